@@ -1,0 +1,93 @@
+cmake_minimum_required(VERSION 3.20)
+project(ibmedic VERSION 0.1.0 LANGUAGES CXX)
+
+option(IBMEDIC_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(IBMEDIC_TESTS "Build the tests, where Catch2 is installed" ON)
+set(IBMEDIC_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_DEBUG "-g1 -D_GLIBCXX_ASSERTIONS")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
+                    -ffunction-sections -fdata-sections)
+add_link_options(-Wl,--gc-sections,--as-needed,-z,relro,-z,now)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 raises both inside std::string and std::variant, on code that is right.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+if(IBMEDIC_WARNINGS_AS_ERRORS)
+  add_compile_options(-Werror)
+endif()
+if(IBMEDIC_SANITIZERS)
+  add_compile_options(-fsanitize=${IBMEDIC_SANITIZERS} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${IBMEDIC_SANITIZERS})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+pkg_check_modules(compression REQUIRED IMPORTED_TARGET libdeflate liblzma libzstd)
+pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+# CivetWeb's own CMake package fails where its stand-alone server is not installed.
+find_path(CIVETWEB_INCLUDE_DIR civetweb.h REQUIRED)
+find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
+
+# One library for each folder. It sees only its own headers and those of the layers that it
+# names, so a wrong #include does not compile.
+function(add_layer name)
+  cmake_parse_arguments(layer "" "" "USES;LIBRARIES" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  set(view ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${view})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${view}/${name} SYMBOLIC)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${view})
+  target_link_libraries(${name} PUBLIC ${layer_USES} PRIVATE fmt::fmt ${layer_LIBRARIES})
+endfunction()
+
+add_layer(base LIBRARIES nlohmann_json::nlohmann_json)
+add_layer(model USES base)
+add_layer(host USES base
+          LIBRARIES spdlog::spdlog PkgConfig::compression PkgConfig::mnl Threads::Threads)
+add_layer(collectors USES model host LIBRARIES Threads::Threads)
+add_layer(health USES model)
+add_layer(healing USES model host)
+add_layer(exporter USES collectors health healing
+          LIBRARIES CLI11::CLI11 yaml-cpp PkgConfig::prometheus ${CIVETWEB_LIBRARY})
+target_include_directories(exporter SYSTEM PRIVATE ${CIVETWEB_INCLUDE_DIR})
+
+# A tarball has no revision, even when it was unpacked inside another repository.
+set(revision unknown)
+if(EXISTS ${PROJECT_SOURCE_DIR}/.git)
+  execute_process(COMMAND git rev-parse --short=12 HEAD WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                  OUTPUT_VARIABLE head OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(head)
+    set(revision ${head})
+  endif()
+endif()
+set_source_files_properties(exporter/build_info.cpp PROPERTIES COMPILE_DEFINITIONS
+  "IBMEDIC_VERSION=\"${PROJECT_VERSION}\";IBMEDIC_REVISION=\"${revision}\"")
+
+add_executable(ibmedic exporter/main.cpp)
+target_link_libraries(ibmedic PRIVATE exporter)
+
+include(GNUInstallDirs)
+install(TARGETS ibmedic)
+
+if(IBMEDIC_TESTS)
+  enable_testing()
+  include(tests/tests.cmake)
+endif()

@@ -1,0 +1,53 @@
+#include "base/stored.h"
+
+#include <fmt/core.h>
+
+namespace ibmedic {
+namespace {
+
+// The bounds leave room for sums and differences, so that no stored number can overflow one.
+Result<std::int64_t> read_bounded(const Json& json, std::int64_t bound) {
+  auto number = json.integer();
+  if (number && (*number > bound || *number < -bound)) return invalid("out of range");
+  return number;
+}
+
+}  // namespace
+
+void describe(Fields& fields, Instant& instant) {
+  fields.required("wall_ms", instant.wall);
+  fields.required("steady_ms", instant.steady);
+}
+
+namespace stored {
+
+Result<Duration> read_milliseconds(const Json& json) {
+  return read_bounded(json, 1LL << 47).then([](auto count) { return Result(Duration(count)); });
+}
+
+Result<int> read_small_integer(const Json& json) {
+  return read_bounded(json, 1 << 30).then([](auto value) {
+    return Result(static_cast<int>(value));
+  });
+}
+
+Result<Json> open_document(std::string_view text, int newest_version) {
+  auto json = Json::parse(text);
+  if (!json) return json;
+  const auto version = (*json)["version"].integer();
+  if (version.value_or(0) < 1) return invalid("it has no format version");
+  if (*version > newest_version) {
+    return failure(fmt::format("format version {} is from a newer ibmedic; this one reads up to {}",
+                               *version, newest_version));
+  }
+  return json;
+}
+
+std::string close_document(const Json& content, int version) {
+  Json document = Json::object({{"version", version}});
+  for (const auto& [key, value] : content.members()) document.set(key, value);
+  return document.dump(1) + "\n";
+}
+
+}  // namespace stored
+}  // namespace ibmedic

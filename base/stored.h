@@ -1,0 +1,161 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "base/json.h"
+#include "base/time.h"
+
+// Turns plain structs into versioned JSON documents and back. A struct lists its fields once:
+//
+//   void describe(Fields& fields, Attempt& attempt) { fields("remedy", attempt.remedy); ... }
+//
+// A field that the document lacks keeps its default, so adding one needs no new format version.
+// A field of the wrong type fails the whole document.
+namespace ibmedic {
+
+class Fields {
+ public:
+  Fields() : json_(Json::object()) {}
+  explicit Fields(Json source) : json_(std::move(source)), reading_(true) {}
+
+  template <class T>
+  void operator()(const char* key, T& field);
+
+  // For a field without which the document means nothing.
+  template <class T>
+  void required(const char* key, T& field) {
+    if (reading_ && json_[key].is_null()) outcome_ = invalid(std::string(key) + " is missing");
+    (*this)(key, field);
+  }
+
+  const Json& json() const { return json_; }
+  const Outcome& outcome() const { return outcome_; }
+
+ private:
+  Json json_;
+  bool reading_ = false;
+  Outcome outcome_ = done;
+};
+
+void describe(Fields& fields, Instant& instant);
+
+namespace stored {
+
+template <class T, template <class...> class Template>
+constexpr bool is_a = false;
+template <template <class...> class Template, class... Arguments>
+constexpr bool is_a<Template<Arguments...>, Template> = true;
+
+// An enum is stored by its name_of(), and lists its values in `every(T)`.
+template <class T>
+Json write(const T& value) {
+  if constexpr (std::is_same_v<T, WallTime>) {
+    return write(value.time_since_epoch());
+  } else if constexpr (std::is_same_v<T, Duration>) {
+    return static_cast<std::int64_t>(value.count());
+  } else if constexpr (std::is_enum_v<T>) {
+    return name_of(value);
+  } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
+    return value;
+  } else if constexpr (is_a<T, std::optional>) {
+    return value ? write(*value) : Json();
+  } else if constexpr (is_a<T, std::vector>) {
+    return Json::array_of(value, [](const auto& item) { return write(item); });
+  } else if constexpr (is_a<T, std::map>) {
+    Json object = Json::object();
+    for (const auto& [key, item] : value) object.set(key, write(item));
+    return object;
+  } else {
+    Fields fields;
+    describe(fields, const_cast<T&>(value));  // writing only reads the fields
+    return fields.json();
+  }
+}
+
+template <class T, class Source>
+Outcome assign(T& target, const Result<Source>& source) {
+  if (!source) return invalid(source.error().message);
+  target = static_cast<T>(*source);
+  return done;
+}
+
+Result<Duration> read_milliseconds(const Json& json);
+Result<int> read_small_integer(const Json& json);
+
+template <class T>
+Outcome read(const Json& json, T& value) {
+  if constexpr (std::is_same_v<T, WallTime> || std::is_same_v<T, Duration>) {
+    return assign(value, read_milliseconds(json));
+  } else if constexpr (std::is_enum_v<T>) {
+    for (const T candidate : every(T{})) {
+      if (json.text().is(name_of(candidate))) return assign(value, Result<T>(candidate));
+    }
+    return invalid("not a known word");
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return assign(value, json.boolean());
+  } else if constexpr (std::is_same_v<T, int>) {
+    return assign(value, read_small_integer(json));
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return assign(value, json.number());
+  } else if constexpr (std::is_unsigned_v<T>) {
+    return assign(value, json.count());
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return assign(value, json.text());
+  } else if constexpr (is_a<T, std::optional>) {
+    return read(json, value.emplace());
+  } else if constexpr (is_a<T, std::vector>) {
+    if (!json.is_array()) return invalid("expected a list");
+    for (const Json& item : json.items()) {
+      if (auto outcome = read(item, value.emplace_back()); !outcome) return outcome;
+    }
+    return done;
+  } else if constexpr (is_a<T, std::map>) {
+    if (!json.is_object()) return invalid("expected an object");
+    for (const auto& [key, item] : json.members()) {
+      if (auto outcome = read(item, value[key]); !outcome)
+        return outcome.error().within(quote(key));
+    }
+    return done;
+  } else {
+    if (!json.is_object()) return invalid("expected an object");
+    Fields fields(json);
+    describe(fields, value);
+    return fields.outcome();
+  }
+}
+
+// Fails for a document without a version. One from a newer release has Cause::failed; any other
+// fault has Cause::invalid.
+Result<Json> open_document(std::string_view text, int newest_version);
+std::string close_document(const Json& content, int version);
+
+}  // namespace stored
+
+template <class T>
+void Fields::operator()(const char* key, T& field) {
+  if (!reading_) {
+    if (const Json value = stored::write(field); !value.is_null()) json_.set(key, value);
+  } else if (const Json value = json_[key]; outcome_ && !value.is_null()) {
+    if (auto outcome = stored::read(value, field); !outcome) outcome_ = outcome.error().within(key);
+  }
+}
+
+template <class T>
+std::string to_document(const T& value, int version) {
+  return stored::close_document(stored::write(value), version);
+}
+
+template <class T>
+Result<T> from_document(std::string_view text, int newest_version) {
+  const auto json = stored::open_document(text, newest_version);
+  if (!json) return json.error();
+  T value;
+  if (auto outcome = stored::read(*json, value); !outcome) return outcome.error();
+  return value;
+}
+
+}  // namespace ibmedic

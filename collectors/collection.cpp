@@ -1,0 +1,62 @@
+#include "collectors/collection.h"
+
+namespace ibmedic {
+namespace {
+
+struct Tally {
+  CollectorRun run;
+  Deadline ended;
+};
+
+void store(Reader& reader, const Workers::Runs& runs, Snapshot& snapshot, Tally& tally) {
+  const Workers::Run& run = runs.at(&reader);
+  if (!run.finished) {
+    const Deadline now = std::chrono::steady_clock::now();
+    const Error error{Cause::timed_out, reader.subject() + ": a read has not returned in time"};
+    reader.store_stuck(snapshot, error,
+                       std::chrono::floor<Duration>(now - run.started.value_or(now)));
+    tally.run.problems.push_back(error);
+    tally.run.success = false;
+    tally.ended = now;
+    return;
+  }
+  if (!reader.store(snapshot)) tally.run.success = false;
+  for (Error& problem : reader.files().take_problems())
+    tally.run.problems.push_back(std::move(problem));
+  tally.ended = std::max(tally.ended, *run.finished);
+  for (const auto& part : run.parts) store(*part, runs, snapshot, tally);
+  reader.complete(snapshot);
+}
+
+}  // namespace
+
+Collection::Collection(std::shared_ptr<Host> host) : host_(std::move(host)) {
+  for (const Collector& collector : all_collectors()) readers_.push_back(collector.make(host_));
+}
+
+Snapshot Collection::collect(std::shared_ptr<const CollectorSettings> settings, Deadline deadline,
+                             bool fresh) {
+  const Round round{host_->now(), std::move(settings), fresh};
+  const Deadline began = std::chrono::steady_clock::now();
+  Reader::Parts enabled;
+  std::vector<std::string_view> names;
+  for (std::size_t index = 0; index < readers_.size(); ++index) {
+    if (contains(round.settings->disabled, all_collectors()[index].name)) continue;
+    enabled.push_back(readers_[index]);
+    names.push_back(all_collectors()[index].name);
+  }
+  const Workers::Runs runs = workers_.run(enabled, round, deadline);
+
+  Snapshot snapshot;
+  snapshot.taken_at = round.now;
+  for (std::size_t index = 0; index < enabled.size(); ++index) {
+    const Deadline started = std::max(began, runs.at(enabled[index].get()).started.value_or(began));
+    Tally tally{{.name = names[index], .success = true}, started};
+    store(*enabled[index], runs, snapshot, tally);
+    tally.run.seconds = to_seconds(tally.ended - started);
+    snapshot.collectors.push_back(std::move(tally.run));
+  }
+  return snapshot;
+}
+
+}  // namespace ibmedic

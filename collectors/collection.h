@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "collectors/workers.h"
+
+namespace ibmedic {
+
+struct Collector {
+  std::string_view name;
+  std::string_view reads;
+  std::shared_ptr<Reader> (*make)(const std::shared_ptr<Host>& host);
+};
+
+// In the order in which they are stored: a collector may look at what those before it found.
+std::span<const Collector> all_collectors();
+Strings collector_names();
+
+// All collectors on one host, and what they remember between collections.
+class Collection {
+ public:
+  explicit Collection(std::shared_ptr<Host> host);
+
+  // One call at a time. It returns by the deadline, whatever hangs.
+  Snapshot collect(std::shared_ptr<const CollectorSettings> settings, Deadline deadline,
+                   bool fresh);
+  void hurry(Deadline deadline) { workers_.hurry(deadline); }
+
+ private:
+  std::shared_ptr<Host> host_;
+  Reader::Parts readers_;  // one for each of all_collectors()
+  Workers workers_;
+};
+
+}  // namespace ibmedic

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "collectors/reader.h"
+
+namespace ibmedic {
+
+// Reads every file of a directory as a counter, whether or not its name is known.
+class CounterDirectory {
+ public:
+  // Omni-Path has several hundred; more than this would be a fault that floods Prometheus.
+  static constexpr std::size_t file_limit = 1024;
+
+  // With `only`, the other files are left alone.
+  CounterDirectory(Files& files, std::string path, Strings only = {});
+
+  Reading<Counters> read(const Round& round);
+  void forget_failures() { attributes_.forget_failures(); }
+
+ private:
+  void list_files();
+
+  Files& files_;
+  Attributes attributes_;
+  Strings only_;
+  Reading<Strings> names_;
+  std::size_t over_limit_ = 0;
+};
+
+}  // namespace ibmedic

@@ -1,0 +1,141 @@
+#include "collectors/list.h"
+#include "collectors/module_index.h"
+#include "collectors/system.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::size_t script_limit = mebibyte;
+constexpr std::string_view network_direct = "hv_network_direct";
+
+// The module that speaks for the driver: the first of these that is there. ib_core stands in for
+// a driver that is none of the others.
+constexpr const char* driver_modules[] = {"mlx5_core", "mlx4_core", "hfi1",    "ib_qib",
+                                          "irdma",     "efa",       "bnxt_re", "mana_ib",
+                                          "rdma_rxe",  "siw",       "ib_core"};
+
+std::string pick_driver_module(const Strings& present) {
+  for (const std::string& module : present) {
+    if (module.starts_with(network_direct)) return module;
+  }
+  for (const char* module : driver_modules) {
+    if (contains(present, module)) return module;
+  }
+  return {};
+}
+
+// ofed_info is a script with the release written into it, so it is read and never run.
+Result<std::string> extract_bundle_version(OpenFile& file) {
+  const auto script = file.read_all(script_limit);
+  if (!script) return script.error();
+  for (const std::string_view label : {"MLNX_OFED_LINUX-", "OFED-internal-", "OFED-"}) {
+    for (auto at = script->find(label); at != std::string::npos; at = script->find(label, at + 1)) {
+      const std::size_t start = at + label.size();
+      std::string version =
+          script->substr(start, script->find_first_of(" \t\r\n:\"');", start) - start);
+      if (Version::parse(version)) return version;
+    }
+  }
+  return invalid("it names no release");
+}
+
+class DriverReader : public SlowReader<Driver> {
+ public:
+  explicit DriverReader(const std::shared_ptr<Host>& host)
+      : SlowReader(host, "/sys/module and /lib/modules", &Snapshot::driver), installed_(files()) {}
+
+ private:
+  // A reload shows at once, though the rest is read rarely.
+  bool has_changed(const Round& /*round*/) override {
+    const std::string directory = "/sys/module/" + watched_module_;
+    const auto version = files().host().read(directory + "/version");
+    const bool is_loaded = version || !files().host().status(directory).absent();
+    auto signs = std::pair(is_loaded, version.or_empty());
+    return std::exchange(watched_signs_, signs) != signs;
+  }
+
+  bool is_whole(const Driver& driver) const override {
+    return !driver.loaded.failed() && !driver.installed.failed() &&
+           !(driver.loaded && driver.loaded->version.failed());
+  }
+
+  Reading<Driver> load(const Round& round) override {
+    if (round.fresh) installed_.forget();
+    const std::string& configured = round.settings->driver_module;
+    Driver driver;
+    driver.modules = read_loaded_modules();
+    const std::string script = "/usr/bin/ofed_info";
+    driver.bundle_version = files().parsed(files().host().extract(script, extract_bundle_version),
+                                           script, Version::parse);
+
+    const auto index = read_kernel_release(files()).then(
+        [&](const std::string& kernel) { return installed_.index(kernel, configured); });
+    driver.has_module_index = static_cast<bool>(index);
+    const std::string module =
+        configured.empty() ? pick_driver_module(driver.modules.or_empty()) : configured;
+    driver.installed = index.then([&](const ModuleIndex& found) {
+      return read_installed(found, configured.empty() && module == "ib_core" ? "" : module);
+    });
+    driver.loaded = driver.modules.then([&](const Strings& modules) {
+      return contains(modules, module) ? Reading<DriverBuild>(read_loaded(module, driver))
+                                       : Error{};
+    });
+    if (driver.modules && index) {
+      for (const std::string& name : index->built_in) {
+        if (!contains(*driver.modules, name)) driver.modules->push_back(name);
+      }
+    }
+
+    watched_module_ = module.empty() ? "ib_core" : module;
+    has_changed(round);
+    return driver;
+  }
+
+  // /sys/module has built-in modules too; a tree that was copied may have either source alone.
+  Reading<Strings> read_loaded_modules() {
+    auto modules = files().list("/sys/module");
+    const auto table = files().noted(files().host().read("/proc/modules", mebibyte));
+    if (!table) return modules.absent() ? table.error() : modules;
+    Strings names = std::move(modules).or_empty();
+    for (const std::string_view line : split(*table, '\n')) {
+      const std::string_view name = line.substr(0, line.find(' '));
+      if (!name.empty() && !contains(names, name)) names.emplace_back(name);
+    }
+    return names;
+  }
+
+  Reading<DriverBuild> read_installed(const ModuleIndex& index, const std::string& module) {
+    if (!module.empty()) return installed_.build(index, module);
+    Strings present = index.built_in;
+    for (const auto& [name, path] : index.paths) present.push_back(name);
+    return installed_.build(index, pick_driver_module(present));
+  }
+
+  DriverBuild read_loaded(const std::string& module, const Driver& driver) {
+    const std::string directory = "/sys/module/" + module;
+    DriverBuild build{.module = printable(module)};
+    build.version = files().parse(directory + "/version", Version::parse);
+    build.source_checksum = files().label(directory + "/srcversion");
+    // A version proves nothing: inbox mlx4_core says 4.0-0, and there was a vendor 4.0 too.
+    const bool out_of_tree = has_text(files().label(directory + "/taint").or_empty(), "O");
+    const auto& on_disk = driver.installed;
+    const bool is_vendor_file = on_disk && on_disk->flavor == Flavor::vendor && on_disk->version &&
+                                build.version && on_disk->version->text() == build.version->text();
+    if (out_of_tree || is_vendor_file || contains(*driver.modules, "mlx_compat"))
+      build.flavor = Flavor::vendor;
+    if (module.starts_with(network_direct)) build.flavor = Flavor::network_direct;
+    return build;
+  }
+
+  InstalledModules installed_;
+  std::string watched_module_ = "ib_core";
+  std::pair<bool, std::string> watched_signs_;
+};
+
+}  // namespace
+
+std::shared_ptr<Reader> make_driver_reader(const std::shared_ptr<Host>& host) {
+  return std::make_shared<DriverReader>(host);
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "host/host.h"
+#include "model/reading.h"
+
+namespace ibmedic {
+
+// A reader's way to the host. It notes each failure, so that none goes uncounted or unlogged.
+class Files {
+ public:
+  explicit Files(std::shared_ptr<Host> host) : host_(std::move(host)) {}
+
+  Host& host() { return *host_; }
+
+  template <class T>
+  Reading<T> noted(Reading<T> reading) {
+    if (reading.failed()) problems_.push_back(reading.error());
+    return reading;
+  }
+
+  // Parses what was read from `path`, and names the file in an error.
+  template <class Text, class Parser>
+  auto parsed(const Reading<Text>& text, std::string_view path, Parser parser) {
+    auto value = text.then(parser);
+    if (text && !value) value = value.error().within(path);
+    return noted(std::move(value));
+  }
+
+  template <class Parser>
+  auto parse(const std::string& path, Parser parser, std::size_t limit = attribute_limit) {
+    return parsed(host_->read(path, limit), path, parser);
+  }
+
+  // A one-line file, made fit for a label. Absent when it is empty.
+  Reading<std::string> label(const std::string& path);
+  Reading<Strings> list(const std::string& path) { return noted(host_->list(path)); }
+  Reading<std::string> link_name(const std::string& path);
+
+  // Tells the operator something that is no failed read.
+  void remark(std::string message) { problems_.push_back({Cause::absent, std::move(message)}); }
+
+  std::vector<Error> take_problems() { return std::exchange(problems_, {}); }
+
+ private:
+  std::shared_ptr<Host> host_;
+  std::vector<Error> problems_;
+};
+
+// Attributes that are read again and again. A file that keeps failing is read ever more rarely:
+// each try can be a firmware command and a line in the kernel log.
+class Attributes {
+ public:
+  Attributes(Files& files, std::string path);
+  ~Attributes();
+
+  const std::string& path() const { return path_; }
+  HeldDirectory& directory() { return *directory_; }
+
+  // Starts a round of reads. True when the directory is new or has changed.
+  Reading<bool> refresh(const Instant& now);
+
+  template <class Parser>
+  auto parse(const std::string& name, Parser parser) {
+    using Value = std::invoke_result_t<Parser, std::string_view>;
+    const auto text = read(name);
+    if (!text) return Value(text.error());
+    Value value = parser(*text);
+    if (value) return value;
+    return files_.noted(Value(value.error().within(path_ + "/" + name)));
+  }
+
+  // Lets every file, or one, be tried at the next read.
+  void forget_failures();
+  void forget_failure(const std::string& name);
+
+ private:
+  struct Failure;
+
+  Reading<std::string_view> read(const std::string& name);
+  void note_failure(const std::string& name, const Error& error);
+
+  Files& files_;
+  std::string path_;
+  std::unique_ptr<HeldDirectory> directory_;
+  std::vector<Failure> failures_;
+  Duration now_{};
+};
+
+Reading<std::string> parse_label(std::string_view text);
+
+}  // namespace ibmedic

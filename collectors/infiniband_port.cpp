@@ -1,0 +1,104 @@
+#include "collectors/infiniband_port.h"
+
+#include <tuple>
+
+#include "collectors/sysfs_values.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr Duration pkeys_period = 1h;
+constexpr std::size_t pkey_slot_limit = 1024;
+
+// Differs once the link went down or retrained, even if it is up again by now.
+auto link_signs(const Port& port) {
+  const Counters& counters = port.counters.or_empty();
+  return std::tuple(port.state.value_or({}), counters.find("link_downed"),
+                    counters.find("link_error_recovery"),
+                    port.hardware_counters.or_empty().find("link_downed"));
+}
+
+}  // namespace
+
+PortReader::PortReader(Files& files, const std::string& path, unsigned number)
+    : files_(files),
+      attributes_(files, path),
+      counters_(files, path + "/counters"),
+      extended_counters_(files, path + "/counters_ext"),
+      hardware_counters_(files, path + "/hw_counters"),
+      port_{.number = number} {}
+
+const Port& PortReader::read(const Round& round) {
+  const auto signs_before = link_signs(port_);
+  const bool renewed = !attributes_.refresh(round.now).is(false);
+  attributes_.forget_failure("state");
+  port_.state = attributes_.parse("state", parse_port_state);
+  if (port_.state && *port_.state != std::get<0>(signs_before)) {
+    // What failed while the port was down, or its firmware recovering, may work now.
+    attributes_.forget_failures();
+    for (auto* directory : {&counters_, &extended_counters_, &hardware_counters_})
+      directory->forget_failures();
+  }
+
+  port_.counters = counters_.read(round);
+  port_.extended_counters = extended_counters_.read(round);
+  port_.hardware_counters = hardware_counters_.read(round);
+
+  const bool changed = renewed || link_signs(port_) != signs_before;
+  const auto lids_before = std::pair(port_.lid.value_or(0), port_.manager_lid.value_or(0));
+  const bool due = facts_.due(round, facts_period, changed);
+  if (due || port_.link_layer.failed()) read_identity();
+  if (due || !port_.active() || port_.rate.failed() || port_.physical_state.failed())
+    read_link_facts();
+  const bool new_manager =
+      lids_before != std::pair(port_.lid.value_or(0), port_.manager_lid.value_or(0));
+  if (pkeys_.due(round, port_.pkeys.failed() ? facts_period : pkeys_period,
+                 changed || new_manager)) {
+    port_.pkeys = read_pkeys();
+  }
+  return port_;
+}
+
+void PortReader::read_identity() {
+  port_.link_layer = attributes_.parse("link_layer", parse_link_layer);
+  if (port_.link_layer.absent()) port_.link_layer = std::string(infiniband_layer);
+  port_.guid = files_.parse(attributes_.path() + "/gids/0", parse_guid);
+  if (port_.link_layer.is(infiniband_layer) && port_.counters.absent() &&
+      port_.hardware_counters.absent()) {
+    files_.remark(attributes_.path() +
+                  " has no counters/. The kernel shows them only in the host's network namespace: "
+                  "run the container with the host's network, or mount the host's whole /sys and "
+                  "give it as --path.sysfs");
+  }
+}
+
+void PortReader::read_link_facts() {
+  port_.physical_state = attributes_.parse("phys_state", parse_physical_state);
+  port_.rate = attributes_.parse("rate", parse_rate);
+  // Other link layers have no LIDs, and show zeros for them.
+  if (!port_.link_layer.is(infiniband_layer)) {
+    port_.lid = port_.manager_lid = port_.lid_mask_count = {};
+    return;
+  }
+  port_.lid = attributes_.parse("lid", parse_small_hex);
+  port_.manager_lid = attributes_.parse("sm_lid", parse_small_hex);
+  port_.lid_mask_count = attributes_.parse("lid_mask_count", parse_small_decimal);
+}
+
+Reading<std::vector<PartitionKey>> PortReader::read_pkeys() {
+  const std::string directory = attributes_.path() + "/pkeys/";
+  const auto slots = files_.list(attributes_.path() + "/pkeys");
+  if (!slots) return slots.error();
+  std::vector<PartitionKey> keys;
+  for (const std::string& slot : *slots) {
+    const auto index = parse_small_decimal(slot);
+    if (!index || *index >= pkey_slot_limit) continue;
+    // The table is one value: with a slot unread, a key that seems missing may be there.
+    const auto key = files_.parse(directory + slot, parse_small_hex);
+    if (!key) return key.error();
+    if ((*key & ~full_member_bit) != 0) keys.push_back({*index, *key});
+  }
+  return keys;
+}
+
+}  // namespace ibmedic

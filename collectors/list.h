@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "collectors/reader.h"
+
+namespace ibmedic {
+
+std::shared_ptr<Reader> make_system_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_infiniband_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_driver_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_ipoib_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_extension_reader(const std::shared_ptr<Host>& host);
+
+}  // namespace ibmedic

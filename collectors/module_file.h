@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "host/host.h"
+
+namespace ibmedic {
+
+// A compressed module is unpacked in memory; of a plain one only a few KiB are read.
+constexpr std::size_t packed_module_limit = 32 * mebibyte;
+constexpr std::size_t unpacked_module_limit = 128 * mebibyte;
+
+// The "version=", "srcversion=" and "vermagic=" lines of a kernel module's .modinfo section.
+Result<std::string> extract_module_facts(OpenFile& file);
+
+// The value of the line "<key>=<value>".
+Result<std::string> find_fact(std::string_view facts, std::string_view key);
+
+}  // namespace ibmedic

@@ -1,0 +1,98 @@
+#include "collectors/module_index.h"
+
+#include "collectors/module_file.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::size_t extracts_kept = 16;
+
+// Of modules.dep ("path: dependencies") or modules.builtin ("path"), the paths that matter.
+Host::Extractor rdma_paths(const std::string& also) {
+  return [also](OpenFile& file) -> Result<std::string> {
+    std::string paths;
+    const Outcome outcome = file.for_each_line(module_index_limit, [&](std::string_view line) {
+      const std::string_view path = line.substr(0, line.find(':'));
+      const std::string name = module_name_of(path);
+      if (!name.empty() && (is_rdma_module(name) || name == also)) paths.append(path).append("\n");
+    });
+    if (!outcome) return outcome.error();
+    return paths;
+  };
+}
+
+}  // namespace
+
+std::string ModuleIndex::file_of(const std::string& module) const {
+  const std::string& path = paths.at(module);
+  return path.starts_with('/') ? path : directory + "/" + path;
+}
+
+std::string module_name_of(std::string_view path) {
+  const std::string_view file = base_name(path);
+  std::string name(file.substr(0, file.find(".ko")));
+  std::replace(name.begin(), name.end(), '-', '_');
+  return name;
+}
+
+Flavor flavor_of(std::string_view module, std::string_view path) {
+  if (module.starts_with("hv_network_direct")) return Flavor::network_direct;
+  return path.starts_with("kernel/") ? Flavor::inbox : Flavor::vendor;
+}
+
+Reading<std::string> InstalledModules::extract(const std::string& path,
+                                               const Host::Extractor& extractor) {
+  const auto status = files_.host().status(path);
+  if (!status) return status.error();
+  const auto known = extracts_.find(path);
+  if (known != extracts_.end() && known->second.first == *status) return known->second.second;
+  auto text = files_.host().extract(path, extractor);
+  if (extracts_.size() >= extracts_kept) forget();
+  if (text || text.error().cause == Cause::invalid) extracts_[path] = {*status, text};
+  return text;
+}
+
+Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const std::string& also) {
+  ModuleIndex index;
+  Reading<std::string> paths;
+  for (const char* root : {"/lib/modules/", "/usr/lib/modules/"}) {
+    index.directory = root + kernel;
+    paths = files_.noted(extract(index.directory + "/modules.dep", rdma_paths(also)));
+    if (!paths.absent()) break;
+  }
+  if (!paths) return paths.error();
+  for (const std::string_view path : split_words(*paths))
+    index.paths.emplace(module_name_of(path), path);
+
+  const auto built_in =
+      files_.noted(extract(index.directory + "/modules.builtin", rdma_paths(also)));
+  if (built_in.failed()) return built_in.error();
+  for (const std::string_view path : split_words(built_in.or_empty()))
+    index.built_in.push_back(module_name_of(path));
+  return index;
+}
+
+Reading<DriverBuild> InstalledModules::build(const ModuleIndex& index, const std::string& module) {
+  DriverBuild build{.module = module};
+  if (!index.paths.contains(module))
+    return index.has(module) ? Reading<DriverBuild>(build) : Error{};
+  const std::string file = index.file_of(module);
+  if (const auto status = files_.noted(files_.host().status(file)); !status) return status.error();
+  build.path = printable(index.paths.at(module), attribute_limit);
+  build.flavor = flavor_of(module, build.path);
+  // Unpacking costs megabytes, and the kernel's own modules have no version to find.
+  if (build.flavor == Flavor::inbox && !file.ends_with(".ko")) return build;
+
+  const auto facts = files_.noted(extract(file, extract_module_facts));
+  const auto fact = [&](std::string_view key) {
+    return facts.then([&](const std::string& text) { return find_fact(text, key); });
+  };
+  build.version = fact("version").then(Version::parse);
+  build.source_checksum = fact("srcversion");
+  build.built_for_kernel = fact("vermagic").then([](const std::string& magic) {
+    return parse_label(magic.substr(0, magic.find(' ')));
+  });
+  return build;
+}
+
+}  // namespace ibmedic

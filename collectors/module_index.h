@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "collectors/files.h"
+#include "model/driver.h"
+
+namespace ibmedic {
+
+constexpr std::size_t module_index_limit = 8 * mebibyte;
+
+// Where modprobe finds the RDMA modules of one kernel.
+struct ModuleIndex {
+  std::string directory;
+  std::map<std::string, std::string> paths;  // by module name; relative to the directory
+  Strings built_in;
+
+  bool has(const std::string& module) const {
+    return paths.contains(module) || contains(built_in, module);
+  }
+  std::string file_of(const std::string& module) const;
+};
+
+// "kernel/drivers/net/mlx5-core.ko.xz" is mlx5_core.
+std::string module_name_of(std::string_view path);
+
+// Distributions keep their own modules under kernel/, and nobody else does.
+Flavor flavor_of(std::string_view module, std::string_view path);
+
+// Reads modules.dep and module files, which are large, again only once they have changed.
+class InstalledModules {
+ public:
+  explicit InstalledModules(Files& files) : files_(files) {}
+
+  // `also` is a module to index although it is none of the known RDMA ones.
+  Reading<ModuleIndex> index(const std::string& kernel, const std::string& also);
+
+  // Absent when the index lacks the module, or names a file that is not there.
+  Reading<DriverBuild> build(const ModuleIndex& index, const std::string& module);
+
+  void forget() { extracts_.clear(); }
+
+ private:
+  Reading<std::string> extract(const std::string& path, const Host::Extractor& extractor);
+
+  Files& files_;
+  std::map<std::string, std::pair<FileStatus, Reading<std::string>>> extracts_;
+};
+
+}  // namespace ibmedic

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectors/files.h"
+#include "collectors/settings.h"
+#include "model/snapshot.h"
+
+namespace ibmedic {
+
+struct Round {
+  Instant now;
+  std::shared_ptr<const CollectorSettings> settings;
+  bool fresh = false;  // nothing may come from an earlier round
+};
+
+// Paces the reading of something that seldom changes.
+class Refresh {
+ public:
+  // Whether it is time to read, which the caller then does.
+  bool due(const Round& round, Duration period, bool changed = false) {
+    if (last_ && !changed && !round.fresh && round.now.steady - *last_ < period) return false;
+    last_ = round.now.steady;
+    return true;
+  }
+
+ private:
+  std::optional<Duration> last_;
+};
+
+// A piece of reading that can hang without holding up any other: a collector, or one of its
+// parts, such as a device. It lives from round to round.
+class Reader {
+ public:
+  using Parts = std::vector<std::shared_ptr<Reader>>;
+
+  Reader(std::shared_ptr<Host> host, std::string subject)
+      : files_(std::move(host)), subject_(std::move(subject)) {}
+  virtual ~Reader() = default;
+
+  // Runs on a worker thread, never twice at once. Returns the readers to run next.
+  virtual Parts read(const Round& round) = 0;
+
+  // Runs after read() has returned. False when the reading failed as a whole.
+  virtual bool store(Snapshot& snapshot) = 0;
+  // Runs in place of store() while read() is still at work, so it must not touch what that does.
+  virtual void store_stuck(Snapshot& snapshot, const Error& error, Duration stuck_for) = 0;
+  // Runs after the parts were stored.
+  virtual void complete(Snapshot& /*snapshot*/) {}
+
+  Files& files() { return files_; }
+  const std::string& subject() const { return subject_; }
+
+ private:
+  Files files_;
+  std::string subject_;
+};
+
+// A collector of one member of the snapshot, from files that seldom change.
+template <class T>
+class SlowReader : public Reader {
+ public:
+  SlowReader(std::shared_ptr<Host> host, std::string subject, Reading<T> Snapshot::*member)
+      : Reader(std::move(host), std::move(subject)), member_(member) {}
+
+  Parts read(const Round& round) override {
+    if (refresh_.due(round, round.settings->slow_period, has_changed(round))) value_ = load(round);
+    return {};
+  }
+  bool store(Snapshot& snapshot) override {
+    snapshot.*member_ = value_;
+    return !value_.failed() && (!value_ || is_whole(*value_));
+  }
+  void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
+    snapshot.*member_ = error;
+  }
+
+ private:
+  virtual Reading<T> load(const Round& round) = 0;
+  // A cheap look, at every round, for a reason to load before the period is over.
+  virtual bool has_changed(const Round& /*round*/) { return false; }
+  virtual bool is_whole(const T& /*value*/) const { return true; }
+
+  Reading<T> Snapshot::*member_;
+  Reading<T> value_;
+  Refresh refresh_;
+};
+
+// One reader for each entry of a directory.
+template <class Part>
+class PartsByName {
+ public:
+  explicit PartsByName(std::shared_ptr<Host> host) : host_(std::move(host)) {}
+
+  std::vector<std::shared_ptr<Part>> follow(const Strings& names) {
+    std::map<std::string, std::shared_ptr<Part>> kept;
+    std::vector<std::shared_ptr<Part>> listed;
+    for (const std::string& name : names) {
+      auto known = parts_.extract(name);
+      listed.push_back(known ? std::move(known.mapped()) : std::make_shared<Part>(host_, name));
+      kept.emplace(name, listed.back());
+    }
+    // One that a thread is still stuck in stays, or the entry's return would cost a second thread.
+    for (auto& [name, part] : parts_) {
+      if (part.use_count() > 1) kept.emplace(name, std::move(part));
+    }
+    parts_ = std::move(kept);
+    return listed;
+  }
+
+ private:
+  std::shared_ptr<Host> host_;
+  std::map<std::string, std::shared_ptr<Part>> parts_;
+};
+
+}  // namespace ibmedic

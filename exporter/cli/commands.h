@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+
+#include "exporter/options.h"
+
+// Each returns the exit code.
+namespace ibmedic {
+
+using SharedConfig = std::shared_ptr<const Config>;
+
+int run_serve(const Options& options, const SharedConfig& config);
+int run_metrics(const Options& options, const SharedConfig& config);
+int run_config(const Options& options, const SharedConfig& config);
+int run_heal(const Options& options, const SharedConfig& config);
+int run_heal_history(const Options& options, const SharedConfig& config);
+int run_heal_pause(const Options& options, const SharedConfig& config);
+int run_heal_resume(const Options& options, const SharedConfig& config);
+int run_heal_reset(const Options& options, const SharedConfig& config);
+
+// Says why on standard error, and returns `exit_code`.
+int refuse(const Error& error, int exit_code = exit_failure);
+// Prints the text, or refuses with the error.
+int conclude(const Result<std::string>& text);
+
+}  // namespace ibmedic

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "collectors/settings.h"
+#include "healing/settings.h"
+#include "health/check.h"
+
+namespace ibmedic {
+
+constexpr std::size_t config_limit = std::size_t{1} << 20;
+
+struct Config {
+  CollectorSettings collectors;
+  HealthSettings health;
+  HealingSettings healing;
+};
+
+// An error reads "<file>:<line>: <key>: <cause>".
+Result<Config> parse_config(std::string_view bytes, const std::string& file);
+
+// YAML with every default spelt out. It reads back as the same config.
+std::string to_text(Config config);
+
+struct ConfigKey {
+  std::string path;
+  std::string type;
+  std::string default_value;
+  std::string help;
+};
+std::vector<ConfigKey> config_keys();
+
+}  // namespace ibmedic

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "exporter/config/config.h"
+#include "exporter/config/schema.h"
+
+namespace ibmedic {
+
+Setting expect_section(Expectations& expect);
+Setting checks_section(HealthSettings& health);
+Setting healing_section(HealingSettings& healing);
+
+}  // namespace ibmedic

@@ -1,0 +1,92 @@
+#include "exporter/http/routes.h"
+
+#include <fmt/core.h>
+
+namespace ibmedic {
+namespace {
+
+Response wrong_method(const char* allowed) {
+  return {
+      .status = 405, .body = fmt::format("Use {}.\n", allowed), .headers = {{"Allow", allowed}}};
+}
+
+// The collectors that `collect[]` or `exclude[]` leave out.
+Result<Strings> left_out_by(const Request& request, const Strings& disabled) {
+  Strings wanted;
+  Strings excluded;
+  for (const auto& [key, name] : request.query) {
+    if (key != "collect[]" && key != "exclude[]") continue;
+    if (!contains(collector_names(), name)) {
+      return invalid(fmt::format("unknown collector {}; there are {}", quote(name),
+                                 join(collector_names(), ", ")));
+    }
+    if (key == "collect[]" && contains(disabled, name))
+      return invalid("the collector " + name + " is disabled");
+    (key == "collect[]" ? wanted : excluded).push_back(name);
+  }
+  if (wanted.empty()) return excluded;
+  if (!excluded.empty()) return invalid("collect[] and exclude[] cannot be combined");
+  Strings others = collector_names();
+  std::erase_if(others, [&](const std::string& name) { return contains(wanted, name); });
+  return others;
+}
+
+Response landing_page(const std::string& telemetry_path) {
+  return {.body = fmt::format("<!doctype html>\n<title>ibmedic</title>\n<h1>ibmedic</h1>\n<p><a "
+                              "href=\".{}\">Metrics</a></p>\n",
+                              telemetry_path),
+          .content_type = "text/html; charset=utf-8"};
+}
+
+}  // namespace
+
+Duration collection_timeout(const std::string& scrape_timeout_header, Duration longest) {
+  const double seconds = parse_real(scrape_timeout_header).value_or(0);
+  if (seconds <= 0 || seconds > 86400) return longest;
+  const Duration allowed(static_cast<Duration::rep>(seconds * 1000));
+  return std::min(longest, allowed - std::min<Duration>(500ms, allowed / 3));
+}
+
+Response Routes::answer(const Request& request) {
+  const WebOptions& web = service_.options().web;
+  if (request.path == "/-/reload") return reload(request);
+  if (request.method != "GET" && request.method != "HEAD") return wrong_method("GET, HEAD");
+  if (request.path == web.telemetry_path) {
+    const bool admitted = ++scrapes_ <= web.max_requests || web.max_requests == 0;
+    Response response = admitted
+                            ? metrics(request)
+                            : Response{503, "Too many scrapes at once; see --web.max-requests.\n"};
+    --scrapes_;
+    return response;
+  }
+  // This says that the process lives. A bad link must not get the exporter restarted.
+  if (request.path == "/-/healthy") return {200, "ibmedic is healthy.\n"};
+  if (request.path == "/-/ready") {
+    return service_.is_ready() ? Response{200, "ibmedic is ready.\n"}
+                               : Response{503, "The first collection has not ended.\n"};
+  }
+  if (request.path == "/") return landing_page(web.telemetry_path);
+  return {404, "Not found.\n"};
+}
+
+Response Routes::metrics(const Request& request) {
+  const Options& options = service_.options();
+  const auto left_out = left_out_by(request, options.disabled_collectors);
+  if (!left_out) return {400, left_out.error().message + "\n"};
+  const auto report = service_.report(
+      collection_timeout(request.header("x-prometheus-scrape-timeout-seconds"), options.timeout));
+  return {
+      .body = render_metrics(*report, {*left_out, options.node_exporter_names, service_.facts()}),
+      .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+Response Routes::reload(const Request& request) {
+  if (!service_.options().web.enable_lifecycle)
+    return {403, "Reloading over HTTP needs --web.enable-lifecycle.\n"};
+  if (request.method != "POST" && request.method != "PUT") return wrong_method("POST, PUT");
+  // The error can quote the config, so it goes to the log alone.
+  return service_.reload() ? Response{200, "Reloaded.\n"}
+                           : Response{500, "The config is refused; see the log.\n"};
+}
+
+}  // namespace ibmedic

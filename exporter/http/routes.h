@@ -1,0 +1,28 @@
+#pragma once
+
+#include <atomic>
+
+#include "exporter/http/message.h"
+#include "exporter/loop/service.h"
+
+namespace ibmedic {
+
+// No route starts or changes a remedy.
+class Routes {
+ public:
+  explicit Routes(Service& service) : service_(service) {}
+
+  Response answer(const Request& request);
+
+ private:
+  Response metrics(const Request& request);
+  Response reload(const Request& request);
+
+  Service& service_;
+  std::atomic<int> scrapes_{0};
+};
+
+// How long a collection may take, so that the answer still reaches a scraper with this timeout.
+Duration collection_timeout(const std::string& scrape_timeout_header, Duration longest);
+
+}  // namespace ibmedic

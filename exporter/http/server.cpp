@@ -1,0 +1,165 @@
+#include "exporter/http/server.h"
+
+#include <civetweb.h>
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "host/compression.h"
+#include "host/log.h"
+
+namespace ibmedic {
+namespace {
+
+// A client that connects and says nothing holds a thread until the timeout. With these, 64 of
+// them delay a scrape by about four seconds.
+constexpr const char* thread_count = "32";
+constexpr const char* request_timeout_ms = "2000";
+constexpr const char* request_size_limit = "8192";
+
+constexpr std::size_t smallest_worth_packing = 256;
+
+// When the start fails, the first message says why.
+thread_local std::string first_library_message;
+
+int keep_library_message(const mg_connection* /*connection*/, const char* message) {
+  if (first_library_message.empty()) first_library_message = message;
+  log::debug(message, {{"source", "civetweb"}});
+  return 1;
+}
+
+Result<std::string> to_listening_port(const std::string& address) {
+  const auto colon = address.rfind(':');
+  const std::string port = address.substr(colon + 1);
+  const std::string host = address.substr(0, colon);
+  if (colon == std::string::npos || !all_digits(port) ||
+      parse_decimal(port).value_or(65536) > 65535 || has_text(host, ",")) {
+    return invalid(quote(address) +
+                   " is not a listen address; write it as :10315 or 127.0.0.1:10315");
+  }
+  const bool has_ipv6 = mg_check_feature(MG_FEATURES_IPV6) != 0;
+  if (host.starts_with('[') && !has_ipv6)
+    return invalid("cannot listen on " + address + ": this CivetWeb was built without IPv6");
+  if (host.empty()) return has_ipv6 ? "+" + port : port;
+  return (host == "localhost" ? "127.0.0.1" : host) + ":" + port;
+}
+
+std::string url_decoded(std::string_view text) {
+  std::string decoded(text.size() + 1, '\0');
+  const int size = mg_url_decode(text.data(), static_cast<int>(text.size()), decoded.data(),
+                                 static_cast<int>(decoded.size()), 1);
+  decoded.resize(static_cast<std::size_t>(std::max(size, 0)));
+  return decoded;
+}
+
+Request read_request(const mg_request_info& info) {
+  Request request{.method = info.request_method,
+                  .path = info.local_uri != nullptr ? info.local_uri : ""};
+  for (const std::string_view pair :
+       split(info.query_string != nullptr ? info.query_string : "", '&')) {
+    const auto name = pair.substr(0, pair.find('='));
+    if (!pair.empty())
+      request.query.emplace_back(url_decoded(name),
+                                 url_decoded(pair.substr(std::min(name.size() + 1, pair.size()))));
+  }
+  for (int index = 0; index < info.num_headers; ++index) {
+    request.headers.emplace(to_lower(info.http_headers[index].name),
+                            info.http_headers[index].value);
+  }
+  return request;
+}
+
+void send(mg_connection* connection, const Request& request, Response response) {
+  if (response.body.size() >= smallest_worth_packing &&
+      accepts_gzip(request.header("accept-encoding"))) {
+    if (auto packed = gzip(response.body)) {
+      response.body = std::move(*packed);
+      response.headers.emplace_back("Content-Encoding", "gzip");
+    }
+  }
+  std::string message = fmt::format(
+      "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nCache-Control: no-store\r\n"
+      "Vary: Accept-Encoding\r\nX-Content-Type-Options: nosniff\r\nConnection: close\r\n",
+      response.status, mg_get_response_code_text(connection, response.status),
+      response.content_type, response.body.size());
+  for (const auto& [name, value] : response.headers)
+    message += fmt::format("{}: {}\r\n", name, value);
+  message += "\r\n";
+  if (request.method != "HEAD") message += response.body;
+  mg_write(connection, message.data(), message.size());
+}
+
+}  // namespace
+
+bool accepts_gzip(std::string_view accept_encoding) {
+  const std::string codings = to_lower(accept_encoding);
+  for (const std::string_view coding : split(codings, ',')) {
+    const auto parts = split(coding, ';');
+    if (trim(parts[0]) != "gzip") continue;
+    return parts.size() < 2 || parse_real(parts[1].substr(parts[1].find('=') + 1)).value_or(1) > 0;
+  }
+  return false;
+}
+
+Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, Handler handler) {
+  mg_init_library(0);
+  Strings ports;
+  for (const std::string& address : addresses) {
+    const auto port = to_listening_port(address);
+    if (!port) return port.error();
+    ports.push_back(*port);
+  }
+  const std::string listening_ports = join(ports, ",");
+  const char* options[] = {"listening_ports",
+                           listening_ports.c_str(),
+                           "num_threads",
+                           thread_count,
+                           "request_timeout_ms",
+                           request_timeout_ms,
+                           "max_request_size",
+                           request_size_limit,
+                           "connection_queue",
+                           "128",
+                           nullptr};
+  mg_callbacks callbacks{};
+  callbacks.begin_request = answer;
+  callbacks.log_message = keep_library_message;
+  auto server = std::make_unique<HttpServer>(std::move(handler));
+  server->context_ = mg_start(&callbacks, server.get(), options);
+  if (server->context_ == nullptr)
+    return failure("cannot listen on " + join(addresses, ", ") + ": " + first_library_message);
+
+  std::vector<mg_server_port> bound(addresses.size());
+  mg_get_server_ports(server->context_, static_cast<int>(bound.size()), bound.data());
+  for (std::size_t index = 0; index < addresses.size(); ++index) {
+    server->addresses_.push_back(addresses[index].substr(0, addresses[index].rfind(':') + 1) +
+                                 std::to_string(bound[index].port));
+  }
+  return server;
+}
+
+HttpServer::~HttpServer() {
+  if (context_ != nullptr) mg_stop(context_);
+}
+
+void HttpServer::drain(Duration patience) {
+  draining_ = true;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (requests_ > 0 && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(5ms);
+}
+
+int HttpServer::answer(mg_connection* connection) {
+  const mg_request_info& info = *mg_get_request_info(connection);
+  auto& server = *static_cast<HttpServer*>(info.user_data);
+  ++server.requests_;
+  const Request request = read_request(info);
+  Response response =
+      server.draining_ ? Response{503, "Shutting down.\n"} : server.handler_(request);
+  const int status = response.status;
+  send(connection, request, std::move(response));
+  --server.requests_;
+  return status;
+}
+
+}  // namespace ibmedic

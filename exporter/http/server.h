@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "exporter/http/message.h"
+
+struct mg_connection;
+struct mg_context;
+
+namespace ibmedic {
+
+// CivetWeb, with gzip. It knows no routes.
+class HttpServer {
+ public:
+  using Handler = std::function<Response(const Request&)>;
+
+  // Addresses are written as Prometheus exporters take them: ":10315", "127.0.0.1:10315".
+  static Result<std::unique_ptr<HttpServer>> start(const Strings& addresses, Handler handler);
+
+  explicit HttpServer(Handler handler) : handler_(std::move(handler)) {}
+  ~HttpServer();
+
+  // With the port that the system chose for a port of 0.
+  const Strings& addresses() const { return addresses_; }
+
+  // Turns new requests away, and gives those under way a moment to end. The process may then
+  // exit, without the two seconds that CivetWeb takes to stop its threads.
+  void drain(Duration patience);
+
+ private:
+  static int answer(mg_connection* connection);
+
+  Handler handler_;
+  Strings addresses_;
+  mg_context* context_ = nullptr;
+  std::atomic<int> requests_{0};
+  std::atomic<bool> draining_{false};
+};
+
+bool accepts_gzip(std::string_view accept_encoding);
+
+}  // namespace ibmedic

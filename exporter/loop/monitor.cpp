@@ -1,0 +1,120 @@
+#include "exporter/loop/monitor.h"
+
+#include "healing/pass.h"
+
+namespace ibmedic {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Only a pass looks at the node's gates, so what it found is added to what the journal implies.
+void add_recorded_blocks(Plan& plan, const Journal& journal) {
+  for (const Block& block : journal.record_of(plan.remedy.name).blocks) {
+    if (block.from_node) plan.blocks.push_back(block);
+  }
+}
+
+}  // namespace
+
+Monitor::Monitor(std::shared_ptr<Host> host, const std::string& state_directory,
+                 std::shared_ptr<const Config> config, Watcher watcher)
+    : collection_(std::move(host)),
+      healing_store_(state_directory),
+      watcher_(std::move(watcher)),
+      config_(std::move(config)) {}
+
+std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout) {
+  const Deadline deadline = Clock::now() + timeout;
+  std::unique_lock lock(mutex_);
+  if (latest_ && !wants_fresh_ && Clock::now() - latest_at_ < max_age) return latest_;
+  if (collecting_) {
+    const std::uint64_t before = collections_;
+    const auto collected = [&] { return collections_ != before; };
+    if (!collected_.wait_until(lock, deadline, collected)) {
+      // This caller has less time than the one who started the collection.
+      do {
+        collection_.hurry(deadline);
+      } while (!collected_.wait_for(lock, 20ms, collected));
+    }
+    return latest_;
+  }
+  collecting_ = true;
+  const bool fresh = std::exchange(wants_fresh_, false);
+  auto config = config_;
+  lock.unlock();
+  auto report = std::make_shared<const Report>(make_report(std::move(config), deadline, fresh));
+  lock.lock();
+  latest_ = report;
+  latest_at_ = Clock::now();
+  ++collections_;
+  collecting_ = false;
+  collected_.notify_all();
+  return report;
+}
+
+void Monitor::forget() {
+  const std::lock_guard lock(mutex_);
+  wants_fresh_ = true;
+}
+
+void Monitor::reconfigure(std::shared_ptr<const Config> config) {
+  const std::lock_guard lock(mutex_);
+  config_ = std::move(config);
+  wants_fresh_ = true;
+}
+
+Duration Monitor::age() {
+  const std::lock_guard lock(mutex_);
+  return latest_ ? std::chrono::floor<Duration>(Clock::now() - latest_at_) : Duration::max() / 2;
+}
+
+// True when an attempt has begun or ended since the last look.
+bool Monitor::reload_journal() {
+  const std::uint64_t stamp = healing_store_.stamp();
+  if (journal_ && stamp == journal_stamp_) return false;
+  const auto progress = [&] {
+    const bool any = journal_ && !journal_->or_empty().entries.empty();
+    return any ? std::pair((*journal_)->entries.back().started.time,
+                           (*journal_)->entries.back().ending)
+               : std::pair<Instant, Ending>();
+  };
+  const auto before = progress();
+  journal_stamp_ = stamp;
+  journal_ = std::make_shared<const Result<Journal>>(healing_store_.load());
+  return progress() != before;
+}
+
+HealingState Monitor::healing_state(const Report& report) const {
+  HealingState state{.journal = journal_};
+  if (!report.config->healing.has_work()) return state;
+  const Journal& journal = journal_->or_empty();
+  state.paused = healing_store_.is_paused();
+  state.running = healing_store_.is_pass_running();
+  state.plans = plan_repairs(report.config->healing, journal, report.assessment.findings,
+                             {moment_of(report.snapshot), state.paused});
+  for (Plan& plan : state.plans) {
+    if (!*journal_) plan.blocks.push_back({"journal", journal_->error().message});
+    add_recorded_blocks(plan, journal);
+  }
+  return state;
+}
+
+Report Monitor::make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh) {
+  Report report{.config = std::move(config)};
+  const bool repaired = reload_journal();
+  report.snapshot =
+      collection_.collect({report.config, &report.config->collectors}, deadline, fresh || repaired);
+  report.assessment = assess(report.snapshot, report.config->health);
+  report.healing = healing_state(report);
+  for (const CollectorRun& run : report.snapshot.collectors) {
+    read_errors_.try_emplace({run.name, Cause::failed});
+    for (const Error& problem : run.problems) {
+      if (problem.cause != Cause::absent) ++read_errors_[{run.name, problem.cause}];
+    }
+  }
+  report.read_errors = read_errors_;
+  if (watcher_) watcher_(report);
+  return report;
+}
+
+}  // namespace ibmedic

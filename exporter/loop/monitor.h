@@ -1,0 +1,57 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "collectors/collection.h"
+#include "exporter/loop/report.h"
+#include "healing/store.h"
+
+namespace ibmedic {
+
+// Turns collections into reports. For any number of threads: callers that overlap share one
+// collection.
+class Monitor {
+ public:
+  // Sees each new report before anyone else, one at a time, and may add to it.
+  using Watcher = std::function<void(Report&)>;
+
+  Monitor(std::shared_ptr<Host> host, const std::string& state_directory,
+          std::shared_ptr<const Config> config, Watcher watcher = {});
+
+  // The last report if it is younger than `max_age`, or else a new one within `timeout`.
+  std::shared_ptr<const Report> report(Duration max_age, Duration timeout);
+
+  // Has the next report read everything anew, even the files that seldom change.
+  void forget();
+  void reconfigure(std::shared_ptr<const Config> config);
+
+  // How long ago the last collection ended.
+  Duration age();
+
+ private:
+  Report make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh);
+  bool reload_journal();
+  HealingState healing_state(const Report& report) const;
+
+  // Only the thread that collects touches these.
+  Collection collection_;
+  HealingStore healing_store_;
+  Watcher watcher_;
+  std::shared_ptr<const Result<Journal>> journal_;
+  std::uint64_t journal_stamp_ = 0;
+  ReadErrors read_errors_;
+
+  std::mutex mutex_;
+  std::condition_variable collected_;
+  std::shared_ptr<const Config> config_;
+  std::shared_ptr<const Report> latest_;
+  Deadline latest_at_;
+  std::uint64_t collections_ = 0;
+  bool collecting_ = false;
+  bool wants_fresh_ = true;
+};
+
+}  // namespace ibmedic

@@ -1,0 +1,43 @@
+#include "exporter/cli/command_line.h"
+#include "host/own_files.h"
+#include "host/self.h"
+
+namespace ibmedic {
+namespace {
+
+// A mistyped path must not pass for a healthy node without devices.
+Outcome check_paths(const HostPaths& paths) {
+  for (const auto& [flag, path] : {std::pair("--path.rootfs", paths.rootfs),
+                                   {"--path.sysfs", paths.sysfs},
+                                   {"--path.procfs", paths.procfs}}) {
+    if (!path.empty() && !is_directory(path))
+      return invalid(std::string(flag) + ": " + path + " is not a directory");
+  }
+  return done;
+}
+
+int run(const Strings& arguments) {
+  const auto line = parse_command_line(arguments);
+  if (!line) return refuse(line.error(), exit_bad_usage);
+  if (line->command == nullptr) return conclude(line->text);
+  const Options& options = line->options;
+  const CommandKind& command = *line->command;
+  log::configure(options.log_level, options.log_format);
+  // An operator must be able to pause healing while the config is broken.
+  if (command.needs == CommandKind::Needs::nothing) return command.run(options, nullptr);
+
+  const auto config =
+      check_paths(options.paths).then([&](auto /*checked*/) { return load_config(options); });
+  if (!config) return refuse(config.error(), exit_bad_usage);
+  if (command.needs == CommandKind::Needs::config) return command.run(options, *config);
+  const auto exit_code = run_abandonable([&] { return command.run(options, *config); });
+  return exit_code ? *exit_code : refuse(exit_code.error(), exit_bad_usage);
+}
+
+}  // namespace
+}  // namespace ibmedic
+
+int main(int count, char** arguments) {
+  ibmedic::prepare_process();
+  return ibmedic::run({arguments + std::min(count, 1), arguments + count});
+}

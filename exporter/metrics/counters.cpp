@@ -1,0 +1,126 @@
+#include "model/counters.h"
+
+#include <fmt/core.h>
+
+#include <unordered_map>
+
+#include "exporter/metrics/counter_names.h"
+#include "exporter/metrics/families.h"
+
+namespace ibmedic {
+namespace {
+
+// How long the kernel caches hw_counters, in milliseconds: a setting among the counters.
+constexpr std::string_view lifespan_file = "lifespan";
+
+// Families that are named after the files of one kind of directory.
+class OpenFamilies {
+ public:
+  OpenFamilies(Exposition& out, std::string_view prefix, std::string_view directory,
+               bool (*is_taken)(std::string_view file))
+      : out_(out), prefix_(prefix), directory_(directory), is_taken_(is_taken) {}
+
+  void add(const Counters& counters, Labels names, Labels values) {
+    ++directory_number_;
+    for (const Counter& counter : counters.values) {
+      if (is_taken_(counter.name)) continue;
+      const std::string stem = metric_stem(counter.name, counters);
+      auto known = families_.find(stem);
+      if (known == families_.end())
+        known = families_.emplace(stem, Known{declare(stem, names)}).first;
+      // A file can be named like another's hashed stem. One series each is what keeps a scrape
+      // valid.
+      if (std::exchange(known->second.last_directory, directory_number_) == directory_number_)
+        continue;
+      known->second.family.add(values, static_cast<double>(counter.value));
+    }
+  }
+
+ private:
+  struct Known {
+    Exposition::Family family;
+    int last_directory = 0;
+  };
+
+  Exposition::Family declare(const std::string& stem, Labels names) {
+    const std::string help = fmt::format("The driver's {}/{}.", directory_, stem);
+    if (is_gauge_file(stem)) return out_.gauge(fmt::format("{}{}", prefix_, stem), names, help);
+    return out_.counter(fmt::format("{}{}_total", prefix_, stem), names, help);
+  }
+
+  Exposition& out_;
+  std::string_view prefix_;
+  std::string_view directory_;
+  bool (*is_taken_)(std::string_view file);
+  std::unordered_map<std::string, Known> families_;
+  int directory_number_ = 0;
+};
+
+bool is_standard(std::string_view file) { return find_standard_counter(file) != nullptr; }
+bool is_lifespan(std::string_view file) { return file == lifespan_file; }
+
+bool is_standard_twin(std::string_view file) {
+  const auto table = standard_counters();
+  return std::any_of(table.begin(), table.end(),
+                     [&](const StandardCounter& counter) { return counter.extended_file == file; });
+}
+
+void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
+  auto errors = out.counter("ib_port_errors_total", {"device", "port", "counter"},
+                            "The error counters of counters/, by the file's name in lower case. "
+                            "Each stops at its maximum.");
+  for (const StandardCounter& counter : standard_counters()) {
+    const std::string label = to_lower(counter.file);
+    auto family =
+        counter.is_error()
+            ? errors
+            : out.counter(counter.metric, {"device", "port"},
+                          fmt::format("{} (counters/{}).", counter.meaning, counter.file));
+    for (const auto& [device, number, port] : ports) {
+      const auto value = value_of(counter, port);
+      if (!value) continue;
+      if (counter.is_error()) {
+        family.add({device, number, label}, value);
+      } else {
+        family.add({device, number}, static_cast<double>(*value) * counter.unit);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void add_counter_metrics(const Snapshot& snapshot, Exposition& out) {
+  const auto ports = labelled_ports(snapshot);
+  add_standard(ports, out);
+
+  const Labels labels{"device", "port"};
+  auto lifespan = out.gauge("ib_port_hw_lifespan_seconds", labels,
+                            "How long the kernel caches hw_counters (hw_counters/lifespan).");
+  auto left_out = out.gauge("ibmedic_counters_over_limit", {"device"},
+                            "Counter files left unread because their directory has over 1024.");
+  OpenFamilies plain(out, "ib_port_pma_", "counters", is_standard);
+  OpenFamilies extended(out, "ib_port_ext_", "counters_ext", is_standard_twin);
+  OpenFamilies hardware(out, "ib_port_hw_", "hw_counters", is_lifespan);
+  for (const auto& [device, number, port] : ports) {
+    plain.add(port.counters.or_empty(), labels, {device, number});
+    extended.add(port.extended_counters.or_empty(), labels, {device, number});
+    hardware.add(port.hardware_counters.or_empty(), labels, {device, number});
+    if (const auto milliseconds = port.hardware_counters.or_empty().find(lifespan_file)) {
+      lifespan.add({device, number}, static_cast<double>(*milliseconds) / 1000);
+    }
+  }
+
+  OpenFamilies of_device(out, "ib_device_hw_", "hw_counters", is_lifespan);
+  for (const Device& device : snapshot.devices.or_empty()) {
+    of_device.add(device.hardware_counters.or_empty(), {"device"}, {device.name});
+    std::size_t over = device.hardware_counters.or_empty().over_limit;
+    for (const Port& port : device.ports.or_empty()) {
+      over += port.counters.or_empty().over_limit + port.extended_counters.or_empty().over_limit +
+              port.hardware_counters.or_empty().over_limit;
+    }
+    if (over > 0) left_out.add({device.name}, static_cast<double>(over));
+  }
+}
+
+}  // namespace ibmedic

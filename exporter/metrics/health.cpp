@@ -1,0 +1,60 @@
+#include "exporter/metrics/families.h"
+
+namespace ibmedic {
+
+void add_health_metrics(const Report& report, Exposition& out) {
+  const Assessment& assessment = report.assessment;
+  out.gauge("ibmedic_node_status", {},
+            "The node's worst finding: 0 ok, 1 warning, 2 critical, 3 unknown.")
+      .add({}, static_cast<int>(assessment.status));
+  auto status =
+      out.gauge("ibmedic_check_status", {"check"},
+                "Each check that applies to this node: 0 ok, 1 warning, 2 critical, 3 unknown.");
+  for (const CheckResult& result : assessment.checks)
+    status.add({result.check}, static_cast<int>(result.status));
+  auto present =
+      out.gauge("ibmedic_finding", {"check", "severity", "subject"}, "1 for each present finding.");
+  for (const Finding& finding : assessment.findings)
+    present.mark({finding.check, name_of(finding.severity), finding.subject});
+}
+
+void add_healing_metrics(const Report& report, Exposition& out) {
+  const HealingSettings& settings = report.config->healing;
+  const HealingState& state = report.healing;
+  auto mode = out.gauge("ibmedic_healing_mode", {"mode"},
+                        "1 for the mode in force, of off, dry-run and enforce; 0 for the rest.");
+  auto attempts = out.counter("ibmedic_healing_attempts_total", {"remedy"},
+                              "Times the remedy's hook was started. Dry runs do not count.");
+  auto failures = out.counter("ibmedic_healing_failures_total", {"remedy"},
+                              "Attempts that failed or were interrupted.");
+  auto left = out.gauge("ibmedic_healing_attempts_left", {"remedy"},
+                        "Attempts until the remedy reaches its limit.");
+  auto running =
+      out.gauge("ibmedic_healing_running", {"remedy"}, "1 while an attempt is under way.");
+  auto wanted = out.gauge("ibmedic_healing_wanted", {"remedy"},
+                          "1 while a finding calls for the remedy, in a dry run too.");
+  auto blocked = out.gauge("ibmedic_healing_blocked", {"remedy", "reason"},
+                           "1 for each closed gate before a remedy that is wanted.");
+
+  for (const HealingMode each : every(HealingMode{}))
+    mode.add({name_of(each)}, each == settings.mode ? 1 : 0);
+  for (const Remedy& remedy : settings.remedies) {
+    const auto plan = std::find_if(state.plans.begin(), state.plans.end(), [&](const Plan& each) {
+      return each.remedy.name == remedy.name;
+    });
+    wanted.add({remedy.name}, plan != state.plans.end() ? 1 : 0);
+    if (!*state.journal) continue;
+    const RemedyRecord record = (*state.journal)->record_of(remedy.name);
+    const JournalEntry* unfinished = (*state.journal)->unfinished();
+    attempts.add({remedy.name}, static_cast<double>(record.attempts_total));
+    failures.add({remedy.name}, static_cast<double>(record.failures_total));
+    left.add({remedy.name}, std::max(0, settings.max_attempts - record.attempts));
+    running.add({remedy.name}, unfinished != nullptr && unfinished->remedy == remedy.name ? 1 : 0);
+  }
+  for (const Plan& plan : state.plans) {
+    for (const Block& block : plan.blocks)
+      blocked.mark({plan.remedy.name, printable(block.reason)});
+  }
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "exporter/config/config.h"
+#include "host/host.h"
+#include "host/log.h"
+
+namespace ibmedic {
+
+// Provisional: it is not in Prometheus's list of default ports.
+constexpr std::string_view default_listen_address = ":10315";
+constexpr std::string_view default_config_file = "/etc/ibmedic/config.yaml";
+
+constexpr int exit_failure = 1;
+constexpr int exit_bad_usage = 3;
+
+struct WebOptions {
+  Strings listen_addresses;
+  std::string telemetry_path = "/metrics";
+  int max_requests = 40;
+  bool disable_exporter_metrics = false;
+  bool enable_lifecycle = false;
+};
+
+// The command line.
+struct Options {
+  std::string config_file;  // empty: the default one, if it exists
+  std::string state_directory = "/var/lib/ibmedic";
+  HostPaths paths;
+  Duration max_age = 1s;
+  Duration interval = 30s;
+  Duration timeout = 3s;
+  Strings disabled_collectors;
+  std::string device_include;
+  std::string device_exclude;
+  bool node_exporter_names = false;
+  std::optional<HealingMode> healing_mode;
+  WebOptions web;
+  log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::logfmt;
+  // The flags that every command takes, as they were given, for a process that this one starts.
+  Strings common_flags;
+
+  // Of single commands.
+  std::string output_file;
+  std::string format = "text";
+  Strings checks;
+  // `serve` started this pass: it logs, and repairs the named checks and no others.
+  bool launched = false;
+};
+
+// The config file, with the flags laid over it.
+Result<std::shared_ptr<const Config>> load_config(const Options& options);
+
+}  // namespace ibmedic

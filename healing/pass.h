@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "healing/settings.h"
+#include "healing/store.h"
+#include "healing/verify.h"
+#include "host/host.h"
+
+namespace ibmedic {
+
+struct PassContext {
+  const HealingSettings& settings;
+  const HealingStore& store;
+  Host& host;
+  std::string rootfs;
+  std::optional<Strings> only_checks;    // unset: every finding counts
+  std::function<Observation()> observe;  // reads everything afresh
+  std::function<void(const std::string&)> say;
+  // For what a pass that changes nothing says each time.
+  std::function<void(const std::string&)> say_routine;
+};
+
+// The numbers are the exit codes of `ibmedic heal`.
+enum class PassResult { fine = 0, waiting = 1, failed = 2 };
+
+// The only code that repairs. Under the lock it looks at the node, checks the gates, journals its
+// intent, runs at most one hook, and looks again.
+PassResult run_pass(const PassContext& context);
+
+// Gives every remedy its attempts back. Returns what to tell the operator.
+Result<std::string> reset_healing(const HealingStore& store, const Instant& now);
+
+Moment moment_of(const Snapshot& snapshot);
+
+}  // namespace ibmedic

@@ -1,0 +1,48 @@
+#include "healing/store.h"
+
+#include "host/host.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::size_t journal_limit = 16 * mebibyte;
+
+}  // namespace
+
+Result<std::unique_ptr<FileLock>> HealingStore::lock() const {
+  if (const Outcome made = make_directories(directory_); !made) return made.error();
+  return lock_file(lock_path(), 0ms);
+}
+
+bool HealingStore::is_pass_running() const { return is_locked(lock_path()).is(true); }
+
+Result<Journal> HealingStore::load() const {
+  const auto text = read_own_file(journal_path(), journal_limit);
+  if (text.absent()) return Journal();
+  if (!text) return text.error();
+  auto journal = parse_journal(*text);
+  if (!journal) return journal.error().within(journal_path());
+  return journal;
+}
+
+Outcome HealingStore::save(const Journal& journal) const {
+  return replace_file(journal_path(), to_text(journal), Audience::owner, Durability::on_disk);
+}
+
+std::uint64_t HealingStore::stamp() const { return file_stamp(journal_path()); }
+
+Result<std::string> HealingStore::set_aside(WallTime now) const {
+  std::string kept = journal_path() + ".set-aside-" + std::to_string(now.time_since_epoch() / 1s);
+  if (const Outcome moved = rename_file(journal_path(), kept); !moved) return moved.error();
+  return kept;
+}
+
+Outcome HealingStore::set_paused(bool paused) const {
+  if (!paused) return remove_file(pause_path());
+  if (Outcome made = make_directories(directory_); !made) return made;
+  return replace_file(pause_path(), "{\"version\": 1}\n", Audience::everyone, Durability::on_disk);
+}
+
+bool HealingStore::is_paused() const { return file_stamp(pause_path()) != 0; }
+
+}  // namespace ibmedic

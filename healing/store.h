@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "healing/journal.h"
+#include "host/own_files.h"
+
+namespace ibmedic {
+
+// Healing's files in the state directory.
+class HealingStore {
+ public:
+  explicit HealingStore(std::string directory) : directory_(std::move(directory)) {}
+
+  // Only the holder of this lock writes the journal or runs a hook.
+  Result<std::unique_ptr<FileLock>> lock() const;
+  bool is_pass_running() const;
+
+  // Empty when there is none yet. A damaged one is an error and stays where it is, since starting
+  // afresh would forget the attempt limit.
+  Result<Journal> load() const;
+  Outcome save(const Journal& journal) const;
+  std::uint64_t stamp() const;
+  // Keeps the journal under another name, which is returned.
+  Result<std::string> set_aside(WallTime now) const;
+
+  // Needs no lock, so that it takes effect during a long repair too.
+  Outcome set_paused(bool paused) const;
+  bool is_paused() const;
+
+ private:
+  std::string journal_path() const { return directory_ + "/journal.json"; }
+  std::string lock_path() const { return directory_ + "/heal.lock"; }
+  std::string pause_path() const { return directory_ + "/paused.json"; }
+
+  std::string directory_;
+};
+
+}  // namespace ibmedic

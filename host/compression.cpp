@@ -1,0 +1,90 @@
+#include "host/compression.h"
+
+#include <fmt/core.h>
+#include <libdeflate.h>
+#include <lzma.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include <memory>
+#include <mutex>
+
+namespace ibmedic {
+namespace {
+
+enum class Unpacked { whole, needs_room, damaged };
+
+// Each sets `size` to what it wrote.
+using Unpacker = Unpacked (*)(std::string_view packed, char* out, std::size_t& size);
+
+Unpacked unpack_gzip(std::string_view packed, char* out, std::size_t& size) {
+  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!state) return Unpacked::damaged;
+  const auto result =
+      libdeflate_gzip_decompress(state.get(), packed.data(), packed.size(), out, size, &size);
+  if (result == LIBDEFLATE_INSUFFICIENT_SPACE) return Unpacked::needs_room;
+  return result == LIBDEFLATE_SUCCESS ? Unpacked::whole : Unpacked::damaged;
+}
+
+Unpacked unpack_xz(std::string_view packed, char* out, std::size_t& size) {
+  std::uint64_t memory_limit = 128 << 20;
+  std::size_t read = 0;
+  const std::size_t room = std::exchange(size, 0);
+  const auto result = lzma_stream_buffer_decode(
+      &memory_limit, 0, nullptr, reinterpret_cast<const std::uint8_t*>(packed.data()), &read,
+      packed.size(), reinterpret_cast<std::uint8_t*>(out), &size, room);
+  if (result == LZMA_BUF_ERROR) return Unpacked::needs_room;
+  return result == LZMA_OK ? Unpacked::whole : Unpacked::damaged;
+}
+
+Unpacked unpack_zstd(std::string_view packed, char* out, std::size_t& size) {
+  size = ZSTD_decompress(out, size, packed.data(), packed.size());
+  if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return Unpacked::needs_room;
+  return ZSTD_isError(size) != 0 ? Unpacked::damaged : Unpacked::whole;
+}
+
+Unpacker unpacker_for(std::string_view bytes) {
+  if (bytes.starts_with("\x1F\x8B")) return unpack_gzip;
+  if (bytes.starts_with("\xFD"
+                        "7zXZ"))
+    return unpack_xz;
+  if (bytes.starts_with("\x28\xB5\x2F\xFD")) return unpack_zstd;
+  return nullptr;
+}
+
+}  // namespace
+
+Result<std::string> gzip(std::string_view bytes) {
+  // The fastest level, since exposition text is so repetitive that higher ones gain little. One
+  // state is shared and kept: it is a few hundred KiB.
+  static auto* const state = libdeflate_alloc_compressor(1);
+  static std::mutex in_use;
+  if (state == nullptr) return failure("out of memory");
+  const std::lock_guard lock(in_use);
+  std::string packed(libdeflate_gzip_compress_bound(state, bytes.size()), '\0');
+  packed.resize(
+      libdeflate_gzip_compress(state, bytes.data(), bytes.size(), packed.data(), packed.size()));
+  return packed;
+}
+
+bool is_compressed(std::string_view first_bytes) { return unpacker_for(first_bytes) != nullptr; }
+
+Result<std::string> decompress(std::string_view bytes, std::size_t limit) {
+  const Unpacker unpack = unpacker_for(bytes);
+  if (unpack == nullptr) return invalid("not a gzip, xz or zstd file");
+  for (std::size_t room = std::min(limit, bytes.size() * 6);; room = std::min(limit, room * 2)) {
+    std::string out(room, '\0');
+    std::size_t size = room;
+    const Unpacked result = unpack(bytes, out.data(), size);
+    if (result == Unpacked::damaged) return invalid("the compressed data is damaged or cut short");
+    if (result == Unpacked::whole) {
+      out.resize(size);
+      return out;
+    }
+    if (room == limit)
+      return invalid(fmt::format("it unpacks to more than the limit of {} MiB", limit >> 20));
+  }
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,126 @@
+#include "host/linux/held_directory.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <tuple>
+#include <unordered_map>
+
+#include "host/linux/descriptor.h"
+
+namespace ibmedic {
+namespace {
+
+// Files beyond this are opened for each read. The rest of the limit is left to connections.
+long holding_budget() {
+  static const long budget = [] {
+    constexpr rlim_t reserved = 256;
+    rlimit limit{};
+    ::getrlimit(RLIMIT_NOFILE, &limit);
+    // A preloaded library may have uses for high numbers: the fabric simulator's takes all from
+    // 1024 on for its own.
+    const rlim_t usable =
+        std::min<rlim_t>(limit.rlim_cur, std::getenv("LD_PRELOAD") != nullptr ? 1024 : 16384);
+    return static_cast<long>(usable) - static_cast<long>(reserved);
+  }();
+  return budget;
+}
+
+std::atomic<long> files_held{0};
+
+// Tells whether a directory's entries can have changed, without listing it.
+using Stamp = std::tuple<dev_t, ino_t, time_t, long>;
+
+// A change within the same clock tick leaves the stamp as it was, so a young one proves nothing.
+bool is_settled(const timespec& changed) {
+  const WallTime time{std::chrono::seconds(changed.tv_sec) + Duration(changed.tv_nsec / 1'000'000)};
+  return std::chrono::abs(system_now().wall - time) > 20ms;
+}
+
+class LinuxDirectory : public HeldDirectory {
+ public:
+  LinuxDirectory(std::string path, std::string shown_as)
+      : path_(std::move(path)), shown_as_(std::move(shown_as)) {}
+  ~LinuxDirectory() override { release_files(); }
+
+  Result<bool> refresh() override {
+    const Descriptor directory = open_directory(path_);
+    struct stat status {};
+    if (!directory || ::fstat(directory.get(), &status) < 0) {
+      const Error error = system_error(shown_as_);
+      release_files();
+      stamp_ = {};
+      return error;
+    }
+    const Stamp stamp{status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+    if (stamp == stamp_ && settled_) return false;
+    release_files();
+    stamp_ = stamp;
+    settled_ = is_settled(status.st_mtim);
+    return true;
+  }
+
+  std::uint64_t identity() const override { return std::get<1>(stamp_); }
+
+  Result<Strings> list() override { return list_directory(path_, shown_as_); }
+
+  Result<std::string_view> read(const std::string& name) override {
+    if (const auto held = files_.find(name); held != files_.end()) {
+      const ssize_t count = read_from(held->second);
+      if (count >= 0) return content(name, count);
+      const int number = errno;
+      files_.erase(held);
+      --files_held;
+      // A held file stays dead once its device was removed, even if the device is back.
+      if (number != ENODEV && number != ESTALE) return error_for(name, number);
+    }
+    Descriptor file = open_for_reading(path_ + "/" + name);
+    const ssize_t count = file ? read_from(file) : -1;
+    if (count < 0) return error_for(name, errno);
+    if (files_held < holding_budget()) {
+      ++files_held;
+      files_.emplace(name, std::move(file));
+    }
+    return content(name, count);
+  }
+
+ private:
+  // One read, and no second to find the end: on sysfs each can be a firmware command.
+  ssize_t read_from(const Descriptor& file) {
+    return ::pread(file.get(), buffer_, sizeof buffer_, 0);
+  }
+
+  Result<std::string_view> content(const std::string& name, ssize_t count) const {
+    const auto size = static_cast<std::size_t>(count);
+    if (size < sizeof buffer_) return std::string_view(buffer_, size);
+    return invalid(shown_as_ + "/" + name + ": longer than the limit of 255 bytes");
+  }
+
+  Error error_for(const std::string& name, int number) const {
+    return system_error(shown_as_ + "/" + name, number);
+  }
+
+  void release_files() {
+    files_held -= static_cast<long>(files_.size());
+    files_.clear();
+  }
+
+  std::string path_;
+  std::string shown_as_;
+  Stamp stamp_;
+  bool settled_ = false;
+  std::unordered_map<std::string, Descriptor> files_;
+  char buffer_[256]{};
+};
+
+}  // namespace
+
+std::unique_ptr<HeldDirectory> hold_directory(std::string path, std::string shown_as) {
+  return std::make_unique<LinuxDirectory>(std::move(path), std::move(shown_as));
+}
+
+}  // namespace ibmedic

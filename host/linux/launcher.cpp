@@ -1,0 +1,114 @@
+#include "host/launcher.h"
+
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstddef>
+
+#include "host/linux/child.h"
+#include "host/linux/descriptor.h"
+
+namespace ibmedic {
+namespace {
+
+#if defined(__x86_64__)
+constexpr unsigned native_architecture = AUDIT_ARCH_X86_64;
+#elif defined(__aarch64__)
+constexpr unsigned native_architecture = AUDIT_ARCH_AARCH64;
+#elif defined(__powerpc64__) && defined(__LITTLE_ENDIAN__)
+constexpr unsigned native_architecture = AUDIT_ARCH_PPC64LE;
+#else
+#error "Add this processor's AUDIT_ARCH value."
+#endif
+
+// A request is one byte for each allowed option, so no text crosses from the listening process.
+[[noreturn]] void serve_requests(int line, const Strings& command, const Strings& allowed_options) {
+  ::prctl(PR_SET_NAME, "ibmedic-launch");
+  std::signal(SIGCHLD, SIG_IGN);
+  std::string request(allowed_options.size() + 1, '\0');
+  for (;;) {
+    const ssize_t size = ::recv(line, request.data(), request.size(), 0);
+    if (size < 0 && errno == EINTR) continue;
+    if (size != static_cast<ssize_t>(request.size())) ::_exit(0);
+    Strings arguments = command;
+    for (std::size_t index = 0; index < allowed_options.size(); ++index) {
+      if (request[index] != 0) arguments.push_back(allowed_options[index]);
+    }
+    if (::fork() == 0) {
+      ::setsid();
+      reset_signals();
+      ::execv(arguments[0].c_str(), c_array(arguments).data());
+      write_all(STDERR_FILENO, system_error("cannot run " + arguments[0]).message + "\n");
+      ::_exit(127);
+    }
+  }
+}
+
+class ForkedLauncher : public Launcher {
+ public:
+  ForkedLauncher(Descriptor line, Strings allowed_options)
+      : line_(std::move(line)), allowed_options_(std::move(allowed_options)) {}
+
+  Outcome launch(const Strings& options) override {
+    std::string request;
+    for (const std::string& option : allowed_options_)
+      request += contains(options, option) ? '\1' : '\0';
+    request += '\0';  // an empty message would read as the end of the line
+    if (::send(line_.get(), request.data(), request.size(), MSG_NOSIGNAL | MSG_DONTWAIT) < 0) {
+      return system_error("the launcher does not answer");
+    }
+    return done;
+  }
+
+ private:
+  Descriptor line_;
+  Strings allowed_options_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Launcher>> start_launcher(const Strings& command,
+                                                 const Strings& allowed_options) {
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    return system_error("socketpair");
+  Descriptor line(ends[0]);
+  const Descriptor launcher_line(ends[1]);
+  const pid_t id = ::fork();
+  if (id < 0) return system_error("fork");
+  if (id == 0) {
+    line.close();
+    serve_requests(launcher_line.get(), command, allowed_options);
+  }
+  return std::unique_ptr<Launcher>(
+      std::make_unique<ForkedLauncher>(std::move(line), allowed_options));
+}
+
+Outcome give_up_executing() {
+  // Another architecture's calls, and x32's, have other numbers for exec; refuse them all.
+  constexpr unsigned x32_bit = 0x40000000;
+  sock_filter program[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, native_architecture, 0, 5),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, x32_bit, 3, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 2, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execveat, 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+  };
+  const sock_fprog filter{static_cast<unsigned short>(std::size(program)), program};
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+      ::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter) != 0) {
+    return system_error("seccomp");
+  }
+  return done;
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,78 @@
+#include "host/linux/netlink.h"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+#include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
+
+#include <memory>
+#include <vector>
+
+#include "host/linux/descriptor.h"
+
+namespace ibmedic {
+namespace {
+
+using MessageHandler = std::function<void(const nlmsghdr&)>;
+
+int forward(const nlmsghdr* message, void* handler) {
+  (*static_cast<MessageHandler*>(handler))(*message);
+  return MNL_CB_OK;
+}
+
+// On a point-to-point link IFA_ADDRESS is the far end, and IFA_LOCAL ours.
+int keep_local_address(const nlattr* attribute, void* found) {
+  auto& address = *static_cast<const nlattr**>(found);
+  const int type = mnl_attr_get_type(attribute);
+  if (type == IFA_LOCAL || (type == IFA_ADDRESS && address == nullptr)) address = attribute;
+  return MNL_CB_OK;
+}
+
+}  // namespace
+
+Outcome ask_netlink(int bus, nlmsghdr& request, MessageHandler on_message) {
+  const std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> socket(
+      mnl_socket_open2(bus, SOCK_CLOEXEC), mnl_socket_close);
+  const timeval patience{.tv_sec = 2, .tv_usec = 0};
+  request.nlmsg_seq = 1;
+  if (!socket || mnl_socket_bind(socket.get(), 0, MNL_SOCKET_AUTOPID) < 0 ||
+      ::setsockopt(mnl_socket_get_fd(socket.get()), SOL_SOCKET, SO_RCVTIMEO, &patience,
+                   sizeof patience) < 0 ||
+      mnl_socket_sendto(socket.get(), &request, request.nlmsg_len) < 0) {
+    return system_error("netlink");
+  }
+  const bool is_dump = (request.nlmsg_flags & NLM_F_DUMP) == NLM_F_DUMP;
+  std::vector<char> buffer(32768);
+  for (;;) {
+    const ssize_t size = mnl_socket_recvfrom(socket.get(), buffer.data(), buffer.size());
+    if (size < 0) return system_error("netlink");
+    const int step = mnl_cb_run(buffer.data(), static_cast<std::size_t>(size), request.nlmsg_seq,
+                                mnl_socket_get_portid(socket.get()), forward, &on_message);
+    if (step == MNL_CB_ERROR) return system_error("netlink");
+    if (step == MNL_CB_STOP || !is_dump) return done;
+  }
+}
+
+Result<Strings> read_network_addresses() {
+  alignas(nlmsghdr) char buffer[64]{};
+  nlmsghdr* request = mnl_nlmsg_put_header(buffer);
+  request->nlmsg_type = RTM_GETADDR;
+  request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
+  mnl_nlmsg_put_extra_header(request, sizeof(ifaddrmsg));
+
+  Strings addresses;
+  const auto outcome = ask_netlink(NETLINK_ROUTE, *request, [&](const nlmsghdr& message) {
+    const auto* header = static_cast<const ifaddrmsg*>(mnl_nlmsg_get_payload(&message));
+    const nlattr* address = nullptr;
+    mnl_attr_parse(&message, sizeof *header, keep_local_address, &address);
+    char text[INET6_ADDRSTRLEN];
+    if (address != nullptr && ::inet_ntop(header->ifa_family, mnl_attr_get_payload(address), text,
+                                          sizeof text) != nullptr) {
+      addresses.push_back(fmt::format("{} {}/{}", header->ifa_index, text, header->ifa_prefixlen));
+    }
+  });
+  if (!outcome) return failure(outcome.error().message);
+  return addresses;
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,135 @@
+#include "host/self.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <cstdlib>
+#include <ctime>
+
+#include "host/linux/descriptor.h"
+#include "host/own_files.h"
+
+namespace ibmedic {
+namespace {
+
+WallTime started_at;
+
+sigset_t caught_signals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
+  return signals;
+}
+
+Result<std::uint64_t> count_open_files() {
+  // Since Linux 6.2 the directory's size is the count, which saves listing hundreds of entries.
+  struct stat status {};
+  if (::stat("/proc/self/fd", &status) == 0 && status.st_size > 0)
+    return static_cast<std::uint64_t>(status.st_size);
+  const auto names = list_directory("/proc/self/fd", "/proc/self/fd");
+  if (!names) return names.error();
+  return names->size() - 1;  // without the one that did the listing
+}
+
+[[noreturn]] void work_and_report(const std::function<int()>& work, int report) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const auto code = static_cast<char>(work());
+  // Whoever reads our output waits for these to close.
+  const Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);
+  write_all(report, {&code, 1});
+  std::exit(0);
+}
+
+}  // namespace
+
+void prepare_process() {
+  started_at = system_now().wall;
+  std::signal(SIGPIPE, SIG_IGN);
+  // A closed standard stream would lend its number to the next file, and log lines with it.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+  // The threads take turns, so one heap serves them all; each further one stays resident.
+  ::mallopt(M_ARENA_MAX, 1);
+}
+
+Result<std::string> own_executable() { return read_link_text("/proc/self/exe", "/proc/self/exe"); }
+
+std::string absolute_path(const std::string& path) {
+  char directory[PATH_MAX];
+  if (path.empty() || path.starts_with('/') || ::getcwd(directory, sizeof directory) == nullptr)
+    return path;
+  return std::string(directory) + "/" + path;
+}
+
+Outcome print(std::string_view text) {
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) return system_error("standard output");
+  return done;
+}
+
+void print_error(std::string_view text) { write_all(STDERR_FILENO, text); }
+
+void catch_signals() {
+  const sigset_t signals = caught_signals();
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+}
+
+Signal wait_for_signal(Duration patience) {
+  const sigset_t signals = caught_signals();
+  patience = std::max(patience, 0ms);
+  const timespec timeout{patience / 1s, (patience % 1s) / 1ns};
+  const int number = ::sigtimedwait(&signals, nullptr, &timeout);
+  if (number < 0) return Signal::none;
+  return number == SIGHUP ? Signal::reload : Signal::stop;
+}
+
+Result<int> run_abandonable(const std::function<int()>& work) {
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) < 0) return work();
+  const Descriptor result(ends[0]);
+  Descriptor report(ends[1]);
+  std::signal(SIGCHLD, SIG_DFL);
+  const pid_t id = ::fork();
+  if (id < 0) return work();
+  if (id == 0) work_and_report(work, report.get());
+  report.close();
+
+  char code = 0;
+  const bool reported = ::read(result.get(), &code, 1) == 1;
+  // The pipe closes when the child has really ended.
+  pollfd ended{result.get(), POLLIN, 0};
+  int status = 0;
+  if (::poll(&ended, 1, 500) > 0) ::waitpid(id, &status, 0);
+  if (!reported || status != 0) return failure("the process that read the node ended abnormally");
+  return static_cast<unsigned char>(code);
+}
+
+ProcessUsage process_usage() {
+  ProcessUsage usage;
+  usage.cpu_seconds = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+  usage.start_time_seconds = to_seconds(started_at.time_since_epoch());
+  const std::string line = read_own_file("/proc/self/stat", attribute_limit).or_empty();
+  const auto fields = split_words(std::string_view(line).substr(line.rfind(')') + 1));
+  if (fields.size() > 21) {
+    usage.threads = parse_decimal(fields[17]);
+    usage.virtual_bytes = parse_decimal(fields[20]);
+    if (const auto pages = parse_decimal(fields[21])) {
+      usage.resident_bytes = *pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+    }
+  }
+  usage.open_files = count_open_files();
+  if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0)
+    usage.open_file_limit = limit.rlim_cur;
+  return usage;
+}
+
+}  // namespace ibmedic

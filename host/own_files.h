@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/time.h"
+
+// The program's own files: config, state and output. They are never under --path.rootfs.
+namespace ibmedic {
+
+Result<std::string> read_own_file(const std::string& path, std::size_t limit);
+bool is_directory(const std::string& path);
+Outcome make_directories(const std::string& path);
+
+enum class Audience { everyone, owner };
+enum class Durability { cached, on_disk };
+
+// A reader sees the old content or the new, never a part, whenever this process dies.
+Outcome replace_file(const std::string& path, std::string_view content, Audience audience,
+                     Durability durability);
+Outcome rename_file(const std::string& from, const std::string& to);
+Outcome remove_file(const std::string& path);
+
+// Differs whenever the file was replaced or changed. Zero when it cannot be seen.
+std::uint64_t file_stamp(const std::string& path);
+
+// An exclusive lock between processes. It ends with its holder, however that dies.
+class FileLock {
+ public:
+  virtual ~FileLock() = default;
+};
+
+// Cause::timed_out means that another process holds it.
+Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience);
+// Looks without taking it, so that a watcher never gets in a taker's way.
+Result<bool> is_locked(const std::string& path);
+
+}  // namespace ibmedic

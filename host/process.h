@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "base/result.h"
+#include "base/text.h"
+#include "base/time.h"
+
+namespace ibmedic {
+
+// Names a process for good: an id alone is reused.
+struct ProcessMark {
+  int id = 0;
+  std::uint64_t start_ticks = 0;
+};
+
+// Whether that process, or any of the group that it led, is still there.
+bool is_group_alive(const ProcessMark& leader);
+
+struct Command {
+  Strings arguments;    // the first is the program's path; no shell is involved
+  Strings environment;  // all of it, as NAME=value
+  std::string input;
+  Duration timeout{};
+  Duration grace = 10s;  // from the request to stop until the kill
+  // Called when the process exists and before the program starts. A failure keeps it from starting.
+  std::function<Outcome(const ProcessMark&)> before_start;
+};
+
+struct Completion {
+  Result<int> exit_code;  // an error when it could not start, timed out or died by a signal
+  std::string output;     // the end of standard output and error
+};
+
+constexpr std::size_t output_limit = std::size_t{256} * 1024;
+
+// Runs the command in a session of its own. A timeout ends its whole process group.
+Completion run_command(const Command& command);
+
+}  // namespace ibmedic

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "base/time.h"
+
+// This process: its signals, its streams and what it costs.
+namespace ibmedic {
+
+// Call first in main().
+void prepare_process();
+
+Result<std::string> own_executable();
+std::string absolute_path(const std::string& path);
+
+Outcome print(std::string_view text);
+void print_error(std::string_view text);
+
+enum class Signal { none, reload, stop };
+
+// Call before any thread exists; from then on the signals arrive only through wait_for_signal().
+void catch_signals();
+Signal wait_for_signal(Duration patience);
+
+// Runs `work` in a child and returns its exit code as soon as it has one. A process cannot end
+// while one of its threads is stuck in the kernel, and a caller such as a job prolog must not
+// wait for that. Call before any thread exists.
+Result<int> run_abandonable(const std::function<int()>& work);
+
+struct ProcessUsage {
+  double cpu_seconds = 0;
+  Result<double> start_time_seconds;
+  Result<std::uint64_t> resident_bytes;
+  Result<std::uint64_t> virtual_bytes;
+  Result<std::uint64_t> threads;
+  Result<std::uint64_t> open_files;
+  Result<std::uint64_t> open_file_limit;
+};
+ProcessUsage process_usage();
+
+}  // namespace ibmedic

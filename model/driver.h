@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "model/reading.h"
+#include "model/version.h"
+
+namespace ibmedic {
+
+enum class Flavor { vendor, inbox, network_direct };
+
+constexpr std::array<Flavor, 3> every(Flavor /*kind*/) {
+  return {Flavor::vendor, Flavor::inbox, Flavor::network_direct};
+}
+
+constexpr std::string_view name_of(Flavor flavor) {
+  switch (flavor) {
+    case Flavor::vendor: return "vendor";
+    case Flavor::inbox: return "inbox";
+    case Flavor::network_direct: return "network_direct";
+  }
+  return {};
+}
+
+// One build of the module that carries the driver's version, in memory or on disk.
+struct DriverBuild {
+  std::string module;
+  Flavor flavor = Flavor::inbox;
+  Reading<Version> version;  // most inbox modules have none
+  Reading<std::string> source_checksum;
+  // These two are known on disk only.
+  std::string path;  // relative to the kernel's module directory
+  Reading<std::string> built_for_kernel;
+};
+
+struct Driver {
+  Reading<DriverBuild> loaded;
+  // What modprobe would load into the running kernel. Absent when its index names no driver.
+  Reading<DriverBuild> installed;
+  // Whether that index exists; without it, `installed` says nothing.
+  bool has_module_index = false;
+  // The vendor's release on disk, whichever kernels it was built for.
+  Reading<Version> bundle_version;
+  // Every module that is loaded or built in.
+  Reading<Strings> modules;
+};
+
+// The modules of the RDMA stack, of all those that a node has loaded.
+bool is_rdma_module(std::string_view name);
+
+// "vendor 24.10-1.1.4", "inbox".
+std::string to_text(const DriverBuild& build);
+
+// The module's own version, or else the bundle's.
+Reading<Version> installed_version(const Driver& driver);
+
+}  // namespace ibmedic

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/rdma.h"
+
+namespace ibmedic {
+
+struct Address {
+  std::string ip;  // empty when only the network is known
+  unsigned prefix_length = 0;
+
+  bool is_ipv6() const { return has_text(ip, ":"); }
+  bool is_link_local() const { return ip.starts_with("fe80:"); }
+  std::string text() const { return ip + "/" + std::to_string(prefix_length); }
+};
+
+// Netlink names an interface by its index, and /proc by its name.
+struct AssignedAddress {
+  unsigned interface_index = 0;
+  std::string interface_name;
+  Address address;
+};
+using AssignedAddresses = std::vector<AssignedAddress>;
+
+Reading<std::vector<Address>> addresses_of(const Reading<AssignedAddresses>& all,
+                                           std::string_view name, const Reading<unsigned>& index);
+
+// As a number, whose highest byte is the first.
+std::optional<std::uint32_t> parse_ipv4(std::string_view text);
+bool same_network(std::uint32_t one, std::uint32_t other, unsigned prefix_length);
+
+struct IpoibInterface {
+  std::string name;
+  Reading<unsigned> index;
+  Reading<unsigned> parent_index;  // its own, unless it is a child
+  Reading<std::string> port_guid;
+  // The port under it. The name is empty when no port was found.
+  std::string device;
+  unsigned port = 0;
+  Reading<std::string> parent;  // absent unless this is a child interface
+  Reading<std::string> operational_state;
+  Reading<bool> administratively_up;
+  Reading<std::uint64_t> carrier_changes;
+  Reading<std::uint64_t> carrier_losses;
+  Reading<std::string> mode;
+  Reading<unsigned> mtu;
+  Reading<unsigned> pkey;
+  Reading<std::vector<Address>> addresses;
+  Reading<Counters> statistics;
+  bool stuck = false;  // a read has not returned, and only the name is known
+
+  // The kernel's "unknown" is no verdict.
+  Reading<bool> up() const {
+    if (!operational_state) return operational_state.error();
+    if (*operational_state == "unknown") return {};
+    return *operational_state == "up";
+  }
+};
+
+}  // namespace ibmedic

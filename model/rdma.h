@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "model/reading.h"
+
+namespace ibmedic {
+
+constexpr std::string_view infiniband_layer = "InfiniBand";
+constexpr std::string_view ethernet_layer = "Ethernet";
+
+// The numbers are the InfiniBand specification's. A port can report others.
+enum class PortState { down = 1, init = 2, armed = 3, active = 4, active_defer = 5 };
+enum class PhysicalState {
+  sleep = 1,
+  polling = 2,
+  disabled = 3,
+  training = 4,
+  link_up = 5,
+  error_recovery = 6,
+  phy_test = 7
+};
+std::string_view name_of(PortState state);
+std::string_view name_of(PhysicalState state);
+
+struct Rate {
+  double gbps = 0;
+  int lanes = 0;      // 0 when the driver does not say
+  std::string speed;  // "HDR"; empty when the driver does not say
+
+  bool operator==(const Rate&) const = default;
+};
+std::string to_text(const Rate& rate);  // "200 Gb/s (4X HDR)"
+
+struct PartitionKey {
+  unsigned index = 0;
+  unsigned key = 0;  // bit 15 is set for a full member
+};
+constexpr unsigned full_member_bit = 0x8000;
+std::string pkey_text(unsigned key);
+
+// A file of a counter directory, by the kernel's name and in the kernel's unit.
+struct Counter {
+  std::string name;
+  std::uint64_t value = 0;
+};
+
+struct Counters {
+  std::vector<Counter> values;  // those that could be read
+  Strings unreadable;
+  std::size_t over_limit = 0;  // files left unread because the directory has too many
+
+  std::optional<std::uint64_t> find(std::string_view name) const;
+};
+
+struct Port {
+  unsigned number = 0;
+  Reading<std::string> link_layer;
+  Reading<std::string> guid;
+  Reading<PortState> state;
+  Reading<PhysicalState> physical_state;
+  Reading<Rate> rate;
+  Reading<unsigned> lid;
+  Reading<unsigned> lid_mask_count;
+  Reading<unsigned> manager_lid;
+  Reading<std::vector<PartitionKey>> pkeys;  // slots in use
+  Reading<Counters> counters;
+  Reading<Counters> extended_counters;
+  Reading<Counters> hardware_counters;
+
+  bool active() const { return state.is(PortState::active) || state.is(PortState::active_defer); }
+};
+
+struct Device {
+  std::string name;
+  Reading<std::string> pci_address;
+  Reading<std::string> driver;
+  Reading<std::string> node_guid;
+  Reading<std::string> firmware_version;
+  Reading<std::string> board_id;
+  Reading<std::string> hca_type;
+  // Differs each time that the driver registers the device.
+  std::uint64_t registration = 0;
+  Reading<Counters> hardware_counters;
+  Reading<std::vector<Port>> ports;
+  // Set while a read has not returned. Only the name and the identity are known then.
+  std::optional<Duration> stuck_for;
+
+  // Whether the ports could be listed and each one's state read.
+  bool answered() const;
+};
+
+// "mlx5_0:1"
+std::string subject_of(const Device& device, const Port& port);
+
+// Names change with the order of loading and with udev's rules. These do not: the PCI address, or
+// the node GUID where there is none, and for a port "/<number>" after it.
+std::string identity_of(const Device& device);
+std::string identity_of(const Device& device, unsigned port);
+
+}  // namespace ibmedic

@@ -1,0 +1,112 @@
+// The tables in the docs are made from the program's own. IBMEDIC_REWRITE=1 rewrites them.
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "collectors/collection.h"
+#include "exporter/cli/command_line.h"
+#include "exporter/metrics/metrics.h"
+#include "host/own_files.h"
+#include "model/counters.h"
+#include "support/test.h"
+
+namespace ibmedic {
+namespace {
+
+std::string row(Strings cells) {
+  for (std::string& cell : cells) {
+    for (auto at = cell.find('|'); at != std::string::npos; at = cell.find('|', at + 2))
+      cell.insert(at, "\\");
+  }
+  return "| " + join(cells, " | ") + " |\n";
+}
+
+std::string heading(const Strings& titles) {
+  return row(titles) + row(Strings(titles.size(), "---"));
+}
+std::string code(std::string_view text) { return text.empty() ? "" : fmt::format("`{}`", text); }
+
+void check_current(const std::string& file, const std::string& expected) {
+  const std::string path = SOURCE_DIRECTORY "/" + file;
+  if (std::getenv("IBMEDIC_REWRITE") != nullptr)
+    REQUIRE(replace_file(path, expected, Audience::everyone, Durability::cached));
+  INFO(file << " is stale; run this test with IBMEDIC_REWRITE=1");
+  CHECK(read_own_file(path, mebibyte).is(expected));
+}
+
+// A table stands between "<!-- table: NAME -->" and the next "<!-- end -->".
+void check_tables(const std::string& file, const std::map<std::string, std::string>& tables) {
+  std::string page = read_own_file(SOURCE_DIRECTORY "/" + file, mebibyte).or_empty();
+  for (const auto& [name, table] : tables) {
+    const std::string mark = "<!-- table: " + name + " -->\n";
+    REQUIRE_THAT(page, Contains(mark));
+    const auto start = page.find(mark) + mark.size();
+    page.replace(start, page.find("<!-- end -->", start) - start, table);
+  }
+  check_current(file, page);
+}
+
+std::string metrics_table(bool (*wanted)(const std::string& name)) {
+  Exposition out;
+  add_metrics({.config = std::make_shared<Config>()}, {.server = ServerFacts()}, out);
+  std::string table = heading({"Metric", "Type", "Labels", "Meaning"});
+  for (const auto& [name, type, labels, help] : out.describe()) {
+    if (wanted(name))
+      table += row({code(name), type == MetricType::counter ? "counter" : "gauge",
+                    join({labels.begin(), labels.end()}, ", "), help});
+  }
+  return table;
+}
+
+}  // namespace
+
+TEST_CASE("The metrics page is current") {
+  std::string errors = heading({"`counter`", "Stops at", "Counts"});
+  for (const StandardCounter& counter : standard_counters()) {
+    if (counter.is_error())
+      errors += row({code(to_lower(counter.file)),
+                     counter.bits == 64 ? "" : std::to_string(counter.maximum()),
+                     std::string(counter.meaning)});
+  }
+  std::string collectors = heading({"Collector", "Reads"});
+  for (const Collector& collector : all_collectors())
+    collectors += row({code(collector.name), std::string(collector.reads)});
+  check_tables(
+      "docs/metrics.md",
+      {{"collectors", collectors},
+       {"errors", errors},
+       {"node", metrics_table([](const std::string& name) { return name.starts_with("ib_"); })},
+       {"program",
+        metrics_table([](const std::string& name) { return !name.starts_with("ib_"); })}});
+}
+
+TEST_CASE("The config page is current") {
+  std::string keys = heading({"Key", "Type", "Default", "Meaning"});
+  for (const ConfigKey& key : config_keys()) {
+    if (!key.path.starts_with("checks."))
+      keys += row({code(key.path), key.type, code(key.default_value), key.help});
+  }
+  check_tables("docs/configuration.md", {{"keys", keys}});
+}
+
+TEST_CASE("The checks page is current") {
+  std::string checks = heading({"Check", "Severity", "Fires when"});
+  for (const Check& check : all_checks())
+    checks +=
+        row({code(check.id), std::string(name_of(check.severity)), std::string(check.fires_when)});
+  check_tables("docs/checks.md", {{"checks", checks}});
+}
+
+TEST_CASE("The commands page is current") {
+  std::string commands = heading({"Command", "Does"});
+  for (const CommandKind& command : all_commands())
+    commands += row({code(command.name), std::string(command.summary)});
+  std::string flags = heading({"Flag", "Default", "Meaning"});
+  for (const Flag& flag : all_flags()) {
+    flags += row({code(trim(flag.command + " " + std::string(trim(flag.name + " " + flag.value)))),
+                  code(flag.default_value), flag.help});
+  }
+  check_tables("docs/commands.md", {{"commands", commands}, {"flags", flags}});
+}
+
+}  // namespace ibmedic

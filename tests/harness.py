@@ -1,0 +1,215 @@
+"""Runs the built program, and the real programs that it is tested against."""
+
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parent.parent
+BINARY = Path(os.environ.get("IBMEDIC", SOURCE / "build/ibmedic"))
+TOOLS = Path(os.environ.get("IBMEDIC_CACHE", SOURCE / ".cache")) / "tools"
+NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def tool(name):
+    folders = [
+        *map(str, sorted(TOOLS.glob("*/usr/*bin"))),
+        os.environ["PATH"],
+        "/usr/sbin",
+        "/sbin",
+    ]
+    return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(
+        f"{name} is not installed"
+    )
+
+
+def eventually(condition, seconds=30):
+    """Returns the first true value. The limit only ends a test that has failed."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def fetch(url, method="GET", headers=None, timeout=30):
+    """Returns (status, headers, body); the status is 0 while nothing listens."""
+    request = urllib.request.Request(url, method=method, headers=headers or {})
+    try:
+        with NO_PROXY.open(request, timeout=timeout) as response:
+            return response.status, response.headers, response.read()
+    except urllib.error.HTTPError as error:
+        return error.code, error.headers, error.read()
+    except urllib.error.URLError as error:
+        if not isinstance(error.reason, ConnectionError):
+            raise
+        return 0, {}, b""
+
+
+class Metrics:
+    """A parsed scrape. Parsing fails on a malformed line, or a family or series given twice."""
+
+    LABEL = r'([a-zA-Z_]\w*)="((?:[^"\\\n]|\\["\\n])*)"'
+    SERIES = re.compile(rf"([a-zA-Z_]\w*)(?:{{((?:{LABEL},?)*)}})? (?P<value>\S+)", re.ASCII)
+
+    def __init__(self, text):
+        self.text = text
+        self.series = {}
+        self.types = {}
+        for line in text.split("\n")[:-1]:
+            if line.startswith("# TYPE "):
+                name, kind = line.split()[2:]
+                assert name not in self.types
+                self.types[name] = kind
+            elif not line.startswith("#"):
+                match = self.SERIES.fullmatch(line)
+                assert match, line
+                labels = re.findall(self.LABEL, match[2] or "")
+                key = match[1], frozenset(
+                    (name, json.loads(f'"{value}"')) for name, value in labels
+                )
+                assert key not in self.series
+                self.series[key] = float(match["value"])
+
+    def find(self, metric, /, **labels):
+        """The (labels, value) of each series that has these labels."""
+        wanted = {(name, str(value)) for name, value in labels.items()}
+        return [
+            (dict(own), value)
+            for (name, own), value in self.series.items()
+            if name == metric and wanted <= own
+        ]
+
+    def __call__(self, metric, /, **labels):
+        """The value of the one series with these labels, or None."""
+        found = self.find(metric, **labels)
+        assert len(found) <= 1, found
+        return found[0][1] if found else None
+
+    def labels(self, metric, /, **labels):
+        [(own, _)] = self.find(metric, **labels)
+        return own
+
+    def each(self, metric, label, /, **labels):
+        return {own[label]: value for own, value in self.find(metric, **labels)}
+
+
+class Background:
+    """A process that the test started, with its output in a file."""
+
+    def __init__(self, command, log_file, **options):
+        self.log_file = log_file
+        with log_file.open("wb") as log:
+            self.process = subprocess.Popen(
+                list(map(str, command)), stdout=log, stderr=log, **options
+            )
+
+    @property
+    def log(self):
+        return self.log_file.read_text(errors="replace")
+
+    def stop(self):
+        self.process.terminate()
+        try:
+            return self.process.wait(30)
+        finally:
+            self.process.kill()
+
+
+class Server(Background):
+    def wait_until_listening(self):
+        def address():
+            assert self.process.poll() is None, self.log
+            return re.search(r"listening.*?(127\.0\.0\.1:\d+)", self.log)
+
+        self.address = eventually(address)[1]
+
+    def get(self, path, **options):
+        return fetch(f"http://{self.address}{path}", **options)
+
+    def scrape(self, query="", **options):
+        status, _, body = self.get("/metrics" + query, **options)
+        assert status == 200, body
+        return Metrics(body.decode())
+
+    def count(self, what):
+        """How many threads ("task") or descriptors ("fd") it has."""
+        return len(os.listdir(f"/proc/{self.process.pid}/{what}"))
+
+
+class Program:
+    def __init__(self, directory):
+        self.directory = directory
+        self.root = directory / "root"
+        self.state = directory / "state"
+        self.config = directory / "config.yaml"
+        self.root.mkdir(exist_ok=True)
+        self.config.write_text("")
+        self.started = []
+
+    def configure(self, **sections):
+        self.config.write_text(json.dumps(sections, indent=1, default=str))
+
+    def command(self, *arguments):
+        own = [
+            f"--path.rootfs={self.root}",
+            f"--state.dir={self.state}",
+            f"--config.file={self.config}",
+        ]
+        return [BINARY, *own, *map(str, arguments)]
+
+    def run(self, *arguments, code=0, wrapper=(), **options):
+        done = subprocess.run(
+            [*wrapper, *self.command(*arguments)],
+            capture_output=True,
+            text=True,
+            timeout=120,
+            **options,
+        )
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def metrics(self, *arguments, **options):
+        return Metrics(self.run("metrics", *arguments, **options).stdout)
+
+    def journal(self):
+        return json.loads(self.run("heal", "history", "--format=json").stdout)["entries"]
+
+    def results(self):
+        return [entry["result"] for entry in self.journal()]
+
+    def script(self, name, body):
+        path = self.directory / name
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+        return path
+
+    def start(self, command, kind=Background, **options):
+        self.started.append(kind(command, self.directory / f"{len(self.started)}.log", **options))
+        return self.started[-1]
+
+    def serve(self, *arguments, **options):
+        flags = ["--web.listen-address=127.0.0.1:0", "--collect.max-age=0s"]
+        server = self.start(self.command("serve", *flags, *arguments), Server, **options)
+        server.wait_until_listening()
+        return server
+
+    def close(self):
+        """A server that does not end cleanly, as after a sanitizer's report, fails its test."""
+        running = [each for each in reversed(self.started) if each.process.poll() is None]
+        for each, code in [(each, each.stop()) for each in running]:
+            assert code == 0 or not isinstance(each, Server), each.log

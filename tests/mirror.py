@@ -1,0 +1,102 @@
+"""A FUSE mirror of a tree, in which reads are counted and can be made to fail or hang."""
+
+import collections
+import contextlib
+import ctypes
+import fnmatch
+import os
+import threading
+
+import pytest
+
+from harness import eventually
+
+HANG = "hang"
+
+
+class Mirror:
+    use_ns = True
+
+    def __init__(self, source):
+        self.source = str(source)
+        self.faults = {}  # a glob of paths: an errno, or HANG
+        self.touched = collections.Counter()  # every operation, by path
+        self.reads = []  # paths, in order
+        self.hanging = 0
+        self.changed = threading.Condition()
+
+    def set_faults(self, faults):
+        with self.changed:
+            self.faults = faults
+            self.changed.notify_all()
+
+    def read_count(self, pattern):
+        return len(fnmatch.filter(self.reads, pattern))
+
+    def _fault(self, path):
+        return next(
+            (fault for pattern, fault in self.faults.items() if fnmatch.fnmatch(path, pattern)),
+            None,
+        )
+
+    def _suffer(self, path):
+        with self.changed:
+            self.hanging += 1
+            self.changed.wait_for(lambda: self._fault(path) != HANG)
+            self.hanging -= 1
+            if number := self._fault(path):
+                raise OSError(number, os.strerror(number))
+
+    def __call__(self, operation, path, *arguments):
+        self.touched[path] += 1
+        return getattr(self, operation)(path, *arguments)
+
+    def getattr(self, path, handle=None):
+        status = os.lstat(self.source + path)
+        keys = ("st_mode", "st_size", "st_ino", "st_nlink")
+        return {"st_mtime": status.st_mtime_ns, **{key: getattr(status, key) for key in keys}}
+
+    def readlink(self, path):
+        return os.readlink(self.source + path)
+
+    def readdir(self, path, handle):
+        self._suffer(path)
+        return os.listdir(self.source + path)
+
+    def read(self, path, size, offset, handle):
+        if offset == 0:
+            self.reads.append(path)
+        self._suffer(path)
+        with open(self.source + path, "rb") as file:
+            return os.pread(file.fileno(), size, offset)
+
+
+@contextlib.contextmanager
+def mounted(source, mount_point):
+    try:
+        from fusepy import FUSE
+    except (ImportError, OSError):
+        pytest.skip("fusepy is not installed")
+    if os.geteuid() != 0 or not os.path.exists("/dev/fuse"):
+        pytest.skip("a FUSE mount needs root and /dev/fuse")
+
+    mirror = Mirror(source)
+    mount_point.mkdir()
+    options = dict(foreground=True, direct_io=True, use_ino=True, attr_timeout=0, entry_timeout=0)
+
+    def serve():
+        # It raises when the mount is refused, and at times when it is taken away.
+        with contextlib.suppress(RuntimeError):
+            FUSE(mirror, str(mount_point), **options)
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    eventually(lambda: os.path.ismount(mount_point) or not thread.is_alive())
+    if not thread.is_alive():
+        pytest.skip("this machine refuses a FUSE mount")
+    try:
+        yield mirror
+    finally:
+        mirror.set_faults({})
+        detach = 2
+        ctypes.CDLL(None).umount2(bytes(mount_point), detach)

@@ -1,0 +1,168 @@
+"""Reads that fail or hang, and how often each file is read, seen through a FUSE mirror."""
+
+import errno
+import fnmatch
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import Metrics, eventually
+from mirror import HANG, mounted
+
+
+@pytest.fixture
+def mirror(ibmedic, big_node):
+    ibmedic.root = ibmedic.directory / "mirror"
+    with mounted(big_node.root, ibmedic.root) as mirror:
+        yield mirror
+
+
+@pytest.fixture
+def few_cards(big_node):
+    """Every operation on the mirror is a round trip through Python."""
+    for card in big_node.cards[4:]:
+        card.pull()
+
+
+def serve(ibmedic, *flags):
+    server = ibmedic.serve("--collect.timeout=30s", "--collect.interval=1h", *flags)
+    eventually(lambda: server.get("/-/ready")[0] == 200)
+    return server
+
+
+def test_a_failing_and_a_hung_device_cost_only_themselves(ibmedic, mirror, few_cards):
+    server = serve(ibmedic)
+    healthy = server.scrape()
+    mirror.set_faults({"*/mlx5_1/ports/*": errno.EIO, "*/mlx5_2/ports/*": HANG})
+
+    def scrape():
+        # The client gives up when Prometheus would, so a late answer fails the test.
+        return server.scrape(headers={"X-Prometheus-Scrape-Timeout-Seconds": "5"}, timeout=5)
+
+    def of_others(metrics):
+        others = {("device", "mlx5_0"), ("device", "mlx5_3")}
+        return {key: value for key, value in metrics.series.items() if key[1] & others}
+
+    for _ in range(3):
+        scrape()
+    time.sleep(0.2)
+    threads, descriptors = server.count("task"), server.count("fd")
+    for _ in range(25):
+        metrics = scrape()
+        assert of_others(metrics) == of_others(healthy)
+    assert set(metrics.each("ib_port_state_id", "device")) == {"mlx5_0", "mlx5_3"}
+    assert set(metrics.each("ib_port_receive_bytes_total", "device")) == {"mlx5_0", "mlx5_3"}
+    assert metrics.each("ib_device_readable", "device") == dict(
+        mlx5_0=1, mlx5_1=0, mlx5_2=0, mlx5_3=1
+    )
+    assert metrics("ibmedic_scrape_collector_success", collector="infiniband") == 0
+    assert mirror.hanging == 1
+    eventually(lambda: server.count("task") <= threads and server.count("fd") <= descriptors)
+
+    mirror.set_faults({})
+    eventually(lambda: len(server.scrape().find("ib_port_receive_bytes_total")) == 4)
+
+
+def test_a_hung_interface_or_module_file_costs_no_device(ibmedic, mirror, few_cards):
+    mirror.set_faults({"*/ib1/operstate": HANG, "*/modules.dep": HANG})
+    metrics = ibmedic.metrics("--collect.timeout=5s")
+    assert len(metrics.find("ib_port_state_id")) == 4
+    assert set(metrics.each("ib_ipoib_up", "interface")) == {"ib0", "ib2", "ib3"}
+    assert metrics("ibmedic_scrape_collector_success", collector="driver") == 0
+    # The command has returned, though its reads have not.
+    assert mirror.hanging == 2
+
+
+def test_unlistable_ports_cost_one_device(ibmedic, mirror, few_cards):
+    mirror.set_faults({"*/mlx5_0/ports": errno.EIO})
+    metrics = ibmedic.metrics("--collect.timeout=30s")
+    assert metrics("ib_device_readable", device="mlx5_0") == 0
+    assert len(metrics.find("ib_port_state_id")) == 3
+
+
+def test_a_failing_file_is_omitted_counted_and_left_alone(ibmedic, mirror, few_cards):
+    mirror.set_faults({"*/mlx5_0/*/VL15_dropped": errno.EINVAL, "*/mlx5_1/*/rate": errno.EINVAL})
+    server = serve(ibmedic)
+    for _ in range(6):
+        metrics = server.scrape()
+    assert metrics("ib_port_errors_total", device="mlx5_0", counter="vl15_dropped") is None
+    assert metrics("ib_port_rate_bytes_per_second", device="mlx5_1") is None
+    assert len(metrics.find("ib_port_errors_total")) == 4 * 12 - 1
+    reads = mirror.read_count("*/mlx5_0/*/VL15_dropped"), mirror.read_count("*/mlx5_1/*/rate")
+    assert max(reads) <= 3
+    assert metrics("ibmedic_read_errors_total", collector="infiniband", cause="failed") == sum(
+        reads
+    )
+    assert server.log.count("VL15_dropped: Invalid argument") == 1
+
+
+@pytest.mark.parametrize("flag", ["device-exclude=mlx5_[1-7]", "device-include=_0$"])
+def test_no_file_of_a_filtered_device_is_touched(ibmedic, mirror, flag):
+    metrics = ibmedic.metrics(f"--collector.infiniband.{flag}", "--collect.timeout=30s")
+    assert metrics.each("ib_port_state_id", "device") == {"mlx5_0": 4}
+    assert not fnmatch.filter(mirror.touched, "*/mlx5_[1-7]/*")
+    assert not fnmatch.filter(mirror.touched, "*/ib[1-7]/statistics*")
+
+
+def test_a_quiet_port_costs_only_its_state_and_counters(ibmedic, big_node, mirror, few_cards):
+    server = serve(ibmedic)
+    server.scrape()
+
+    def port_files_read():
+        mirror.reads.clear()
+        server.scrape()
+        return [
+            path.split("/ports/1/")[1] for path in fnmatch.filter(mirror.reads, "*/mlx5_0/ports/*")
+        ]
+
+    names = port_files_read()
+    assert len(names) == len(set(names)) == 1 + 21 + 25
+    assert [name for name in names if "counters/" not in name] == ["state"]
+    assert next(name for name in names if "hw_counters" in name) == "hw_counters/rx_write_requests"
+    big_node.cards[0].port.count(link_downed=1)
+    assert {"rate", "phys_state", "lid", "pkeys/0"} <= set(port_files_read())
+    big_node.cards[0].port.down()
+    port_files_read()
+    names = port_files_read()
+    assert "phys_state" in names and "pkeys/0" not in names
+
+
+def test_overlapping_scrapes_share_one_collection(ibmedic, mirror, few_cards):
+    server = serve(ibmedic)
+    mirror.reads.clear()
+    mirror.set_faults({"*/mlx5_0/*/state": HANG})
+    with ThreadPoolExecutor(6) as pool:
+        scrapes = [pool.submit(server.scrape) for _ in range(6)]
+        eventually(
+            lambda: subprocess.getoutput(f"ss -Htn state established src {server.address}").count(
+                "\n"
+            )
+            == 5
+        )
+        time.sleep(0.5)
+        mirror.set_faults({})
+    assert all(isinstance(scrape.result(), Metrics) for scrape in scrapes)
+    assert mirror.read_count("*/mlx5_1/*/state") == 1
+
+
+def test_a_scrape_with_less_time_is_not_held_by_one_with_more(ibmedic, mirror, few_cards):
+    server = serve(ibmedic)
+    mirror.set_faults({"*/mlx5_0/*/state": HANG})
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(server.scrape, timeout=60)
+        eventually(lambda: mirror.hanging)
+        metrics = server.scrape(headers={"X-Prometheus-Scrape-Timeout-Seconds": "4"}, timeout=10)
+    assert len(metrics.find("ib_port_state_id")) == 3
+
+
+def test_the_agents_secrets_are_never_opened(ibmedic, big_node, mirror, few_cards):
+    path = big_node.add_extension()
+    big_node.write("/var/lib/waagent/TransportPrivate.pem", "SECRET")
+    big_node.raw_link(f"{path}/config/HandlerStatus", "0.settings")
+    assert ibmedic.metrics("--collect.timeout=30s")("ib_extension_status", status="success") == 1
+    assert {name.rsplit("/", 1)[1] for name in fnmatch.filter(mirror.reads, "*/waagent/*")} == {
+        "HandlerState",
+        "0.status",
+    }

@@ -1,0 +1,164 @@
+"""Debian's kernel under QEMU, with soft RoCE. The guest has no network, and sees /usr read-only."""
+
+import json
+import select
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BINARY, TOOLS, Metrics, eventually, tool
+
+MODULES = """virtio_pci 9pnet_virtio 9p veth crc32_generic crc32c_generic ib_uverbs ib_umad rdma_ucm
+rdma_rxe ib_ipoib""".split()
+
+ADD_DEVICE = """
+modprobe -a ib_uverbs ib_umad rdma_rxe
+if [ ! -e /sys/class/net/v0 ]; then
+  ip link add v0 type veth peer name v1
+  ip address add 192.0.2.1/24 dev v0
+fi
+ip link set v0 up
+ip link set v1 up
+[ -e /sys/class/infiniband/rxe0 ] || rdma link add rxe0 type rxe netdev v0
+until grep -q ACTIVE /sys/class/infiniband/rxe0/ports/1/state; do sleep 0.1; done
+"""
+
+
+def output(*command, **options):
+    return subprocess.run(
+        list(map(str, command)), check=True, capture_output=True, text=True, **options
+    ).stdout
+
+
+class Guest:
+    def __init__(self, directory):
+        self.directory = directory
+        self.share = directory / "share"
+        self.share.mkdir()
+        self.package = TOOLS / "kernel"
+        if not self.package.exists():
+            pytest.skip("the guest's kernel is not there; scripts/fetch-tools --all gets it")
+        [self.kernel] = [path.name for path in self.package.glob("lib/modules/*")]
+        for program in ("qemu-system-x86_64", "rdma", "ibv_rc_pingpong"):
+            tool(program)
+        self.scripts = 0
+        self._make_initrd()
+
+    def _make_initrd(self):
+        root, modules = self.directory / "initrd", Path("lib/modules") / self.kernel
+        for name in "bin sbin proc sys dev tmp run usr share etc var/lib opt".split():
+            (root / name).mkdir(parents=True)
+        if not (self.package / modules / "modules.dep").exists():
+            output(tool("depmod"), "-b", self.package, self.kernel)
+        needed = output(
+            tool("modprobe"),
+            "-d",
+            self.package,
+            "-S",
+            self.kernel,
+            "--show-depends",
+            "-a",
+            *MODULES,
+        )
+        files = {Path(line.split()[1]) for line in needed.splitlines() if line.startswith("insmod")}
+        for file in [*files, *(self.package / modules).glob("modules.[ob]*")]:
+            copy = root / file.resolve().relative_to(self.package.resolve())
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+        output(tool("depmod"), "-b", root, self.kernel)
+        shutil.copy(tool("busybox"), root / "bin")
+        shutil.copy(Path(__file__).with_name("guest-init"), root / "init")
+        shutil.copy(BINARY, root / "sbin")
+        shutil.copytree("/etc/libibverbs.d", root / "etc/libibverbs.d")
+        (root / "lib/x86_64-linux-gnu").symlink_to("/usr/lib/x86_64-linux-gnu")
+        (root / "lib64").symlink_to("/usr/lib64")
+        (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\n")
+        (root / "etc/group").write_text("root:x:0:\n")
+        (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
+        output(
+            "sh",
+            "-c",
+            f"find . | {tool('cpio')} -o -H newc -R 0:0 --quiet > ../initrd.cpio",
+            cwd=root,
+        )
+
+    def boot(self):
+        command = f"""-accel tcg -m 768 -nic none -nodefaults -display none -no-reboot
+            -serial file:{self.directory}/console -serial stdio
+            -kernel {self.package}/boot/vmlinuz-{self.kernel} -initrd {self.directory}/initrd.cpio
+            -virtfs local,path=/usr,mount_tag=usr,security_model=none,readonly=on
+            -virtfs local,path={self.share},mount_tag=share,security_model=none""".split()
+        command += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
+        self.qemu = subprocess.Popen(
+            [tool("qemu-system-x86_64"), *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+        assert self._answer() == "ready"
+
+    def power_off(self):
+        self.qemu.kill()
+        self.qemu.communicate()
+
+    def _answer(self):
+        readable = select.select([self.qemu.stdout], [], [], 300)[0]
+        line = self.qemu.stdout.readline() if readable else b""
+        assert line, "the guest is silent:\n" + (self.directory / "console").read_text()[-3000:]
+        return line.decode().strip()
+
+    def run(self, script, code=0):
+        """Runs bash as the guest's root, and returns the output."""
+        self.scripts += 1
+        (self.share / f"{self.scripts}.sh").write_text(script)
+        self.qemu.stdin.write(f"{self.scripts}\n".encode())
+        actual = int(self._answer())
+        text = (self.share / f"{self.scripts}.out").read_text()
+        assert code in (None, actual), f"exit {actual} from {script}\n{text}"
+        return text
+
+    def write(self, path, text, mode="644"):
+        (self.share / "upload").write_text(text)
+        self.run(f"install -D -m {mode} /share/upload {path}")
+
+    def configure(self, **sections):
+        self.write("/etc/ibmedic/config.yaml", json.dumps(sections))
+
+    def serve(self, flags=""):
+        self.run(
+            f"ibmedic --web.listen-address=127.0.0.1:10315 --collect.max-age=0s {flags} >>/tmp/log 2>&1 &\n"
+            "echo $! >/tmp/server"
+        )
+        eventually(
+            lambda: "is ready"
+            in self.run("busybox wget -qO- http://127.0.0.1:10315/-/ready", None),
+            120,
+        )
+
+    def stop_serving(self):
+        self.run(
+            'if [ -e /tmp/server ]; then id=$(</tmp/server); rm /tmp/server; kill $id; while grep -qs " [RSD] " /proc/$id/stat; do sleep 0.1; done; fi'
+        )
+
+    def scrape(self):
+        return Metrics(self.run("busybox wget -qO- http://127.0.0.1:10315/metrics"))
+
+    def journal(self):
+        return json.loads(self.run("ibmedic heal history --format=json"))["entries"]
+
+    def versioned_module(self, version):
+        """A copy of the real rdma_rxe.ko that carries a version. Returns its path in the guest."""
+        [original] = self.package.glob("lib/modules/*/kernel/**/rdma_rxe.ko")
+        facts, name = self.directory / "modinfo", f"rdma_rxe-{version}.ko"
+        output(tool("objcopy"), "-O", "binary", "--only-section=.modinfo", original, facts)
+        facts.write_bytes(
+            facts.read_bytes() + f"version={version}\0srcversion=RIG{version}\0".encode()
+        )
+        output(tool("objcopy"), f"--update-section=.modinfo={facts}", original, self.share / name)
+        return f"/share/{name}"
+
+    def install_script(self, version):
+        target = f"/lib/modules/{self.kernel}/updates/rdma_rxe.ko"
+        return f"install -D {self.versioned_module(version)} {target}\ndepmod\n"

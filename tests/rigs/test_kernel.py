@@ -1,0 +1,97 @@
+"""The built program on a real kernel, with rdma_rxe as its card."""
+
+import json
+
+from guest import ADD_DEVICE
+from harness import eventually
+
+PORT = {"device": "rxe0", "port": 1}
+TRAFFIC = """
+ibv_rc_pingpong -d rxe0 -g 1 -n 100 &
+until ss -Htln | grep -q 18515; do sleep 0.1; done
+ibv_rc_pingpong -d rxe0 -g 1 -n 100 127.0.0.1
+wait $!
+"""
+RXE = {"driver": {"module": "rdma_rxe"}}
+
+
+def test_verbs_traffic_moves_the_counters_as_rdma_statistic_shows(guest):
+    guest.serve()
+
+    def both():
+        [theirs] = json.loads(guest.run("rdma -j statistic show link rxe0/1"))
+        del theirs["ifname"], theirs["port"]
+        theirs.pop("ifindex", None)
+        ours = guest.scrape()
+        assert {name: ours(f"ib_port_hw_{name}_total", **PORT) for name in theirs} == theirs
+        return theirs
+
+    before = both()
+    guest.run(TRAFFIC)
+    after = both()
+    assert after["rdma_sends"] - before["rdma_sends"] == 200
+    assert after["sent_pkts"] - before["sent_pkts"] >= 800
+
+
+def test_a_link_taken_down_shows(guest):
+    guest.serve()
+    downs = guest.scrape()("ib_port_hw_link_downed_total")
+    guest.run("ip link set v1 down")
+    eventually(lambda: guest.scrape()("ib_port_hw_link_downed_total") == downs + 1)
+    metrics = guest.scrape()
+    assert (metrics("ib_port_state_id"), metrics("ib_port_physical_state_id")) == (1, 2)
+    guest.run("ip link set v1 up")
+    eventually(lambda: guest.scrape()("ib_port_physical_state_id") == 5)
+
+
+def test_a_device_removed_and_added_again_is_followed(guest):
+    guest.serve()
+    guest.run(TRAFFIC + "rdma link delete rxe0")
+    metrics = guest.scrape()
+    assert metrics("ib_devices") == 0 and not metrics.find("ib_port_state_id")
+    guest.run(ADD_DEVICE + TRAFFIC)
+    assert guest.scrape()("ib_port_hw_rdma_sends_total", **PORT) == 200
+    # This time no scrape sees it gone, so the files that are held open are dead ones.
+    guest.run("rdma link delete rxe0" + ADD_DEVICE)
+    assert guest.scrape()("ib_port_hw_rdma_sends_total", **PORT) == 0
+    guest.run("rdma dev set rxe0 name renamed")
+    assert guest.scrape().each("ib_port_state_id", "device") == {"renamed": 4}
+    guest.run("rdma link delete renamed")
+
+
+def test_driver_drift_is_found_and_repaired(guest):
+    reload = "rmmod rdma_rxe" + ADD_DEVICE
+    guest.run(guest.install_script("2.0") + reload)
+    guest.write(
+        "/opt/reinstall",
+        "#!/bin/bash -e\nPATH=/sbin:$PATH\n" + guest.install_script("2.0") + reload,
+        "755",
+    )
+    remedy = {"name": "reinstall", "checks": ["driver_drift"], "command": ["/opt/reinstall"]}
+    guest.configure(
+        expect={"driver": {"version": "2.0"}},
+        collectors=RXE,
+        healing={"mode": "enforce", "hold": "1s", "standalone": True, "remedies": [remedy]},
+    )
+    guest.serve("--collect.interval=1s")
+    assert guest.scrape()("ibmedic_check_status", check="driver_drift") == 0
+
+    guest.run("ibmedic heal pause\n" + guest.install_script("1.0") + reload)
+    eventually(lambda: guest.scrape()("ibmedic_finding", check="driver_drift"))
+    assert guest.scrape().labels("ib_driver_info")["version"] == "1.0"
+    guest.run("ibmedic heal resume")
+    eventually(lambda: [entry["result"] for entry in guest.journal()] not in ([], ["running"]), 180)
+
+    [entry] = guest.journal()
+    assert (entry["result"], entry["driver_before"], entry["driver_after"]) == (
+        "healed",
+        "vendor 1.0",
+        "vendor 2.0",
+    )
+    assert guest.run("cat /sys/module/rdma_rxe/version") == "2.0\n"
+    metrics = guest.scrape()
+    assert metrics("ibmedic_check_status", check="driver_drift") == 0
+    assert (metrics("ib_port_state_id", **PORT), metrics("ibmedic_healing_attempts_total")) == (
+        4,
+        1,
+    )

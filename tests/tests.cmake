@@ -1,0 +1,32 @@
+# Catch2 tests mirror the source folders. tests/program runs the built program on made-up hosts,
+# and tests/rigs runs it on a real kernel or in a clean system.
+
+find_package(Catch2 2 QUIET)
+if(Catch2_FOUND)
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.cpp tests/support/*.cpp)
+  add_executable(unit_tests ${test_sources})
+  target_include_directories(unit_tests PRIVATE tests)
+  target_link_libraries(unit_tests PRIVATE exporter fmt::fmt Catch2::Catch2)
+  # Optimising the tests themselves would double their build time.
+  target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
+  target_compile_definitions(unit_tests PRIVATE CATCH_CONFIG_FAST_COMPILE
+                             SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
+  include(Catch)
+  catch_discover_tests(unit_tests)
+else()
+  message(STATUS "Catch2 2 is not installed, so the unit tests are skipped")
+  add_test(NAME unit_tests COMMAND sh -c "echo Catch2 is not installed; exit 77")
+  set_tests_properties(unit_tests PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests
+     tests/program/test_*.py tests/rigs/test_*.py)
+foreach(script ${scripts})
+  add_test(NAME ${script} COMMAND ${PROJECT_SOURCE_DIR}/tests/pytest tests/${script}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${script} PROPERTIES ENVIRONMENT IBMEDIC=${PROJECT_BINARY_DIR}/ibmedic
+                       SKIP_RETURN_CODE 77 TIMEOUT 1800)
+  if(script MATCHES "^rigs/")
+    set_tests_properties(${script} PROPERTIES LABELS rig COST 600)
+  endif()
+endforeach()
