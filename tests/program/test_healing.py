@@ -91,7 +91,7 @@ def test_off_and_dry_run_run_nothing_and_count_nothing(ibmedic, drifted):
         ("exit 75", 1, "deferred", 0),
         ("exit 194", 1, "reboot_required", 0),
         (
-            f'{REPAIR}; echo "1: DOWN" > "$IBMEDIC_ROOTFS/sys/class/infiniband/mlx5_0/ports/1/state"',
+            f"{REPAIR}; echo 1: DOWN > $IBMEDIC_ROOTFS/sys/class/infiniband/mlx5_0/ports/1/state",
             2,
             "failed",
             1,

@@ -128,8 +128,9 @@ class Guest:
 
     def serve(self, flags=""):
         self.run(
-            f"ibmedic --web.listen-address=127.0.0.1:10315 --collect.max-age=0s {flags} >>/tmp/log 2>&1 &\n"
-            "echo $! >/tmp/server"
+            f"""ibmedic --web.listen-address=127.0.0.1:10315 --collect.max-age=0s {flags} \\
+              >>/tmp/log 2>&1 &
+            echo $! >/tmp/server"""
         )
         eventually(
             lambda: "is ready"
@@ -139,7 +140,9 @@ class Guest:
 
     def stop_serving(self):
         self.run(
-            'if [ -e /tmp/server ]; then id=$(</tmp/server); rm /tmp/server; kill $id; while grep -qs " [RSD] " /proc/$id/stat; do sleep 0.1; done; fi'
+            """[ -e /tmp/server ] || exit 0
+            id=$(</tmp/server); rm /tmp/server; kill $id
+            while grep -qs " [RSD] " /proc/$id/stat; do sleep 0.1; done"""
         )
 
     def scrape(self):
