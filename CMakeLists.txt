@@ -35,6 +35,7 @@ find_package(PkgConfig REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
 pkg_check_modules(compression REQUIRED IMPORTED_TARGET libdeflate liblzma libzstd)
@@ -43,6 +44,9 @@ pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 # CivetWeb's own CMake package fails where its stand-alone server is not installed.
 find_path(CIVETWEB_INCLUDE_DIR civetweb.h REQUIRED)
 find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
+add_library(civetweb_library INTERFACE)
+target_include_directories(civetweb_library SYSTEM INTERFACE ${CIVETWEB_INCLUDE_DIR})
+target_link_libraries(civetweb_library INTERFACE ${CIVETWEB_LIBRARY})
 
 # One library for each folder. It sees only its own headers and those of the layers that it
 # names, so a wrong #include does not compile.
@@ -61,13 +65,12 @@ endfunction()
 add_layer(base LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(model USES base)
 add_layer(host USES base
-          LIBRARIES spdlog::spdlog PkgConfig::compression PkgConfig::mnl Threads::Threads)
-add_layer(collectors USES model host LIBRARIES Threads::Threads)
+          LIBRARIES spdlog::spdlog PkgConfig::compression PkgConfig::mnl Threads::Threads civetweb_library)
+add_layer(collectors USES model host LIBRARIES pugixml::pugixml Threads::Threads)
 add_layer(health USES model)
 add_layer(healing USES model host)
 add_layer(exporter USES collectors health healing
-          LIBRARIES CLI11::CLI11 yaml-cpp PkgConfig::prometheus ${CIVETWEB_LIBRARY})
-target_include_directories(exporter SYSTEM PRIVATE ${CIVETWEB_INCLUDE_DIR})
+          LIBRARIES CLI11::CLI11 yaml-cpp PkgConfig::prometheus civetweb_library)
 
 # A tarball has no revision, even when it was unpacked inside another repository.
 set(revision unknown)
@@ -86,6 +89,9 @@ target_link_libraries(ibmedic PRIVATE exporter)
 
 include(GNUInstallDirs)
 install(TARGETS ibmedic)
+install(FILES deploy/ibmedic.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+install(FILES deploy/ibmedic.bash RENAME ibmedic
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 
 if(IBMEDIC_TESTS)
   enable_testing()

@@ -46,9 +46,9 @@ void describe(Fields& fields, Instant& instant);
 namespace stored {
 
 template <class T, template <class...> class Template>
-constexpr bool is_a = false;
+inline constexpr bool is_a = false;
 template <template <class...> class Template, class... Arguments>
-constexpr bool is_a<Template<Arguments...>, Template> = true;
+inline constexpr bool is_a<Template<Arguments...>, Template> = true;
 
 // An enum is stored by its name_of(), and lists its values in `every(T)`.
 template <class T>

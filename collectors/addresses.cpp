@@ -6,13 +6,14 @@
 #include <set>
 
 #include "collectors/sysfs_values.h"
+#include "host/kernel.h"
 
 namespace ibmedic {
 namespace {
 
-AssignedAddresses from_netlink(const Strings& lines) {
+AssignedAddresses from_netlink(std::string_view lines) {
   AssignedAddresses addresses;
-  for (const std::string& line : lines) {
+  for (const std::string_view line : split(lines, '\n')) {
     const auto words = split_words(line);
     const auto parts = split(words.size() == 2 ? words[1] : "", '/');
     if (parts.size() != 2) continue;
@@ -89,7 +90,7 @@ void add_ipv6(std::string_view table, AssignedAddresses& addresses) {
 
 Reading<AssignedAddresses> read_addresses(Files& files) {
   Host& host = files.host();
-  const auto live = files.noted(host.network_addresses());
+  const auto live = files.noted(host.ask_kernel("network addresses", read_network_addresses));
   if (live) return from_netlink(*live);
 
   const auto locals = files.noted(host.extract("/proc/1/net/fib_trie", extract_local_addresses));

@@ -1,3 +1,4 @@
+#include "collectors/boot_loader.h"
 #include "collectors/list.h"
 #include "collectors/module_index.h"
 #include "collectors/system.h"
@@ -6,7 +7,7 @@ namespace ibmedic {
 namespace {
 
 constexpr std::size_t script_limit = mebibyte;
-constexpr std::string_view network_direct = "hv_network_direct";
+constexpr std::size_t other_kernel_limit = 6;
 
 // The module that speaks for the driver: the first of these that is there. ib_core stands in for
 // a driver that is none of the others.
@@ -16,7 +17,7 @@ constexpr const char* driver_modules[] = {"mlx5_core", "mlx4_core", "hfi1",    "
 
 std::string pick_driver_module(const Strings& present) {
   for (const std::string& module : present) {
-    if (module.starts_with(network_direct)) return module;
+    if (is_network_direct_module(module)) return module;
   }
   for (const char* module : driver_modules) {
     if (contains(present, module)) return module;
@@ -37,6 +38,16 @@ Result<std::string> extract_bundle_version(OpenFile& file) {
     }
   }
   return invalid("it names no release");
+}
+
+// The rest of a line gives a place in the kernel's memory away.
+Result<std::string> extract_module_names(OpenFile& file) {
+  std::string names;
+  const Outcome outcome = file.for_each_line(mebibyte, [&](std::string_view line) {
+    names.append(line.substr(0, line.find(' '))).append("\n");
+  });
+  if (!outcome) return outcome.error();
+  return names;
 }
 
 class DriverReader : public SlowReader<Driver> {
@@ -68,7 +79,8 @@ class DriverReader : public SlowReader<Driver> {
     driver.bundle_version = files().parsed(files().host().extract(script, extract_bundle_version),
                                            script, Version::parse);
 
-    const auto index = read_kernel_release(files()).then(
+    const auto running = read_kernel_release(files());
+    const auto index = running.then(
         [&](const std::string& kernel) { return installed_.index(kernel, configured); });
     driver.has_module_index = static_cast<bool>(index);
     const std::string module =
@@ -86,29 +98,66 @@ class DriverReader : public SlowReader<Driver> {
       }
     }
 
+    read_kernels(running.or_empty(), configured, driver);
+    driver.from_container = !files().list("/run/mellanox/drivers").or_empty().empty();
+
     watched_module_ = module.empty() ? "ib_core" : module;
     has_changed(round);
     return driver;
   }
 
+  void read_kernels(const std::string& running, const std::string& configured, Driver& driver) {
+    const Strings installed = installed_.kernels();
+    driver.next_kernel = read_next_kernel(files(), installed);
+    const std::string next = driver.next_kernel.or_empty().release;
+    const bool wants_others = !driver.installed || driver.installed->flavor == Flavor::inbox;
+    std::size_t others = 0;
+    for (auto kernel = installed.rbegin(); kernel != installed.rend(); ++kernel) {
+      const bool boots = *kernel == running || *kernel == next;
+      if (!boots && (!wants_others || ++others > other_kernel_limit)) continue;
+      auto modules = installed_.index(*kernel, configured).then([&](const ModuleIndex& index) {
+        return read_modules(index, configured, boots);
+      });
+      if (modules) driver.kernels.emplace_back(std::move(*modules)).kernel = *kernel;
+      // Not knowing must not pass for a kernel without a driver.
+      if (modules.failed() && *kernel == next) driver.next_kernel = modules.error();
+      if (modules.failed() && *kernel == running) driver.installed = modules.error();
+    }
+  }
+
+  Reading<KernelModules> read_modules(const ModuleIndex& index, const std::string& configured,
+                                      bool boots) {
+    KernelModules modules;
+    for (const std::string& module : index.names()) {
+      const bool is_driver = module == configured || is_network_direct_module(module) ||
+                             (contains(driver_modules, module) && module != "ib_core");
+      if (!is_driver && module != "ib_core" && module != "mlx5_ib" && module != "mlx4_ib") continue;
+      // Only what somebody else has built can be for the wrong kernel.
+      const auto path = index.paths.find(module);
+      const bool look_inside =
+          boots && is_driver && path != index.paths.end() && !path->second.starts_with("kernel/");
+      using enum InstalledModules::Depth;
+      const auto build = installed_.build(index, module, look_inside ? content : place);
+      if (build.failed()) return build.error();
+      if (build) modules.builds.emplace(module, *build);
+    }
+    return modules;
+  }
+
   // /sys/module has built-in modules too; a tree that was copied may have either source alone.
   Reading<Strings> read_loaded_modules() {
     auto modules = files().list("/sys/module");
-    const auto table = files().noted(files().host().read("/proc/modules", mebibyte));
+    const auto table = files().noted(files().host().extract("/proc/modules", extract_module_names));
     if (!table) return modules.absent() ? table.error() : modules;
     Strings names = std::move(modules).or_empty();
-    for (const std::string_view line : split(*table, '\n')) {
-      const std::string_view name = line.substr(0, line.find(' '));
-      if (!name.empty() && !contains(names, name)) names.emplace_back(name);
+    for (const std::string_view name : split_words(*table)) {
+      if (!contains(names, name)) names.emplace_back(name);
     }
     return names;
   }
 
   Reading<DriverBuild> read_installed(const ModuleIndex& index, const std::string& module) {
-    if (!module.empty()) return installed_.build(index, module);
-    Strings present = index.built_in;
-    for (const auto& [name, path] : index.paths) present.push_back(name);
-    return installed_.build(index, pick_driver_module(present));
+    return installed_.build(index, module.empty() ? pick_driver_module(index.names()) : module);
   }
 
   DriverBuild read_loaded(const std::string& module, const Driver& driver) {
@@ -123,7 +172,7 @@ class DriverReader : public SlowReader<Driver> {
                                 build.version && on_disk->version->text() == build.version->text();
     if (out_of_tree || is_vendor_file || contains(*driver.modules, "mlx_compat"))
       build.flavor = Flavor::vendor;
-    if (module.starts_with(network_direct)) build.flavor = Flavor::network_direct;
+    if (is_network_direct_module(module)) build.flavor = Flavor::network_direct;
     return build;
   }
 

@@ -30,6 +30,7 @@ std::string_view type_of(std::string_view name) { return name.substr(name.rfind(
 
 bool is_wanted(std::string_view name, const CollectorSettings& settings) {
   Strings wanted = settings.further_extensions;
+  if (!settings.expected_extension.empty()) wanted.push_back(settings.expected_extension);
   for (const auto type : {linux_extension, windows_extension, deprecated_extension})
     wanted.emplace_back(type);
   return std::any_of(wanted.begin(), wanted.end(), [&](const std::string& other) {

@@ -6,13 +6,20 @@ namespace ibmedic {
 namespace {
 
 constexpr Collector collectors[] = {
-    {"system", "The running kernel, the boot's id and the uptime", make_system_reader},
+    {"system", "The running kernel, the uptime, and the boot's and the machine's ids",
+     make_system_reader},
     {"infiniband", "Every RDMA device and port: identity, link state and counters",
      make_infiniband_reader},
+    {"pci", "Cards on the PCI bus: their links up to the root port, errors and temperatures",
+     make_pci_reader},
+    {"kernel_log", "What mlx4 and mlx5 have logged about their cards", make_kernel_log_reader},
     {"driver", "The driver's flavor and version, loaded and on disk, and its modules",
      make_driver_reader},
     {"ipoib", "IPoIB interfaces: state, settings, addresses and traffic", make_ipoib_reader},
     {"extension", "The status of Azure's InfiniBand driver extensions", make_extension_reader},
+    {"azure", "The Azure agent's settings and version, the VM size, and Network Direct",
+     make_azure_reader},
+    {"dapl", "The expected provider's record in dat.conf", make_dapl_reader},
 };
 
 }  // namespace

@@ -11,5 +11,9 @@ std::shared_ptr<Reader> make_infiniband_reader(const std::shared_ptr<Host>& host
 std::shared_ptr<Reader> make_driver_reader(const std::shared_ptr<Host>& host);
 std::shared_ptr<Reader> make_ipoib_reader(const std::shared_ptr<Host>& host);
 std::shared_ptr<Reader> make_extension_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_pci_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_kernel_log_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_azure_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_dapl_reader(const std::shared_ptr<Host>& host);
 
 }  // namespace ibmedic

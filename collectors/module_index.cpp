@@ -1,11 +1,12 @@
 #include "collectors/module_index.h"
 
 #include "collectors/module_file.h"
+#include "collectors/system.h"
 
 namespace ibmedic {
 namespace {
 
-constexpr std::size_t extracts_kept = 16;
+constexpr std::size_t extracts_kept = 64;
 
 // Of modules.dep ("path: dependencies") or modules.builtin ("path"), the paths that matter.
 Host::Extractor rdma_paths(const std::string& also) {
@@ -23,6 +24,12 @@ Host::Extractor rdma_paths(const std::string& also) {
 
 }  // namespace
 
+Strings ModuleIndex::names() const {
+  Strings all = built_in;
+  for (const auto& [name, path] : paths) all.push_back(name);
+  return all;
+}
+
 std::string ModuleIndex::file_of(const std::string& module) const {
   const std::string& path = paths.at(module);
   return path.starts_with('/') ? path : directory + "/" + path;
@@ -36,7 +43,7 @@ std::string module_name_of(std::string_view path) {
 }
 
 Flavor flavor_of(std::string_view module, std::string_view path) {
-  if (module.starts_with("hv_network_direct")) return Flavor::network_direct;
+  if (is_network_direct_module(module)) return Flavor::network_direct;
   return path.starts_with("kernel/") ? Flavor::inbox : Flavor::vendor;
 }
 
@@ -72,16 +79,40 @@ Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const st
   return index;
 }
 
-Reading<DriverBuild> InstalledModules::build(const ModuleIndex& index, const std::string& module) {
+// A copy of a node may have the index alone.
+bool InstalledModules::has_module_files(const ModuleIndex& index) {
+  const Strings entries = files_.list(index.directory).or_empty();
+  return std::any_of(entries.begin(), entries.end(), [](const std::string& entry) {
+    return entry == "kernel" || entry == "extra" || entry.ends_with("updates");
+  });
+}
+
+Strings InstalledModules::kernels() {
+  auto names = files_.list("/lib/modules");
+  if (names.absent()) names = files_.list("/usr/lib/modules");
+  Strings kernels = std::move(names).or_empty();
+  // A kernel that was removed leaves its directory behind.
+  std::erase_if(kernels, [&](const std::string& kernel) {
+    return !parse_kernel_release(kernel).is(kernel) ||
+           (files_.host().status("/lib/modules/" + kernel + "/modules.dep").absent() &&
+            files_.host().status("/usr/lib/modules/" + kernel + "/modules.dep").absent());
+  });
+  return kernels;
+}
+
+Reading<DriverBuild> InstalledModules::build(const ModuleIndex& index, const std::string& module,
+                                             Depth depth) {
   DriverBuild build{.module = module};
   if (!index.paths.contains(module))
     return index.has(module) ? Reading<DriverBuild>(build) : Error{};
   const std::string file = index.file_of(module);
-  if (const auto status = files_.noted(files_.host().status(file)); !status) return status.error();
+  const auto status = files_.noted(files_.host().status(file));
+  if (status.failed() || (status.absent() && has_module_files(index))) return status.error();
   build.path = printable(index.paths.at(module), attribute_limit);
   build.flavor = flavor_of(module, build.path);
   // Unpacking costs megabytes, and the kernel's own modules have no version to find.
-  if (build.flavor == Flavor::inbox && !file.ends_with(".ko")) return build;
+  if (!status || depth == Depth::place || (build.flavor == Flavor::inbox && !file.ends_with(".ko")))
+    return build;
 
   const auto facts = files_.noted(extract(file, extract_module_facts));
   const auto fact = [&](std::string_view key) {

@@ -19,6 +19,7 @@ struct ModuleIndex {
   bool has(const std::string& module) const {
     return paths.contains(module) || contains(built_in, module);
   }
+  Strings names() const;
   std::string file_of(const std::string& module) const;
 };
 
@@ -31,17 +32,23 @@ Flavor flavor_of(std::string_view module, std::string_view path);
 // Reads modules.dep and module files, which are large, again only once they have changed.
 class InstalledModules {
  public:
+  enum class Depth { place, content };
+
   explicit InstalledModules(Files& files) : files_(files) {}
 
   // `also` is a module to index although it is none of the known RDMA ones.
   Reading<ModuleIndex> index(const std::string& kernel, const std::string& also);
 
   // Absent when the index lacks the module, or names a file that is not there.
-  Reading<DriverBuild> build(const ModuleIndex& index, const std::string& module);
+  Reading<DriverBuild> build(const ModuleIndex& index, const std::string& module,
+                             Depth depth = Depth::content);
+  // Those that have an index, lowest first.
+  Strings kernels();
 
   void forget() { extracts_.clear(); }
 
  private:
+  bool has_module_files(const ModuleIndex& index);
   Reading<std::string> extract(const std::string& path, const Host::Extractor& extractor);
 
   Files& files_;

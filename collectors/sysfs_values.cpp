@@ -82,15 +82,4 @@ Reading<unsigned> parse_broadcast_pkey(std::string_view text) {
   return parse_small_hex(std::string_view(digits).substr(16, 4));
 }
 
-bool is_pci_address(std::string_view text) {
-  constexpr std::string_view shape = ":xx:xx.x";  // after a domain of four digits or more
-  if (text.size() < shape.size() + 4 || text.size() > shape.size() + 8) return false;
-  const std::size_t domain = text.size() - shape.size();
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char wanted = at < domain ? 'x' : shape[at - domain];
-    if (wanted == 'x' ? !contains(hex_digits, text[at]) : text[at] != wanted) return false;
-  }
-  return true;
-}
-
 }  // namespace ibmedic

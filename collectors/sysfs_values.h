@@ -23,6 +23,4 @@ Reading<std::string> parse_guid(std::string_view text);
 // The P_Key in an IPoIB broadcast address.
 Reading<unsigned> parse_broadcast_pkey(std::string_view text);
 
-bool is_pci_address(std::string_view text);
-
 }  // namespace ibmedic

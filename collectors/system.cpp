@@ -12,6 +12,15 @@ Reading<Duration> parse_uptime(std::string_view text) {
   return Duration(static_cast<Duration::rep>(*seconds * 1000));
 }
 
+// machine-id(5) asks that the id itself be kept private.
+Result<std::string> extract_id_hash(OpenFile& file) {
+  return file.read_all(attribute_limit).then([](const std::string& text) {
+    const std::string id = to_lower(trim(text));
+    const bool is_set = !id.empty() && id != "uninitialized";
+    return Result(is_set ? std::to_string(stable_hash("ibmedic " + id)) : "");
+  });
+}
+
 class SystemReader : public Reader {
  public:
   explicit SystemReader(std::shared_ptr<Host> host) : Reader(std::move(host), "/proc") {}
@@ -19,8 +28,11 @@ class SystemReader : public Reader {
   Parts read(const Round& round) override {
     system_.uptime = files().parse("/proc/uptime", parse_uptime);
     system_.boot_id = files().label("/proc/sys/kernel/random/boot_id");
-    if (refresh_.due(round, round.settings->slow_period))
-      system_.kernel = read_kernel_release(files());
+    if (!refresh_.due(round, round.settings->slow_period)) return {};
+    system_.kernel = read_kernel_release(files());
+    Host& host = files().host();
+    system_.machine = {host.extract("/sys/class/dmi/id/product_uuid", extract_id_hash).or_empty(),
+                       host.extract("/etc/machine-id", extract_id_hash).or_empty()};
     return {};
   }
 
@@ -40,15 +52,15 @@ class SystemReader : public Reader {
 
 }  // namespace
 
+Reading<std::string> parse_kernel_release(std::string_view text) {
+  // It becomes part of a path.
+  if (split_words(text).size() != 1 || has_text(text, "/") || !is_digit(trim(text)[0]))
+    return invalid(quote(text) + " is not a kernel release");
+  return parse_label(text);
+}
+
 Reading<std::string> read_kernel_release(Files& files) {
-  return files.parse(
-      "/proc/sys/kernel/osrelease", [](std::string_view text) -> Reading<std::string> {
-        // It becomes part of a path.
-        if (split_words(text).size() != 1 || has_text(text, "/") || !is_digit(trim(text)[0])) {
-          return invalid(quote(text) + " is not a kernel release");
-        }
-        return parse_label(text);
-      });
+  return files.parse("/proc/sys/kernel/osrelease", parse_kernel_release);
 }
 
 std::shared_ptr<Reader> make_system_reader(const std::shared_ptr<Host>& host) {

@@ -4,6 +4,7 @@
 
 namespace ibmedic {
 
+Reading<std::string> parse_kernel_release(std::string_view text);
 Reading<std::string> read_kernel_release(Files& files);
 
 }  // namespace ibmedic

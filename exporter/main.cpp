@@ -16,22 +16,31 @@ Outcome check_paths(const HostPaths& paths) {
   return done;
 }
 
+// To node-problem-detector every code above 1 means unknown, but only 2 says so.
+int bad_usage_code(const Strings& arguments) {
+  const bool for_npd = contains(arguments, "--format=npd") ||
+                       (contains(arguments, "--format") && contains(arguments, "npd"));
+  return for_npd ? exit_npd_unknown : exit_bad_usage;
+}
+
 int run(const Strings& arguments) {
-  const auto line = parse_command_line(arguments);
-  if (!line) return refuse(line.error(), exit_bad_usage);
+  const int bad_usage = bad_usage_code(arguments);
+  auto line = parse_command_line(arguments);
+  if (!line) return refuse(line.error(), bad_usage);
   if (line->command == nullptr) return conclude(line->text);
-  const Options& options = line->options;
+  Options& options = line->options;
   const CommandKind& command = *line->command;
   log::configure(options.log_level, options.log_format);
   // An operator must be able to pause healing while the config is broken.
   if (command.needs == CommandKind::Needs::nothing) return command.run(options, nullptr);
 
   const auto config =
-      check_paths(options.paths).then([&](auto /*checked*/) { return load_config(options); });
-  if (!config) return refuse(config.error(), exit_bad_usage);
+      (options.replay_file.empty() ? check_paths(options.paths) : load_replay(options))
+          .then([&](auto /*checked*/) { return load_config(options); });
+  if (!config) return refuse(config.error(), bad_usage);
   if (command.needs == CommandKind::Needs::config) return command.run(options, *config);
   const auto exit_code = run_abandonable([&] { return command.run(options, *config); });
-  return exit_code ? *exit_code : refuse(exit_code.error(), exit_bad_usage);
+  return exit_code ? *exit_code : refuse(exit_code.error(), bad_usage);
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ Outcome set_device_filter(const Options& options, CollectorSettings& settings) {
   const bool include = !options.device_include.empty();
   const std::string& pattern = include ? options.device_include : options.device_exclude;
   if (pattern.empty()) return done;
+  // The library's parser recurses, and a capture from elsewhere can hold any pattern.
+  if (pattern.size() > 1024) return invalid("the device filter is longer than 1024 characters");
   try {
     settings.device_filter = [include, expression = std::regex(pattern)](const std::string& name) {
       return std::regex_search(name, expression) == include;
@@ -22,20 +24,41 @@ Outcome set_device_filter(const Options& options, CollectorSettings& settings) {
   }
 }
 
+Result<Config> read_config_file(const std::string& named) {
+  const std::string file = named.empty() ? std::string(default_config_file) : named;
+  auto text = read_own_file(file, config_limit);
+  if (text.absent() && named.empty()) text = std::string();
+  return text.then([&](const std::string& bytes) { return parse_config(bytes, file); });
+}
+
 }  // namespace
 
+Outcome load_replay(Options& options) {
+  if (options.replay_file.empty()) return done;
+  auto capture = load_capture(options.replay_file);
+  if (!capture) return capture.error();
+  options.timeout = std::clamp<Duration>(capture->timeout, 1s, 10s);
+  for (const std::string& name : capture->disabled_collectors)
+    options.disabled_collectors.push_back(name);
+  if (options.device_include.empty() && options.device_exclude.empty()) {
+    options.device_include = capture->device_include;
+    options.device_exclude = capture->device_exclude;
+  }
+  options.replay = std::make_shared<const Capture>(std::move(*capture));
+  return done;
+}
+
 Result<std::shared_ptr<const Config>> load_config(const Options& options) {
-  const std::string file =
-      options.config_file.empty() ? std::string(default_config_file) : options.config_file;
-  auto text = read_own_file(file, config_limit);
-  if (text.absent() && options.config_file.empty()) text = std::string();
-  auto config = text.then([&](const std::string& bytes) { return parse_config(bytes, file); });
+  auto config = options.replay && options.config_file.empty()
+                    ? parse_config(options.replay->config, "the config in " + options.replay_file)
+                    : read_config_file(options.config_file);
   if (!config) return config.error();
 
   if (const Outcome set = set_device_filter(options, config->collectors); !set) return set.error();
   config->collectors.disabled = options.disabled_collectors;
   config->collectors.slow_period = std::min<Duration>(options.interval, 30s);
   if (options.healing_mode) config->healing.mode = *options.healing_mode;
+  if (options.replay) config->healing = {.mode = HealingMode::off};
   return std::make_shared<const Config>(std::move(*config));
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "exporter/capture.h"
 #include "exporter/config/config.h"
 #include "host/host.h"
 #include "host/log.h"
@@ -11,11 +12,12 @@
 namespace ibmedic {
 
 // Provisional: it is not in Prometheus's list of default ports.
-constexpr std::string_view default_listen_address = ":10315";
+constexpr int default_port = 10315;
 constexpr std::string_view default_config_file = "/etc/ibmedic/config.yaml";
 
 constexpr int exit_failure = 1;
 constexpr int exit_bad_usage = 3;
+constexpr int exit_npd_unknown = 2;
 
 struct WebOptions {
   Strings listen_addresses;
@@ -44,13 +46,24 @@ struct Options {
   // The flags that every command takes, as they were given, for a process that this one starts.
   Strings common_flags;
 
+  std::string replay_file;
+  std::shared_ptr<const Capture> replay;
+
   // Of single commands.
   std::string output_file;
   std::string format = "text";
   Strings checks;
+  std::string subject;
+  std::optional<Duration> watch;
+  std::optional<Duration> wait;
+  std::optional<HttpAddress> exporter;
+  Duration deadline = 5s;
   // `serve` started this pass: it logs, and repairs the named checks and no others.
   bool launched = false;
 };
+
+// Loads the capture of --replay, and takes over how its node was read.
+Outcome load_replay(Options& options);
 
 // The config file, with the flags laid over it.
 Result<std::shared_ptr<const Config>> load_config(const Options& options);

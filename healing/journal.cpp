@@ -64,9 +64,17 @@ void describe(Fields& fields, RemedyRecord& record) {
 }
 
 void describe(Fields& fields, Journal& journal) {
+  fields("machine", journal.machine);
   fields.required("remedies", journal.remedies);
   fields("reboot_requested", journal.reboot_requested);
   fields.required("entries", journal.entries);
+}
+
+// The same hardware with a new system keeps its limits, or a diskless node would lose them at
+// every boot.
+bool Journal::is_of_other_machine(const Machine& here) const {
+  const bool knows_hardware = !machine.hardware.empty() && !here.hardware.empty();
+  return knows_hardware ? machine.other_hardware_than(here) : machine.other_system_than(here);
 }
 
 RemedyRecord Journal::record_of(const std::string& remedy) const {

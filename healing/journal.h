@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "model/finding.h"
+#include "model/machine.h"
 
 namespace ibmedic {
 
@@ -86,11 +87,13 @@ struct Journal {
   static constexpr std::size_t entry_limit = 100;
   static constexpr std::size_t output_limit = 4096;
 
+  Machine machine;
   std::map<std::string, RemedyRecord> remedies;
   // The attempt that asked for a reboot. The request stands until the boot id changes.
   std::optional<Moment> reboot_requested;
   std::vector<JournalEntry> entries;  // oldest first
 
+  bool is_of_other_machine(const Machine& here) const;
   RemedyRecord record_of(const std::string& remedy) const;
   const JournalEntry* unfinished() const;
   bool awaits_reboot(const Moment& now) const;

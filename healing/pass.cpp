@@ -33,6 +33,14 @@ class Pass {
 
   PassResult run() {
     seen_ = context_.observe();
+    if (journal_.is_of_other_machine(seen_.snapshot.system.machine)) {
+      const auto kept = context_.store.set_aside(now().time.wall);
+      context_.say(kept ? "The journal came from another machine, and is kept as " + *kept + "."
+                        : kept.error().message);
+      if (!kept) return PassResult::failed;
+      journal_ = {};
+      saved_text_ = to_text(journal_);
+    }
     close_orphan(journal_, now());
     std::vector<Plan> plans = make_plans();
     for (auto& [name, record] : journal_.remedies) record.blocks.clear();
@@ -86,10 +94,10 @@ class Pass {
   }
 
   Outcome save() {
-    std::string text = to_text(journal_);
-    if (text == saved_text_) return done;
+    if (to_text(journal_) == saved_text_) return done;
+    journal_.machine.learn(seen_.snapshot.system.machine);
     Outcome saved = context_.store.save(journal_);
-    if (saved) saved_text_ = std::move(text);
+    if (saved) saved_text_ = to_text(journal_);
     return saved;
   }
 
@@ -208,6 +216,11 @@ class Pass {
 
 Moment moment_of(const Snapshot& snapshot) {
   return {snapshot.taken_at, snapshot.system.boot_id.or_empty()};
+}
+
+bool awaits_reboot(const Journal& journal, const Snapshot& snapshot) {
+  return !journal.is_of_other_machine(snapshot.system.machine) &&
+         journal.awaits_reboot(moment_of(snapshot));
 }
 
 PassResult run_pass(const PassContext& context) {

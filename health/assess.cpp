@@ -3,10 +3,31 @@
 #include "health/check.h"
 
 namespace ibmedic {
+namespace {
 
-HealthSettings::HealthSettings() {
-  for (const Check& check : all_checks()) checks[std::string(check.id)].severity = check.severity;
+constexpr std::size_t text_limit = 1024;
+
+void add_notes(const Node& node, Assessment& assessment) {
+  if (!node.vm_size.empty() && !node.size_facts) {
+    assessment.notes.push_back(
+        fmt::format("The VM size {} is unknown, so only the generic checks run. Add it under "
+                    "vm_sizes in the config.",
+                    printable(node.vm_size)));
+  }
+  if (node.is_driver_external) {
+    assessment.notes.emplace_back(
+        "The driver comes from outside the host, so the checks of the driver on disk are left "
+        "out.");
+  }
+  if (std::any_of(node.ports.begin(), node.ports.end(), std::mem_fn(&SeenPort::is_virtual))) {
+    assessment.notes.emplace_back(
+        "The card is a virtual function. Its physical error counters may never move, and its PCIe "
+        "link, temperature and switch port cannot be seen; hw_counters and IPoIB's carrier stand "
+        "in.");
+  }
 }
+
+}  // namespace
 
 void Verdict::report(Report finding) {
   applies();
@@ -23,22 +44,26 @@ void Verdict::blind(std::string_view reason) {
   unknown(reason);
 }
 
-void Verdict::add_to(Assessment& assessment, std::string_view check, Severity severity) const {
+void Verdict::add_to(Assessment& assessment, std::string_view check, Severity severity,
+                     bool in_boot_grace) const {
+  for (const std::string& note : notes_) assessment.notes.push_back(printable(note, text_limit));
   if (!applies_) return;
-  constexpr std::size_t text_limit = 1024;
   CheckResult result{.check = std::string(check),
                      .status = unknown_because_.empty() ? Status::ok : Status::unknown,
                      .unknown_because = printable(unknown_because_, text_limit),
                      .blinds_node = blind_};
   if (blind_) assessment.status = worse_of(assessment.status, Status::unknown);
   for (const Report& report : reports_) {
+    const bool settling = in_boot_grace && report.comes_with_boot;
+    assessment.settling |= settling;
     const Finding& finding = assessment.findings.emplace_back(
         Finding{.check = result.check,
-                .severity = report.only_info ? Severity::info : severity,
+                .severity = settling ? Severity::info : std::min(severity, report.at_most),
                 .subject = printable(report.subject),
                 .observed = printable(report.observed, text_limit),
                 .expected = printable(report.expected, text_limit),
-                .message = printable(report.message, text_limit),
+                .message = printable(report.message, text_limit) +
+                           (settling ? " The node has only just booted." : ""),
                 .advice = printable(report.advice, text_limit)});
     result.status = worse_of(result.status, status_of(finding.severity));
     assessment.status = worse_of(assessment.status, status_of(finding.severity));
@@ -57,15 +82,18 @@ Strings check_ids() {
   return ids;
 }
 
-Assessment assess(const Snapshot& snapshot, const HealthSettings& settings) {
-  const Node node{snapshot, settings.expect};
+Assessment assess(const Snapshot& snapshot, const History& history, const HealthSettings& settings,
+                  Outside outside) {
   Assessment assessment;
+  Node node(snapshot, history, settings, outside);
+  node.findings = &assessment.findings;
+  add_notes(node, assessment);
   for (const Check& check : all_checks()) {
     const CheckSettings& own = settings.checks.find(check.id)->second;
     if (!own.enabled) continue;
     Verdict verdict;
     check.judge(node, verdict);
-    verdict.add_to(assessment, check.id, own.severity);
+    verdict.add_to(assessment, check.id, own.severity, node.in_boot_grace());
   }
   std::stable_sort(
       assessment.findings.begin(), assessment.findings.end(),

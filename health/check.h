@@ -1,34 +1,13 @@
 #pragma once
 
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "health/expectations.h"
-#include "model/finding.h"
-#include "model/snapshot.h"
+#include "health/node.h"
 
 namespace ibmedic {
-
-struct CheckSettings {
-  bool enabled = true;
-  Severity severity = Severity::warning;
-};
-
-struct HealthSettings {
-  HealthSettings();
-
-  Expectations expect;
-  std::map<std::string, CheckSettings, std::less<>> checks;  // has every check
-};
-
-// What a check may look at.
-struct Node {
-  const Snapshot& snapshot;
-  const Expectations& expect;
-};
 
 // What a check says. One that says nothing does not apply to this node.
 class Verdict {
@@ -39,7 +18,9 @@ class Verdict {
     std::string expected;
     std::string message;
     std::string advice;
-    bool only_info = false;
+    Severity at_most = Severity::critical;
+    // It may pass by itself while the node boots, and is info until the grace is over.
+    bool comes_with_boot = false;
   };
 
   void applies() { applies_ = true; }
@@ -48,14 +29,18 @@ class Verdict {
   void unknown(std::string_view reason);
   // As unknown(), for evidence without which the node cannot be called healthy.
   void blind(std::string_view reason);
+  // Tells a person something that is no fault.
+  void note(std::string text) { notes_.push_back(std::move(text)); }
 
-  void add_to(Assessment& assessment, std::string_view check, Severity severity) const;
+  void add_to(Assessment& assessment, std::string_view check, Severity severity,
+              bool in_boot_grace) const;
 
  private:
   bool applies_ = false;
   bool blind_ = false;
   std::string unknown_because_;
   std::vector<Report> reports_;
+  Strings notes_;
 };
 
 struct Check {
@@ -65,12 +50,15 @@ struct Check {
   std::string_view fires_when;
 };
 
+// Causes come before their effects, since a check stays silent about what an earlier one explains.
 std::span<const Check> all_checks();
 Strings check_ids();
 
 // The reason to give for a reading that a check needs and does not have.
 std::string why_missing(const Error& error, std::string_view what);
 
-Assessment assess(const Snapshot& snapshot, const HealthSettings& settings);
+// The history has already taken the snapshot in.
+Assessment assess(const Snapshot& snapshot, const History& history, const HealthSettings& settings,
+                  Outside outside = {});
 
 }  // namespace ibmedic

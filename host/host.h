@@ -66,6 +66,7 @@ class HeldDirectory {
 class Host {
  public:
   using Extractor = std::function<Result<std::string>(OpenFile&)>;
+  using Question = std::function<Result<std::string>()>;
 
   virtual ~Host() = default;
 
@@ -84,9 +85,17 @@ class Host {
   // By default nothing stays open, and every read goes through the calls above.
   virtual std::unique_ptr<HeldDirectory> hold(const std::string& path);
 
-  // One "<interface index> <address>/<prefix length>" for each address, from netlink. Absent
-  // unless the node's sysfs is the live one.
-  virtual Result<Strings> network_addresses() = 0;
+  // For what is no file. A capture keeps the answer under the topic, and a replay gives that back
+  // without asking.
+  virtual Result<std::string> ask(const std::string& /*topic*/, const Question& question) {
+    return question();
+  }
+  // As ask(), for netlink, MADs, verbs and the kernel's log. Absent unless the node is live.
+  Result<std::string> ask_kernel(const std::string& topic, const Question& question) {
+    return ask(topic, [&] { return is_live() ? question() : Error{}; });
+  }
+  // Whether the node's sysfs is that of the running kernel.
+  virtual bool is_live() const { return false; }
 };
 
 struct HostPaths {

@@ -19,6 +19,10 @@ std::string absolute_path(const std::string& path);
 
 Outcome print(std::string_view text);
 void print_error(std::string_view text);
+bool output_is_terminal();
+// Whether the reader of a pipe has gone.
+bool output_is_closed();
+Result<std::string> environment_variable(const std::string& name);
 
 enum class Signal { none, reload, stop };
 

@@ -62,4 +62,8 @@ std::optional<std::uint64_t> value_of(const StandardCounter& counter, const Port
   return port.counters.or_empty().find(counter.file);
 }
 
+bool is_saturated(const StandardCounter& counter, const Port& port) {
+  return counter.is_error() && value_of(counter, port) == counter.maximum();
+}
+
 }  // namespace ibmedic

@@ -12,6 +12,30 @@ bool is_rdma_module(std::string_view name) {
                      [&](auto prefix) { return name.starts_with(prefix); });
 }
 
+bool is_network_direct_module(std::string_view name) {
+  return name.starts_with(network_direct_module);
+}
+
+const DriverBuild* KernelModules::find(std::string_view module) const {
+  const auto found = builds.find(std::string(module));
+  return found == builds.end() ? nullptr : &found->second;
+}
+
+const DriverBuild* KernelModules::find_driver(std::string_view module) const {
+  if (const DriverBuild* exact = find(module)) return exact;
+  for (const auto& [name, build] : builds) {
+    if (module == network_direct_module && is_network_direct_module(name)) return &build;
+  }
+  return nullptr;
+}
+
+const KernelModules* Driver::modules_of(std::string_view kernel) const {
+  for (const KernelModules& each : kernels) {
+    if (each.kernel == kernel) return &each;
+  }
+  return nullptr;
+}
+
 std::string to_text(const DriverBuild& build) {
   return std::string(name_of(build.flavor)) + (build.version ? " " + build.version->text() : "");
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,21 @@ struct DriverBuild {
   Reading<std::string> built_for_kernel;
 };
 
+// The modules that decide which driver one kernel gets.
+struct KernelModules {
+  std::string kernel;
+  std::map<std::string, DriverBuild> builds;  // those that modprobe would find, by module
+
+  const DriverBuild* find(std::string_view module) const;
+  // Any of the Network Direct modules, where that is asked for.
+  const DriverBuild* find_driver(std::string_view module) const;
+};
+
+struct NextKernel {
+  std::string release;
+  bool is_guess = false;  // the highest one installed, since the boot loader did not say
+};
+
 struct Driver {
   Reading<DriverBuild> loaded;
   // What modprobe would load into the running kernel. Absent when its index names no driver.
@@ -47,10 +63,22 @@ struct Driver {
   Reading<Version> bundle_version;
   // Every module that is loaded or built in.
   Reading<Strings> modules;
+
+  // The running kernel's, the next one's, and the others' too where the running kernel has no
+  // vendor's driver. One without a module index is left out.
+  std::vector<KernelModules> kernels;
+  Reading<NextKernel> next_kernel;
+  // NVIDIA's driver container has put its own modules in place.
+  bool from_container = false;
+
+  const KernelModules* modules_of(std::string_view kernel) const;
 };
 
 // The modules of the RDMA stack, of all those that a node has loaded.
 bool is_rdma_module(std::string_view name);
+constexpr std::string_view network_direct_module = "hv_network_direct";
+// Ubuntu has one for each version of the host's driver: hv_network_direct_144_0.
+bool is_network_direct_module(std::string_view name);
 
 // "vendor 24.10-1.1.4", "inbox".
 std::string to_text(const DriverBuild& build);

@@ -42,6 +42,8 @@ std::string_view name_of(ExtensionStatus status) {
   return {};
 }
 
+std::span<const ExtensionCode> extension_codes() { return codes; }
+
 const ExtensionCode* documented_code(const Extension& extension) {
   const bool says_success = extension.code.is(0) || extension.code.is(reboot_needed_code);
   if (says_success != (extension.status == ExtensionStatus::success)) return nullptr;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -52,6 +53,7 @@ struct ExtensionCode {
   std::string_view advice;
 };
 
+std::span<const ExtensionCode> extension_codes();
 constexpr std::int64_t reboot_needed_code = 3010;
 
 // What Microsoft documents for the extension's code. Nothing where the status contradicts it, as

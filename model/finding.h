@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/text.h"
 #include "base/time.h"
 
 namespace ibmedic {
@@ -56,6 +57,8 @@ struct Assessment {
   Status status = Status::ok;
   std::vector<CheckResult> checks;  // those that apply to this node
   std::vector<Finding> findings;    // worst first
+  Strings notes;                    // for a person; none is a fault
+  bool settling = false;            // a finding is info only because the node has just booted
 
   const CheckResult* result_of(std::string_view check) const;
 };

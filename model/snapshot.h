@@ -5,9 +5,14 @@
 #include <vector>
 
 #include "base/time.h"
+#include "model/azure.h"
+#include "model/dapl.h"
 #include "model/driver.h"
 #include "model/extension.h"
+#include "model/kernel_log.h"
+#include "model/machine.h"
 #include "model/network.h"
+#include "model/pci.h"
 #include "model/rdma.h"
 
 namespace ibmedic {
@@ -16,6 +21,7 @@ struct System {
   Reading<std::string> kernel;
   Reading<std::string> boot_id;
   Reading<Duration> uptime;
+  Machine machine;
 };
 
 struct CollectorRun {
@@ -31,10 +37,14 @@ struct Snapshot {
   Instant taken_at;
   System system;
   Reading<std::vector<Device>> devices;
+  Reading<std::vector<PciFunction>> pci;
+  Reading<KernelEvents> kernel_events;
   Reading<Driver> driver;
   Reading<std::vector<IpoibInterface>> ipoib;
   Reading<AssignedAddresses> addresses;
   Reading<std::vector<Extension>> extensions;
+  Reading<Azure> azure;
+  Reading<DaplProvider> dapl;
   std::vector<CollectorRun> collectors;
 };
 

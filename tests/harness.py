@@ -1,5 +1,6 @@
 """Runs the built program, and the real programs that it is tested against."""
 
+import gzip
 import json
 import os
 import re
@@ -17,6 +18,7 @@ SOURCE = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("IBMEDIC", SOURCE / "build/ibmedic"))
 TOOLS = Path(os.environ.get("IBMEDIC_CACHE", SOURCE / ".cache")) / "tools"
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+STATUSES = ["ok", "warning", "critical", "unknown"]  # by exit code
 
 
 def tool(name):
@@ -185,6 +187,34 @@ class Program:
 
     def metrics(self, *arguments, **options):
         return Metrics(self.run("metrics", *arguments, **options).stdout)
+
+    def check(self, *arguments, fresh=False):
+        """The JSON of `check`; if `fresh`, with no history."""
+        if fresh:
+            shutil.rmtree(self.state, ignore_errors=True)
+        done = self.run("check", "--format=json", *arguments, code=None)
+        verdict = json.loads(done.stdout or pytest.fail(done.stderr))
+        assert done.returncode == STATUSES.index(verdict["status"])
+        return verdict
+
+    def findings(self, *arguments, **options):
+        return [
+            f"{finding['check']} {finding['subject']}" + " info" * (finding["severity"] == "info")
+            for finding in self.check(*arguments, **options)["findings"]
+        ]
+
+    def capture(self):
+        self.run("capture", file := self.directory / "capture.gz")
+        return json.loads(gzip.decompress(file.read_bytes()))
+
+    def replayed(self, change=None):
+        """The verdict on a new capture, from a program that is given nothing else."""
+        capture, file = self.capture(), self.directory / "capture.gz"
+        if change:
+            change(capture)
+            file.write_text(json.dumps(capture))
+        command = [BINARY, "check", "--format=json", "--replay", file]
+        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, timeout=120).stdout)
 
     def journal(self):
         return json.loads(self.run("heal", "history", "--format=json").stdout)["entries"]

@@ -3,7 +3,7 @@
 
 find_package(Catch2 2 QUIET)
 if(Catch2_FOUND)
-  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*_test.cpp tests/support/*.cpp)
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
   add_executable(unit_tests ${test_sources})
   target_include_directories(unit_tests PRIVATE tests)
   target_link_libraries(unit_tests PRIVATE exporter fmt::fmt Catch2::Catch2)

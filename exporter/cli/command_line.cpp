@@ -17,6 +17,8 @@ constexpr const char* hidden = "";
 
 using Take = std::function<Outcome(const std::string& text)>;
 
+std::string default_listen_address() { return ":" + std::to_string(default_port); }
+
 // Binds the flags to an Options.
 class Parser {
  public:
@@ -38,7 +40,8 @@ class Parser {
       CLI::App* added = parent.add_subcommand(std::string(kind.name.substr(space + 1)),
                                               std::string(kind.summary));
       added->group("Commands")
-          ->footer("`ibmedic --help` lists the flags that every command takes.");
+          ->footer((kind.example.empty() ? "" : "Example: " + std::string(kind.example) + "\n\n") +
+                   "`ibmedic --help` lists the flags that every command takes.");
       commands_.emplace(kind.name, added);
     }
     add_general_flags();
@@ -64,6 +67,10 @@ class Parser {
     for (const CommandKind& kind : all_commands()) {
       if (command(kind.name).parsed()) chosen = &kind;
     }
+    if (!options_.replay_file.empty() && !chosen->replays)
+      return invalid("`ibmedic " + std::string(chosen->name) + "` cannot take --replay");
+    if (!options_.replay_file.empty() && options_.exporter)
+      return invalid("--from excludes --replay");
     for (const std::string& name : collector_names()) {
       const auto choice = collector_choices_.find(name);
       if (choice == collector_choices_.end() ? no_default_collectors_ : !choice->second)
@@ -76,7 +83,7 @@ class Parser {
       }
     }
     if (options_.web.listen_addresses.empty())
-      options_.web.listen_addresses = {std::string(default_listen_address)};
+      options_.web.listen_addresses = {default_listen_address()};
     return CommandLine{options_, chosen};
   }
 
@@ -152,6 +159,20 @@ class Parser {
         ->default_str(format_duration(field));
   }
 
+  // A switch that may be given a duration.
+  static void add_timed_switch(CLI::App& owner, const std::string& name,
+                               std::optional<Duration>& field, Duration usual,
+                               const std::string& help) {
+    add(owner, name, "[DURATION]", help + "; " + format_duration(usual) + " if none is given",
+        [&field, usual](const std::string& text) -> Outcome {
+          const auto length = text.empty() ? usual : parse_duration(text);
+          if (!length) return length.error();
+          field = std::max<Duration>(*length, 10ms);
+          return done;
+        })
+        ->expected(0, 1);
+  }
+
   // `take` gets the index of the word that was chosen.
   static CLI::Option* add_choice(CLI::App& owner, const std::string& name, const Strings& words,
                                  const std::string& help, const std::function<void(int)>& take) {
@@ -193,6 +214,8 @@ class Parser {
              "The node's /sys, if it is not under --path.rootfs");
     add_text(app_, "--path.procfs", "DIR", options_.paths.procfs,
              "The node's /proc, if it is not under --path.rootfs");
+    add_text(app_, "--replay", "FILE", options_.replay_file,
+             "Read the node from a capture; nothing is stored or repaired");
     add_choice(app_, "--healing.mode", {"off", "dry-run", "enforce"},
                "Overrides healing.mode of the config",
                [this](int index) { options_.healing_mode = every(HealingMode{}).at(index); });
@@ -247,7 +270,7 @@ class Parser {
           return done;
         })
         ->take_all()
-        ->default_str(std::string(default_listen_address))
+        ->default_str(default_listen_address())
         ->group(serving);
     add(app_, "--web.telemetry-path", "PATH", "The metrics' route",
         [&web](const std::string& text) -> Outcome {
@@ -278,6 +301,28 @@ class Parser {
   void add_command_flags() {
     add_text(command("metrics"), "--output", "FILE", options_.output_file,
              "Replace this file, atomically, in place of printing");
+    add_timed_switch(command("status"), "--watch", options_.watch, 2s,
+                     "Show it again and again, with each port's traffic");
+    add_format("check", {"text", "json", "npd"});
+    add_check_list("check", "--fail-on", "Only these checks set the exit code");
+    add_timed_switch(command("check"), "--wait", options_.wait, 5min,
+                     "Wait this long for the node to be healthy");
+    add(command("check"), "--from", "[HOST]:PORT",
+        "Take the verdict of a running exporter, and read nothing",
+        [this](const std::string& text) -> Outcome {
+          const auto address = HttpAddress::parse(text, default_port);
+          if (!address) return address.error();
+          options_.exporter = *address;
+          return done;
+        });
+    add_duration(command("check"), "--deadline", options_.deadline, 10ms,
+                 "With --from: unknown if there is no answer by then");
+    add_text(command("capture"), "FILE", "FILE", options_.output_file,
+             "Where to write it; - for standard output")
+        ->required();
+    add_text(command("ack"), "SUBJECT", "SUBJECT", options_.subject,
+             "A port (mlx5_3:1), a device or a PCI address")
+        ->required();
     add_check_list("heal", "--check", "Repair only the findings of these checks");
     command("heal").add_flag("--launched", options_.launched)->group(hidden);
     add_format("heal history", {"text", "json"});

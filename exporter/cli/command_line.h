@@ -15,6 +15,8 @@ struct CommandKind {
   int (*run)(const Options& options, const SharedConfig& config);
   Needs needs;  // `node`: it reads the node and then ends, so a stuck read must not keep it
   std::string_view summary;
+  bool replays = false;  // it can take its node from a capture
+  std::string_view example;
 };
 std::span<const CommandKind> all_commands();
 

@@ -18,7 +18,7 @@ int conclude(const Result<std::string>& text) {
 }
 
 int run_metrics(const Options& options, const SharedConfig& config) {
-  Monitor monitor(open_local_host(options.paths), options.state_directory, config);
+  Monitor monitor(origin_of(options), config);
   const auto report = monitor.report(0ms, options.timeout);
   ReportLog().log_problems(report->snapshot);
   const std::string text =

@@ -11,6 +11,11 @@ using SharedConfig = std::shared_ptr<const Config>;
 
 int run_serve(const Options& options, const SharedConfig& config);
 int run_metrics(const Options& options, const SharedConfig& config);
+int run_status(const Options& options, const SharedConfig& config);
+int run_check(const Options& options, const SharedConfig& config);
+int run_baseline(const Options& options, const SharedConfig& config);
+int run_capture(const Options& options, const SharedConfig& config);
+int run_ack(const Options& options, const SharedConfig& config);
 int run_config(const Options& options, const SharedConfig& config);
 int run_heal(const Options& options, const SharedConfig& config);
 int run_heal_history(const Options& options, const SharedConfig& config);

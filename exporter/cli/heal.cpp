@@ -42,7 +42,7 @@ int set_paused(const Options& options, bool paused, const char* message) {
 int run_heal(const Options& options, const SharedConfig& config) {
   const auto host = open_local_host(options.paths);
   const HealingStore store(options.state_directory);
-  Monitor monitor(host, options.state_directory, config);
+  Monitor monitor({host, options.state_directory}, config);
   const auto observe = [&] {
     monitor.forget();
     const auto report = monitor.report(0ms, options.timeout);

@@ -3,6 +3,12 @@
 namespace ibmedic {
 namespace {
 
+Codec<HttpAddress> http_address() {
+  return scalar<HttpAddress>(
+      "host:port", [](const std::string& text) { return HttpAddress::parse(text, 80); },
+      [](const HttpAddress& address) { return Yaml::of_text(address.text()); });
+}
+
 Setting collectors_section(CollectorSettings& collectors) {
   return section(
       "collectors",
@@ -16,13 +22,46 @@ Setting collectors_section(CollectorSettings& collectors) {
           section("extension",
                   {setting("names", collectors.further_extensions, list_of(plain_name()),
                            "Further Azure extensions to report, by type or as `Publisher.Type`.")}),
+          section("azure",
+                  {section("metadata", {setting("enabled", collectors.ask_metadata, boolean(),
+                                                "Ask Azure's metadata service for the VM size, "
+                                                "once, unless `expect.vm_size` is set."),
+                                        setting("address", collectors.metadata_address,
+                                                http_address(), "Where that service is.")})}),
+          section("dapl",
+                  {setting("file", collectors.dapl_file, absolute_file(),
+                           "The dat.conf that jobs use. By default the first of /etc/dat.conf, "
+                           "/etc/rdma/dat.conf and /usr/local/etc/dat.conf.")}),
       },
       "collector");
 }
 
 Setting whole(Config& config) {
-  return section("", {expect_section(config.health.expect), checks_section(config.health),
-                      collectors_section(config.collectors), healing_section(config.healing)});
+  return section("",
+                 {expect_section(config.health.expect), vm_sizes_setting(config.health.vm_sizes),
+                  setting("boot_grace", config.health.boot_grace, duration(),
+                          "For this long after a boot, what has not come up yet is info. Links "
+                          "train and a subnet manager sweeps within a minute or two."),
+                  checks_section(config.health), collectors_section(config.collectors),
+                  healing_section(config.healing)});
+}
+
+// Some of what is read follows from what is expected.
+void direct_collectors(const HealthSettings& health, CollectorSettings& collectors) {
+  const Expectations& expect = health.expect;
+  collectors.expected_extension = expect.extension;
+  collectors.dapl_provider = expect.dapl_provider;
+  collectors.knows_vm_size = !expect.vm_size.empty();
+  collectors.expects_network_direct =
+      expect.driver.flavor == Flavor::network_direct ||
+      find_vm_size(expect.vm_size, health.vm_sizes).value_or(VmSize()).network_direct;
+}
+
+void drop_empty(Yaml& node) {
+  for (Yaml& child : node.children) drop_empty(child);
+  std::erase_if(node.children, [](const Yaml& child) {
+    return child.kind != Yaml::Kind::scalar && child.children.empty();
+  });
 }
 
 void list_keys(const Settings& settings, const std::string& prefix, std::vector<ConfigKey>& keys) {
@@ -33,7 +72,12 @@ void list_keys(const Settings& settings, const std::string& prefix, std::vector<
       keys.push_back({prefix + setting.key, setting.type,
                       unset ? "" : std::string(trim(to_text(value))), setting.help});
     }
-    list_keys(setting.children, prefix + setting.key + (setting.type.empty() ? "." : "[]."), keys);
+    list_keys(setting.children,
+              prefix + setting.key +
+                  (setting.type.empty()                ? "."
+                   : setting.type.starts_with("a map") ? ".NAME."
+                                                       : "[]."),
+              keys);
   }
 }
 
@@ -44,10 +88,23 @@ Result<Config> parse_config(std::string_view bytes, const std::string& file) {
   const Outcome outcome = parse_yaml(bytes).then(
       [&](const Yaml& document) { return whole(config).read(document, ""); });
   if (!outcome) return invalid(file + ":" + outcome.error().message);
+  direct_collectors(config.health, config.collectors);
   return config;
 }
 
 std::string to_text(Config config) { return to_text(whole(config).write()); }
+
+std::string to_text_without_healing(Config config) {
+  Yaml document = whole(config).write();
+  std::erase_if(document.children, [](const Yaml& child) { return child.key == "healing"; });
+  return to_text(document);
+}
+
+std::string to_text(Expectations expect) {
+  Yaml document = section("", {expect_section(expect)}).write();
+  drop_empty(document.children[0]);
+  return to_text(document);
+}
 
 std::vector<ConfigKey> config_keys() {
   Config defaults;

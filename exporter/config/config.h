@@ -22,6 +22,10 @@ Result<Config> parse_config(std::string_view bytes, const std::string& file);
 
 // YAML with every default spelt out. It reads back as the same config.
 std::string to_text(Config config);
+// For a capture: a remedy's command is no part of a diagnosis, and can hold a secret.
+std::string to_text_without_healing(Config config);
+// A config with only the keys that are set.
+std::string to_text(Expectations expect);
 
 struct ConfigKey {
   std::string path;

@@ -115,6 +115,14 @@ Codec<std::string> plain_text() {
       "text", [](const std::string& text) { return text; }, Yaml::of_text);
 }
 
+Codec<std::string> absolute_file() {
+  const auto parse = [](const std::string& text) -> Result<std::string> {
+    if (text.starts_with('/')) return text;
+    return invalid(quote(text) + " is not an absolute path");
+  };
+  return scalar<std::string>("a path", parse, text_unless_empty);
+}
+
 Codec<std::string> plain_name() {
   const auto parse = [](const std::string& text) -> Result<std::string> {
     const bool plain = to_lower(text).find_first_not_of(

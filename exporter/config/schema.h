@@ -142,6 +142,7 @@ Codec<int> whole_number(int least, int most = 1'000'000);
 Codec<double> positive_number();
 Codec<Duration> duration(Duration least = 0ms);
 Codec<std::string> plain_text();
+Codec<std::string> absolute_file();
 // Letters, digits, "_", "-" and ".": safe in a path and in a label.
 Codec<std::string> plain_name();
 Codec<std::string> one_of(const std::string& noun, const Strings& names);

@@ -6,6 +6,7 @@
 namespace ibmedic {
 
 Setting expect_section(Expectations& expect);
+Setting vm_sizes_setting(VmSizes& sizes);
 Setting checks_section(HealthSettings& health);
 Setting healing_section(HealingSettings& healing);
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "exporter/output/status_json.h"
+
 namespace ibmedic {
 namespace {
 
@@ -65,16 +67,23 @@ Response Routes::answer(const Request& request) {
     return service_.is_ready() ? Response{200, "ibmedic is ready.\n"}
                                : Response{503, "The first collection has not ended.\n"};
   }
+  if (request.path == "/api/v1/status")
+    return {.body = status_json(*report_for(request)).dump() + "\n",
+            .content_type = "application/json"};
   if (request.path == "/") return landing_page(web.telemetry_path);
   return {404, "Not found.\n"};
+}
+
+std::shared_ptr<const Report> Routes::report_for(const Request& request) {
+  return service_.report(collection_timeout(request.header("x-prometheus-scrape-timeout-seconds"),
+                                            service_.options().timeout));
 }
 
 Response Routes::metrics(const Request& request) {
   const Options& options = service_.options();
   const auto left_out = left_out_by(request, options.disabled_collectors);
   if (!left_out) return {400, left_out.error().message + "\n"};
-  const auto report = service_.report(
-      collection_timeout(request.header("x-prometheus-scrape-timeout-seconds"), options.timeout));
+  const auto report = report_for(request);
   return {
       .body = render_metrics(*report, {*left_out, options.node_exporter_names, service_.facts()}),
       .content_type = "text/plain; version=0.0.4; charset=utf-8"};

@@ -15,6 +15,7 @@ class Routes {
   Response answer(const Request& request);
 
  private:
+  std::shared_ptr<const Report> report_for(const Request& request);
   Response metrics(const Request& request);
   Response reload(const Request& request);
 

@@ -16,12 +16,23 @@ void add_recorded_blocks(Plan& plan, const Journal& journal) {
 
 }  // namespace
 
-Monitor::Monitor(std::shared_ptr<Host> host, const std::string& state_directory,
-                 std::shared_ptr<const Config> config, Watcher watcher)
-    : collection_(std::move(host)),
-      healing_store_(state_directory),
+Origin origin_of(const Options& options) {
+  const auto& capture = options.replay;
+  if (!capture) return {open_local_host(options.paths), options.state_directory};
+  return {.host = open_recorded_host({capture, &capture->recording}),
+          .history = capture->history,
+          .outside = {capture->repair_awaits_reboot}};
+}
+
+Monitor::Monitor(Origin origin, std::shared_ptr<const Config> config, Watcher watcher)
+    : collection_(std::move(origin.host)),
+      history_(origin.state_directory, std::move(origin.history)),
+      outside_(origin.outside),
       watcher_(std::move(watcher)),
-      config_(std::move(config)) {}
+      journal_(std::make_shared<const Result<Journal>>(Journal())),
+      config_(std::move(config)) {
+  if (!origin.state_directory.empty()) healing_store_.emplace(origin.state_directory);
+}
 
 std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout) {
   const Deadline deadline = Clock::now() + timeout;
@@ -70,26 +81,26 @@ Duration Monitor::age() {
 
 // True when an attempt has begun or ended since the last look.
 bool Monitor::reload_journal() {
-  const std::uint64_t stamp = healing_store_.stamp();
-  if (journal_ && stamp == journal_stamp_) return false;
+  const std::uint64_t stamp = healing_store_ ? healing_store_->stamp() : 0;
+  if (stamp == journal_stamp_) return false;
   const auto progress = [&] {
-    const bool any = journal_ && !journal_->or_empty().entries.empty();
+    const bool any = !journal_->or_empty().entries.empty();
     return any ? std::pair((*journal_)->entries.back().started.time,
                            (*journal_)->entries.back().ending)
                : std::pair<Instant, Ending>();
   };
   const auto before = progress();
   journal_stamp_ = stamp;
-  journal_ = std::make_shared<const Result<Journal>>(healing_store_.load());
+  journal_ = std::make_shared<const Result<Journal>>(healing_store_->load());
   return progress() != before;
 }
 
 HealingState Monitor::healing_state(const Report& report) const {
   HealingState state{.journal = journal_};
-  if (!report.config->healing.has_work()) return state;
+  if (!healing_store_ || !report.config->healing.has_work()) return state;
   const Journal& journal = journal_->or_empty();
-  state.paused = healing_store_.is_paused();
-  state.running = healing_store_.is_pass_running();
+  state.paused = healing_store_->is_paused();
+  state.running = healing_store_->is_pass_running();
   state.plans = plan_repairs(report.config->healing, journal, report.assessment.findings,
                              {moment_of(report.snapshot), state.paused});
   for (Plan& plan : state.plans) {
@@ -99,12 +110,32 @@ HealingState Monitor::healing_state(const Report& report) const {
   return state;
 }
 
+void Monitor::judge(Report& report) {
+  // The next pass sets it aside.
+  if (journal_->or_empty().is_of_other_machine(report.snapshot.system.machine))
+    journal_ = std::make_shared<const Result<Journal>>(Journal());
+  if (healing_store_)
+    outside_.repair_awaits_reboot = awaits_reboot(journal_->or_empty(), report.snapshot);
+
+  const HealthSettings& settings = report.config->health;
+  report.assessment =
+      assess(report.snapshot, history_.advance(report.snapshot, settings), settings, outside_);
+  report.history_stored = history_.stored();
+  if (!report.history_stored) {
+    report.assessment.notes.push_back(
+        printable("The history is not stored, so flaps and error rates are seen only while this "
+                  "process runs: " +
+                      report.history_stored.error().message,
+                  1024));
+  }
+}
+
 Report Monitor::make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh) {
   Report report{.config = std::move(config)};
   const bool repaired = reload_journal();
   report.snapshot =
       collection_.collect({report.config, &report.config->collectors}, deadline, fresh || repaired);
-  report.assessment = assess(report.snapshot, report.config->health);
+  judge(report);
   report.healing = healing_state(report);
   for (const CollectorRun& run : report.snapshot.collectors) {
     read_errors_.try_emplace({run.name, Cause::failed});

@@ -6,10 +6,21 @@
 #include <mutex>
 
 #include "collectors/collection.h"
+#include "exporter/loop/history_keeper.h"
 #include "exporter/loop/report.h"
+#include "exporter/options.h"
 #include "healing/store.h"
 
 namespace ibmedic {
+
+// Where a node and its past come from: this machine, or a capture.
+struct Origin {
+  std::shared_ptr<Host> host;
+  std::string state_directory;  // empty: nothing is read from one, or stored
+  History history;
+  Outside outside;
+};
+Origin origin_of(const Options& options);
 
 // Turns collections into reports. For any number of threads: callers that overlap share one
 // collection.
@@ -18,8 +29,7 @@ class Monitor {
   // Sees each new report before anyone else, one at a time, and may add to it.
   using Watcher = std::function<void(Report&)>;
 
-  Monitor(std::shared_ptr<Host> host, const std::string& state_directory,
-          std::shared_ptr<const Config> config, Watcher watcher = {});
+  Monitor(Origin origin, std::shared_ptr<const Config> config, Watcher watcher = {});
 
   // The last report if it is younger than `max_age`, or else a new one within `timeout`.
   std::shared_ptr<const Report> report(Duration max_age, Duration timeout);
@@ -30,15 +40,20 @@ class Monitor {
 
   // How long ago the last collection ended.
   Duration age();
+  // Not while a collection may be under way.
+  HistoryKeeper& history() { return history_; }
 
  private:
   Report make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh);
   bool reload_journal();
+  void judge(Report& report);
   HealingState healing_state(const Report& report) const;
 
   // Only the thread that collects touches these.
   Collection collection_;
-  HealingStore healing_store_;
+  HistoryKeeper history_;
+  std::optional<HealingStore> healing_store_;
+  Outside outside_;
   Watcher watcher_;
   std::shared_ptr<const Result<Journal>> journal_;
   std::uint64_t journal_stamp_ = 0;

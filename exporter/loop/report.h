@@ -29,6 +29,7 @@ struct Report {
   std::shared_ptr<const Config> config;
   Snapshot snapshot;
   Assessment assessment;
+  Outcome history_stored = done;
   HealingState healing;
   ReadErrors read_errors;  // since the program started
 };

@@ -46,6 +46,13 @@ void ReportLog::log_findings(const Assessment& assessment) {
     log::info("a finding has ended", {{"check", key.first}, {"subject", key.second}});
 }
 
+void ReportLog::log_notes(const Assessment& assessment) {
+  for (const std::string& note : assessment.notes) {
+    if (!contains(notes_, note)) log::info(note);
+  }
+  notes_ = assessment.notes;
+}
+
 void ReportLog::log_blocks(const HealingState& healing) {
   const auto before = std::exchange(blocks_, {});
   for (const Plan& plan : healing.plans) {

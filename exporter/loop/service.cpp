@@ -8,8 +8,7 @@ Service::Service(Options options, std::shared_ptr<const Config> config,
                  HealingTrigger::Ask ask_for_pass)
     : options_(std::move(options)),
       trigger_(std::move(ask_for_pass)),
-      monitor_(open_local_host(options_.paths), options_.state_directory, std::move(config),
-               [this](Report& report) { watch(report); }),
+      monitor_(origin_of(options_), std::move(config), [this](Report& report) { watch(report); }),
       config_loaded_at_(system_now().wall) {}
 
 ServerFacts Service::facts() {
@@ -21,6 +20,7 @@ ServerFacts Service::facts() {
 void Service::watch(Report& report) {
   log_.log_problems(report.snapshot);
   log_.log_findings(report.assessment);
+  log_.log_notes(report.assessment);
   trigger_.consider(report);
   log_.log_blocks(report.healing);
   ready_ = true;

@@ -69,6 +69,9 @@ void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
   auto errors = out.counter("ib_port_errors_total", {"device", "port", "counter"},
                             "The error counters of counters/, by the file's name in lower case. "
                             "Each stops at its maximum.");
+  auto saturated = out.gauge("ib_port_errors_saturated", {"device", "port", "counter"},
+                             "1 for each error counter that has stopped at its maximum. Its rate "
+                             "is then zero, and means nothing.");
   for (const StandardCounter& counter : standard_counters()) {
     const std::string label = to_lower(counter.file);
     auto family =
@@ -81,6 +84,7 @@ void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
       if (!value) continue;
       if (counter.is_error()) {
         family.add({device, number, label}, value);
+        if (*value == counter.maximum()) saturated.add({device, number, label}, 1);
       } else {
         family.add({device, number}, static_cast<double>(*value) * counter.unit);
       }

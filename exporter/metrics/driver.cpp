@@ -13,6 +13,8 @@ void add_driver_metrics(const Snapshot& snapshot, Exposition& out) {
                           "The vendor's release on disk, as ofed_info names it.");
   auto module = out.gauge("ib_driver_module_loaded", {"module"},
                           "1 for each module of the RDMA stack that is loaded or built in.");
+  auto next =
+      out.gauge("ib_next_kernel_info", {"kernel"}, "The kernel that the node will boot next.");
   if (!snapshot.driver) return;
   const Driver& driver = *snapshot.driver;
   if (driver.loaded) {
@@ -25,6 +27,7 @@ void add_driver_metrics(const Snapshot& snapshot, Exposition& out) {
     installed.add({name_of(driver.installed->flavor), installed_version(driver).or_empty().text()},
                   1);
   if (driver.bundle_version) bundle.add({driver.bundle_version->text()}, 1);
+  if (driver.next_kernel) next.add({driver.next_kernel->release}, 1);
   for (const std::string& name : driver.modules.or_empty()) {
     if (is_rdma_module(name)) module.mark({printable(name)});
   }

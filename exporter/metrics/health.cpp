@@ -12,6 +12,15 @@ void add_health_metrics(const Report& report, Exposition& out) {
                 "Each check that applies to this node: 0 ok, 1 warning, 2 critical, 3 unknown.");
   for (const CheckResult& result : assessment.checks)
     status.add({result.check}, static_cast<int>(result.status));
+  out.gauge("ibmedic_history_stored", {},
+            "0 if the checks' history cannot be stored, and will not outlast this process.")
+      .add({}, report.history_stored ? 1 : 0);
+  auto size = out.gauge("ib_vm_size_info", {"size", "known"},
+                        "The Azure VM size, and whether it is in the table of sizes.");
+  const HealthSettings& health = report.config->health;
+  if (const std::string name = vm_size_of(report.snapshot, health.expect); !name.empty())
+    size.add({name, find_vm_size(name, health.vm_sizes) ? "true" : "false"}, 1);
+
   auto present =
       out.gauge("ibmedic_finding", {"check", "severity", "subject"}, "1 for each present finding.");
   for (const Finding& finding : assessment.findings)

@@ -11,7 +11,8 @@ struct Source {
 constexpr Source sources[] = {
     {"infiniband", add_infiniband_metrics}, {"infiniband", add_counter_metrics},
     {"driver", add_driver_metrics},         {"ipoib", add_ipoib_metrics},
-    {"extension", add_extension_metrics},
+    {"extension", add_extension_metrics},   {"pci", add_pci_metrics},
+    {"kernel_log", add_kernel_log_metrics}, {"azure", add_azure_metrics},
 };
 
 }  // namespace

@@ -26,6 +26,7 @@ void judge_driver_drift(const Node& node, Verdict& verdict) {
   const DriverExpectation& expect = node.expect.driver;
   if (!expect.flavor && !expect.version) return;
   const auto build = node.snapshot.driver.then(effective_build);
+  if (build.absent() && node.found("driver_missing")) return;
   if (!build) return verdict.blind(why_missing(build.error(), "the driver"));
 
   const bool right_flavor = !expect.flavor || build->flavor == *expect.flavor;
@@ -56,7 +57,7 @@ void judge_driver_drift(const Node& node, Verdict& verdict) {
        .message = fmt::format("The driver is {}, not {}{}.", to_text(*build), to_text(expect),
                               accepted ? "; expect.driver.accept tolerates it" : ""),
        .advice = accepted ? "Nothing yet: the rollout will replace it." : advice,
-       .only_info = accepted});
+       .at_most = accepted ? Severity::info : Severity::critical});
 }
 
 }  // namespace ibmedic

@@ -7,7 +7,6 @@
 #include "host/host.h"
 #include "host/linux/descriptor.h"
 #include "host/linux/held_directory.h"
-#include "host/linux/netlink.h"
 
 namespace ibmedic {
 namespace {
@@ -97,9 +96,7 @@ class LocalHost : public Host {
     return hold_directory(locate(path), path);
   }
 
-  Result<Strings> network_addresses() override {
-    return live_ ? read_network_addresses() : Result<Strings>();
-  }
+  bool is_live() const override { return live_; }
 
  private:
   std::string locate(const std::string& path) const {

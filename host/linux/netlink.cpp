@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "host/kernel.h"
 #include "host/linux/descriptor.h"
 
 namespace ibmedic {
@@ -53,7 +54,7 @@ Outcome ask_netlink(int bus, nlmsghdr& request, MessageHandler on_message) {
   }
 }
 
-Result<Strings> read_network_addresses() {
+Result<std::string> read_network_addresses() {
   alignas(nlmsghdr) char buffer[64]{};
   nlmsghdr* request = mnl_nlmsg_put_header(buffer);
   request->nlmsg_type = RTM_GETADDR;
@@ -72,7 +73,7 @@ Result<Strings> read_network_addresses() {
     }
   });
   if (!outcome) return failure(outcome.error().message);
-  return addresses;
+  return join(addresses, "\n");
 }
 
 }  // namespace ibmedic

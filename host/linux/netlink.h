@@ -13,7 +13,4 @@ namespace ibmedic {
 // is closed on return, and no wait is longer than two seconds.
 Outcome ask_netlink(int bus, nlmsghdr& request, std::function<void(const nlmsghdr&)> on_message);
 
-// See Host::network_addresses().
-Result<Strings> read_network_addresses();
-
 }  // namespace ibmedic

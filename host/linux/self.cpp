@@ -78,6 +78,19 @@ Outcome print(std::string_view text) {
 
 void print_error(std::string_view text) { write_all(STDERR_FILENO, text); }
 
+bool output_is_terminal() { return ::isatty(STDOUT_FILENO) == 1; }
+
+bool output_is_closed() {
+  pollfd output{STDOUT_FILENO, 0, 0};
+  return ::poll(&output, 1, 0) > 0;
+}
+
+Result<std::string> environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  if (value == nullptr) return {};
+  return std::string(value);
+}
+
 void catch_signals() {
   const sigset_t signals = caught_signals();
   ::sigprocmask(SIG_BLOCK, &signals, nullptr);

@@ -4,6 +4,7 @@
 #include "collectors/extension_status.h"
 #include "collectors/module_file.h"
 #include "collectors/sysfs_values.h"
+#include "model/pci.h"
 #include "support/test.h"
 
 namespace ibmedic {

@@ -7,6 +7,7 @@
 #include "exporter/cli/command_line.h"
 #include "exporter/metrics/metrics.h"
 #include "host/own_files.h"
+#include "manual.h"
 #include "model/counters.h"
 #include "support/test.h"
 
@@ -94,7 +95,43 @@ TEST_CASE("The checks page is current") {
   for (const Check& check : all_checks())
     checks +=
         row({code(check.id), std::string(name_of(check.severity)), std::string(check.fires_when)});
-  check_tables("docs/checks.md", {{"checks", checks}});
+  std::string thresholds =
+      heading({"Key under `checks`", "Default", "Meaning, and the reason for the default"});
+  for (const ConfigKey& key : config_keys()) {
+    if (key.path.starts_with("checks."))
+      thresholds += row({code(key.path.substr(7)), code(key.default_value), key.help});
+  }
+  std::map<std::string_view, std::pair<KernelEventKind, Strings>> events;
+  for (const KernelRule& rule : kernel_rules()) {
+    events[rule.event].first = rule.kind;
+    events[rule.event].second.push_back(code(trim(rule.text)));
+  }
+  std::string rules = heading({"`event`", "Counts as", "Lines that hold"});
+  constexpr const char* kinds[] = {"a fault",   "a recovery",    "a recovery",
+                                   "a warning", "`overheating`", "info"};
+  for (const auto& [event, facts] : events)
+    rules += row({code(event), kinds[static_cast<int>(facts.first)], join(facts.second, ", ")});
+  check_tables("docs/checks.md",
+               {{"checks", checks}, {"thresholds", thresholds}, {"kernel", rules}});
+}
+
+TEST_CASE("The Azure page is current") {
+  std::string sizes = heading({"Size", "Ports", "Gb/s"});
+  for (const auto& [name, size] : built_in_vm_sizes()) {
+    sizes += row({code(name),
+                  size.network_direct ? "Network Direct" : std::to_string(size.ports.value_or(0)),
+                  size.rate_gbps ? fmt::format("{:g}", *size.rate_gbps) : ""});
+  }
+  std::string codes = heading({"Extension", "Code", "Means", "Advice"});
+  for (const ExtensionCode& known : extension_codes())
+    codes += row({std::string(known.extension), std::to_string(known.code),
+                  std::string(known.meaning), std::string(known.advice)});
+  check_tables("docs/azure.md", {{"sizes", sizes}, {"codes", codes}});
+}
+
+TEST_CASE("The man page and the completion are current") {
+  check_current("deploy/ibmedic.8", man_page());
+  check_current("deploy/ibmedic.bash", bash_completion());
 }
 
 TEST_CASE("The commands page is current") {

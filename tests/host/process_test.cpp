@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "host/compression.h"
+#include "host/kernel.h"
 #include "host/launcher.h"
 #include "host/linux/netlink.h"
 #include "support/test.h"
@@ -75,7 +76,7 @@ TEST_CASE("A process that gave up executing cannot start a program") {
 }
 
 TEST_CASE("Netlink gives the loopback address") {
-  CHECK(contains(read_network_addresses().or_empty(), "1 127.0.0.1/8"));
+  CHECK(has_text(read_network_addresses().or_empty(), "1 127.0.0.1/8"));
 }
 
 TEST_CASE("Decompression is bounded") {

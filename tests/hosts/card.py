@@ -101,7 +101,15 @@ class Port:
 
 class Card:
     def __init__(
-        self, tree: Tree, name: str, model: Model, slot: int, ports: int, link_layer: str
+        self,
+        tree: Tree,
+        name: str,
+        model: Model,
+        slot: int,
+        ports: int,
+        link_layer: str,
+        beside: "Card | None" = None,
+        under: str | None = None,
     ) -> None:
         self.tree = tree
         self.name = name
@@ -112,6 +120,10 @@ class Card:
             f"{0x100 + slot:04x}:00:00.0" if model.virtual else f"0000:{slot + 16:02x}:00.0"
         )
         self.bridge_path = f"/sys/devices/pci0000:00/0000:00:{slot // 8:02x}.{slot % 8}"
+        if beside:  # its second function
+            self.address, self.bridge_path = beside.address[:-1] + "1", beside.bridge_path
+        if under:  # the upper port of a PCIe switch
+            self.bridge_path = f"{under}/0000:02:{slot:02x}.0"
         parent = f"/sys/devices/vmbus/pci{self.address[:7]}" if model.virtual else self.bridge_path
         self.pci_path = f"{parent}/{self.address}"
         self.ports = [Port(self, number + 1) for number in range(ports)]

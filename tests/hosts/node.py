@@ -40,9 +40,16 @@ class Node(Tree):
         self.write("/proc/uptime", f"{seconds_ago}.00 0.00")
 
     def add_card(
-        self, name: str, model: Model, ports: int = 1, link_layer: str = "InfiniBand"
+        self,
+        name: str,
+        model: Model,
+        ports: int = 1,
+        link_layer: str = "InfiniBand",
+        beside: Card | None = None,
+        under: str | None = None,
     ) -> Card:
-        self.cards.append(Card(self, name, model, len(self.cards) + 1, ports, link_layer))
+        slot = len(self.cards) + 1
+        self.cards.append(Card(self, name, model, slot, ports, link_layer, beside, under))
         return self.cards[-1]
 
     def add_interface(

@@ -11,7 +11,7 @@ import pytest
 from harness import BINARY, TOOLS, Metrics, eventually, tool
 
 MODULES = """virtio_pci 9pnet_virtio 9p veth crc32_generic crc32c_generic ib_uverbs ib_umad rdma_ucm
-rdma_rxe ib_ipoib""".split()
+rdma_rxe ib_ipoib dummy""".split()
 
 ADD_DEVICE = """
 modprobe -a ib_uverbs ib_umad rdma_rxe
@@ -161,6 +161,17 @@ class Guest:
         )
         output(tool("objcopy"), f"--update-section=.modinfo={facts}", original, self.share / name)
         return f"/share/{name}"
+
+    def log_as_kernel(self, text):
+        """The kernel logs a module's name when it refuses a parameter, and a name is any text."""
+        [original] = self.package.glob("lib/modules/*/kernel/**/dummy.ko")
+        unsigned = self.share / "speaker.ko"
+        output(tool("objcopy"), original, unsigned)
+        name = b"\0" * 8 + b"dummy".ljust(56, b"\0")
+        content = unsigned.read_bytes()
+        assert content.count(name) == 1
+        unsigned.write_bytes(content.replace(name, b"\0" * 8 + text.encode().ljust(56, b"\0")))
+        self.run("insmod /share/speaker.ko numdummies=0 unknown=1")
 
     def install_script(self, version):
         target = f"/lib/modules/{self.kernel}/updates/rdma_rxe.ko"

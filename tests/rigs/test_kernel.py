@@ -95,3 +95,43 @@ def test_driver_drift_is_found_and_repaired(guest):
         4,
         1,
     )
+
+
+ETHERNET = {"link_layers": ["Ethernet"]}
+
+
+def test_a_link_flapped_between_two_scrapes_is_flapping(guest):
+    guest.configure(expect=ETHERNET)
+    guest.serve("--collect.interval=1h")
+    assert guest.scrape()("ibmedic_node_status") == 0
+    guest.run(
+        """state=/sys/class/infiniband/rxe0/ports/1/state
+        for flap in 1 2 3; do
+          ip link set v1 down; until grep -q DOWN $state; do sleep 0.1; done; sleep 1.1
+          ip link set v1 up; until grep -q ACTIVE $state; do sleep 0.1; done; sleep 1.1
+        done"""
+    )
+    assert guest.scrape().each("ibmedic_finding", "check", subject="rxe0:1") == {"link_flapping": 1}
+    guest.run("ibmedic check --from=:10315", 2)
+    guest.run("ibmedic capture /tmp/capture.gz; ibmedic ack rxe0:1; ibmedic check --from=:10315")
+    assert "link_flapping" in guest.run("ibmedic check --replay=/tmp/capture.gz", 2)
+
+
+def test_a_module_replaced_on_disk_and_not_reloaded_is_stale(guest):
+    guest.configure(expect=ETHERNET)
+    guest.run(guest.install_script("1.0") + "rmmod rdma_rxe" + ADD_DEVICE + "ibmedic check")
+    guest.run(guest.install_script("2.0"))
+    stale = "driver_stale: The loaded driver is vendor 1.0, but vendor 2.0 is on disk"
+    assert stale in guest.run("ibmedic check", 1)
+    guest.run("rmmod rdma_rxe" + ADD_DEVICE + "ibmedic check")
+
+
+def test_the_kernels_own_lines_count_and_those_of_user_space_do_not(guest):
+    guest.serve()
+    text = "mlx5_core 0000:05:00.0: Fatal error 1 detected"
+    guest.run(f"echo '<3>{text}' > /dev/kmsg")
+    assert not guest.scrape().find("ib_kernel_events_total")
+    guest.log_as_kernel(text)
+    events = guest.scrape().find("ib_kernel_events_total")
+    assert events == [({"pci_address": "0000:05:00.0", "event": "fatal_error"}, 1)]
+    assert 'event="fatal_error"} 1' in guest.run("ibmedic metrics")

@@ -20,7 +20,6 @@ class MemoryHost : public Host {
   Result<Strings> list(const std::string& path) override;
   Result<std::string> read_link(const std::string& /*path*/) override { return {}; }
   Result<FileStatus> status(const std::string& path) override;
-  Result<Strings> network_addresses() override { return {}; }
 
  private:
   std::mutex mutex_;

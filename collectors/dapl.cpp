@@ -1,0 +1,100 @@
+#include "collectors/dat_conf.h"
+#include "collectors/list.h"
+#include "collectors/sysfs_values.h"
+#include "host/self.h"
+
+namespace ibmedic {
+namespace {
+
+// The provider's own lines, each where it stood. Comments and other records stay behind.
+Host::Extractor lines_of(const std::string& name) {
+  return [name](OpenFile& file) {
+    return file.read_all(mebibyte).then([&](const std::string& text) -> Result<std::string> {
+      if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
+        return invalid("it is UTF-16, which the library cannot read");
+      std::string kept;
+      for (const std::string_view line : split(text, '\n')) {
+        if (has_text(line, name) && !trim(line).starts_with('#')) kept += line;
+        kept += '\n';
+      }
+      return kept;
+    });
+  };
+}
+
+class DaplReader : public SlowReader<DaplProvider> {
+ public:
+  explicit DaplReader(const std::shared_ptr<Host>& host)
+      : SlowReader(host, "dat.conf", &Snapshot::dapl) {}
+
+ private:
+  Reading<DaplProvider> load(const Round& round) override {
+    const CollectorSettings& settings = *round.settings;
+    if (settings.dapl_provider.empty()) return {};
+    const Strings paths =
+        settings.dapl_file.empty()
+            ? Strings{"/etc/dat.conf", "/etc/rdma/dat.conf", "/usr/local/etc/dat.conf"}
+            : Strings{settings.dapl_file};
+    for (const std::string& path : paths) {
+      const auto text =
+          files().noted(files().host().extract(path, lines_of(settings.dapl_provider)));
+      if (text.absent()) continue;
+      if (!text && text.error().cause != Cause::invalid) return text.error();
+      if (!text) return DaplProvider{path, 1, text.error().message};
+      DaplProvider provider = find_dapl_provider(*text, settings.dapl_provider);
+      provider.file = path;
+      if (!provider.library.empty()) look_around(provider);
+      return provider;
+    }
+    return DaplProvider();
+  }
+
+  void look_around(DaplProvider& provider) {
+    provider.library = expand_variables(provider.library, [&](const std::string& name) {
+      return files().host().ask("variable " + name, [&] { return environment_variable(name); });
+    });
+    provider.library_exists = find_library(provider.library);
+    if (!provider.adapter.empty() && !has_text(provider.adapter, "/")) {
+      provider.interface_index =
+          files().parse("/sys/class/net/" + provider.adapter + "/ifindex", parse_small_decimal);
+    }
+  }
+
+  Reading<bool> find_library(const std::string& library) {
+    Reading<bool> found = false;
+    for (const std::string& directory : has_text(library, "/") ? Strings{""} : library_path()) {
+      const auto status = files().noted(
+          files().host().status(directory + (library.starts_with('/') ? "" : "/") + library));
+      if (status && !status->is_directory) return true;
+      if (status.failed()) found = status.error();
+    }
+    return found;
+  }
+
+  Strings library_path() {
+    Strings directories{"/usr/local/lib", "/usr/local/lib64"};
+    for (const std::string root : {"/usr/lib", "/lib"}) {
+      for (const char* rest :
+           {"", "64", "/x86_64-linux-gnu", "/aarch64-linux-gnu", "/powerpc64le-linux-gnu"})
+        directories.push_back(root + rest);
+    }
+    Strings lists{"/etc/ld.so.conf"};
+    for (const std::string& name : files().list("/etc/ld.so.conf.d").or_empty())
+      lists.push_back("/etc/ld.so.conf.d/" + name);
+    for (const std::string& list : lists) {
+      const std::string text = files().host().read(list, 16 * attribute_limit).or_empty();
+      for (const std::string_view line : split(text, '\n')) {
+        if (line.starts_with('/')) directories.emplace_back(trim(line));
+      }
+    }
+    return directories;
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<Reader> make_dapl_reader(const std::shared_ptr<Host>& host) {
+  return std::make_shared<DaplReader>(host);
+}
+
+}  // namespace ibmedic

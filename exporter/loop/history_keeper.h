@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "health/history.h"
+
+namespace ibmedic {
+
+// Keeps the checks' history in the state directory, which `serve` and one-shot commands share.
+// Where that cannot be written, the history lives as long as the process.
+class HistoryKeeper {
+ public:
+  // With no directory, nothing is read or stored.
+  HistoryKeeper(std::string directory, History history);
+
+  // What is stored now, or an empty history.
+  static History peek(const std::string& directory);
+
+  const History& advance(const Snapshot& snapshot, const HealthSettings& settings);
+  // Changes the history and stores it, with no other process in between.
+  Outcome amend(const std::function<Outcome(History&)>& change);
+
+  // Why the history will not outlast this process, if it will not.
+  const Outcome& stored() const { return stored_; }
+
+ private:
+  // True when another process had stored something new.
+  bool reload(const Machine& here);
+  Outcome store(const Machine& here, const std::function<Outcome(bool reloaded)>& prepare);
+
+  std::string directory_;
+  History history_;
+  std::uint64_t stamp_ = 0;
+  std::optional<Error> untouchable_;  // the file is there and must not be replaced
+  bool must_set_aside_ = false;
+  std::optional<Duration> tried_at_;
+  Outcome stored_ = done;
+};
+
+}  // namespace ibmedic

@@ -1,0 +1,106 @@
+#include "health/baseline.h"
+
+#include <set>
+
+#include "health/checks/ipoib.h"
+
+namespace ibmedic {
+namespace {
+
+void describe_ports(const Node& node, Expectations& expect) {
+  std::optional<std::vector<unsigned>> common_keys;
+  bool knows_rates = true;
+  int count = 0;
+  for (const SeenPort& seen : node.ports) {
+    if (!seen.port.active()) continue;
+    ++count;
+    const double gbps = seen.port.rate.or_empty().gbps;
+    knows_rates &= gbps > 0;
+    expect.rate_gbps = std::min(expect.rate_gbps.value_or(gbps), gbps);
+    if (!seen.port.link_layer.is(infiniband_layer)) continue;
+    std::vector<unsigned> keys;
+    for (const PartitionKey& key : seen.port.pkeys.or_empty()) {
+      if (!contains(keys, key.key) && (!common_keys || contains(*common_keys, key.key)))
+        keys.push_back(key.key);
+    }
+    common_keys = std::move(keys);
+  }
+  if (count > 0) expect.ports = count;
+  if (!knows_rates || node.is_network_direct) expect.rate_gbps.reset();
+  // Azure gives each scale set a key of its own, so that would fit no other.
+  if (std::none_of(node.ports.begin(), node.ports.end(), std::mem_fn(&SeenPort::is_virtual)))
+    expect.pkeys = common_keys.value_or(std::vector<unsigned>());
+}
+
+void describe_driver(const Node& node, Expectations& expect) {
+  const Driver& driver = node.snapshot.driver.or_empty();
+  if (!driver.loaded || node.devices.empty()) return;
+  expect.driver.flavor = driver.loaded->flavor;
+  // The inbox driver's version is the kernel's, and Network Direct's follows the host.
+  if (const auto& version = driver.loaded->version;
+      version && driver.loaded->flavor == Flavor::vendor) {
+    const auto bundle = driver.bundle_version.then(
+        [](const Version& release) { return VersionRule::parse(release.text()); });
+    const auto rule =
+        bundle && bundle->allows(*version) ? bundle : VersionRule::parse(version->text());
+    if (rule) expect.driver.version = *rule;
+  }
+  for (const char* module : {"ib_uverbs", "ib_umad", "rdma_ucm", "ib_ipoib", "nvidia_peermem"}) {
+    if (contains(driver.modules.or_empty(), module)) expect.modules.emplace_back(module);
+  }
+}
+
+// Of mixed firmware the highest, so that the baseline says which cards are behind.
+void describe_firmware(const Node& node, Expectations& expect) {
+  std::map<std::string, Version> highest;
+  for (const Device* device : node.devices) {
+    const auto version = device->firmware_version.then(Version::parse);
+    if (!version || !device->board_id) continue;
+    Version& known = highest[*device->board_id];
+    if (known.text().empty() || std::is_gt(version->order(known))) known = *version;
+  }
+  for (const auto& [board, version] : highest) {
+    if (const auto rule = VersionRule::parse(version.text())) expect.firmware.emplace(board, *rule);
+  }
+}
+
+void describe_ipoib(const Node& node, IpoibExpectation& expect) {
+  const auto parents = working_parents(node);
+  const auto& agent = node.snapshot.azure.or_empty().agent;
+  // There the interfaces exist, and nobody uses them.
+  if (parents.empty() || (agent && !agent->rdma_enabled)) return;
+  std::set<std::string> modes;
+  std::set<unsigned> mtus;
+  bool all_have_addresses = true;
+  for (const IpoibInterface* interface : parents) {
+    modes.insert(interface->mode.or_empty());
+    mtus.insert(interface->mtu.or_empty());
+    all_have_addresses &= has_address(node, *interface).is(true);
+  }
+  expect.interfaces = static_cast<int>(parents.size());
+  if (modes == std::set<std::string>{"datagram"} || modes == std::set<std::string>{"connected"})
+    expect.mode = *modes.begin();
+  if (const unsigned mtu = *mtus.begin(); mtus.size() == 1 && mtu >= 68 && mtu <= 65520)
+    expect.mtu = static_cast<int>(mtu);
+  if (all_have_addresses) expect.address = true;
+}
+
+}  // namespace
+
+Expectations baseline_of(const Node& node) {
+  Expectations expect{.vm_size = node.vm_size,
+                      .link_layers = node.expect.link_layers,
+                      .dapl_provider = node.expect.dapl_provider};
+  if (node.expect.driver.owner) expect.driver.owner = node.expect.driver.owner;
+  describe_ports(node, expect);
+  describe_driver(node, expect);
+  describe_firmware(node, expect);
+  describe_ipoib(node, expect.ipoib);
+  for (const Extension& extension : node.snapshot.extensions.or_empty()) {
+    if (extension.type == linux_extension || extension.type == windows_extension)
+      expect.extension = extension.type;
+  }
+  return expect;
+}
+
+}  // namespace ibmedic

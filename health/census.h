@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "health/node.h"
+
+namespace ibmedic {
+
+// Puts each port that should be up and is not down to one cause, so that four checks do not all
+// report it. A port that nothing says should be up is a spare, and is in no list.
+struct Census {
+  struct Blamed {
+    const SeenPort* port;
+    std::string evidence;  // that it should be up
+  };
+
+  std::vector<Blamed> down;
+  std::vector<Blamed> wrong_layer;
+  std::vector<const PortRecord*> vanished;  // one for each card that has left the bus
+  int unexplained = 0;                      // expected ports that nothing above accounts for
+};
+
+Census take_census(const Node& node);
+
+}  // namespace ibmedic

@@ -1,0 +1,76 @@
+// The driver in memory, against the one on disk and against what is expected.
+#include <fmt/core.h>
+
+#include "health/check.h"
+
+namespace ibmedic {
+namespace {
+
+bool differs(const DriverBuild& loaded, const DriverBuild& on_disk,
+             const Reading<Version>& disk_version) {
+  const bool checksums_differ = loaded.source_checksum && on_disk.source_checksum &&
+                                *loaded.source_checksum != *on_disk.source_checksum;
+  if (checksums_differ) return true;
+  if (loaded.version && disk_version) return !loaded.version->same_release(*disk_version);
+  if (loaded.flavor != on_disk.flavor) return true;
+  // A version on one side only is a difference where both sides were really read.
+  return on_disk.built_for_kernel && !loaded.version.failed() &&
+         static_cast<bool>(loaded.version) != static_cast<bool>(on_disk.version);
+}
+
+}  // namespace
+
+void judge_driver_stale(const Node& node, Verdict& verdict) {
+  const Driver& driver = node.snapshot.driver.or_empty();
+  if (node.is_driver_external || node.devices.empty() || !driver.loaded ||
+      driver.installed.absent())
+    return;
+  if (!driver.installed)
+    return verdict.unknown(why_missing(driver.installed.error(), "the driver on disk"));
+  // With drift, that finding already says whether a reload is enough.
+  const auto is_drift = [](const Finding& finding) { return finding.check == "driver_drift"; };
+  if (std::any_of(node.findings->begin(), node.findings->end(), is_drift) ||
+      node.found("driver_kernel_mismatch"))
+    return;
+
+  DriverBuild on_disk = *driver.installed;
+  const auto disk_version = installed_version(driver);
+  verdict.applies();
+  if (!differs(*driver.loaded, on_disk, disk_version)) {
+    if (disk_version.failed())
+      verdict.unknown(why_missing(disk_version.error(), "the version on disk"));
+    return;
+  }
+  on_disk.version = disk_version;
+  const std::string loaded = to_text(*driver.loaded);
+  const std::string other = to_text(on_disk) == loaded ? "another build of it" : to_text(on_disk);
+  verdict.report(
+      {.subject = "driver",
+       .observed = loaded,
+       .expected = to_text(on_disk) + " (what is on disk)",
+       .message = fmt::format("The loaded driver is {}, but {} is on disk.", loaded, other),
+       .advice =
+           "Reload the driver or reboot, once the node is idle. If the old one returns, it is "
+           "in the initramfs: build that again."});
+}
+
+void judge_module_missing(const Node& node, Verdict& verdict) {
+  if (node.expect.modules.empty()) return;
+  const auto loaded =
+      node.snapshot.driver.then([](const Driver& driver) { return driver.modules; });
+  if (!loaded) return verdict.blind(why_missing(loaded.error(), "the loaded modules"));
+  if (node.found("driver_missing")) return;
+  verdict.applies();
+  for (std::string module : node.expect.modules) {
+    std::replace(module.begin(), module.end(), '-', '_');
+    if (contains(*loaded, module)) continue;
+    verdict.report(
+        {.subject = module,
+         .observed = "not loaded",
+         .expected = "loaded (expect.modules)",
+         .message = fmt::format("The module {} is not loaded.", module),
+         .advice = fmt::format("Run `modprobe {}`, and list it in /etc/modules-load.d.", module)});
+  }
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,176 @@
+// What a link's counters have done lately.
+#include "health/checks/link_history.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "health/check.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::string_view cable_advice =
+    "Reseat the cable and clean its connectors, or replace it; then try another switch port.";
+constexpr std::string_view provider_advice =
+    "The cable and the switch are the host's: report the node to its provider, or redeploy it.";
+
+std::string advice_for(const SeenPort& seen) {
+  return fmt::format("{} `ibmedic ack {}` starts the count again.",
+                     seen.is_virtual() ? provider_advice : cable_advice, seen.subject);
+}
+
+bool has_been_watched(const Track* track) { return track != nullptr && track->compared; }
+
+// How one link fares against the limits.
+struct ErrorTally {
+  Strings observed;
+  Strings expected;
+  bool has_source = false;
+  std::string gap;  // why a counter says nothing
+
+  void add(const Node& node, const SeenPort& seen, std::string_view counter, std::uint64_t limit) {
+    const Track* track = seen.record.track(counter);
+    if (track == nullptr || limit == 0) return;
+    has_source = true;
+    const std::uint64_t rise = track->since(node.now - node.limits.error_window);
+    if (rise >= limit) {
+      observed.push_back(fmt::format("{} +{}", counter, rise));
+      expected.push_back(fmt::format("{} under {}", counter, limit));
+    } else if (!track->compared && track->last >= limit) {
+      gap = fmt::format("{} of {} has been read only once, so its age is not known", counter,
+                        seen.subject);
+    }
+  }
+};
+
+// The errors that the allowed rate gives in a whole window, so that a short look cannot cry wolf.
+std::uint64_t symbol_error_limit(const Node& node, const Rate& rate) {
+  const double bits = rate.gbps * 1e9 * to_seconds(node.limits.error_window);
+  return static_cast<std::uint64_t>(
+             std::min(std::floor(bits * node.limits.bit_error_rate + 1e-6), 1e15)) +
+         1;
+}
+
+ErrorTally tally_errors(const Node& node, const SeenPort& seen) {
+  ErrorTally tally;
+  if (const auto& rate = seen.port.rate; rate && rate->gbps > 0 && !node.is_network_direct) {
+    tally.add(node, seen, symbol_errors, symbol_error_limit(node, *rate));
+    if (!tally.observed.empty()) {
+      const Duration window = node.limits.error_window;
+      const auto errors =
+          static_cast<double>(seen.record.track(symbol_errors)->since(node.now - window));
+      tally.observed[0] += fmt::format(" (a bit error rate of {:.1e} or more)",
+                                       errors / (rate->gbps * 1e9 * to_seconds(window)));
+      tally.expected[0] = fmt::format("a bit error rate up to {:g}", node.limits.bit_error_rate);
+    }
+  }
+  const bool needs_transport = seen.is_virtual() || seen.port.counters.or_empty().values.empty() ||
+                               !seen.port.link_layer.is(infiniband_layer);
+  for (const ErrorRule& rule : error_rules()) {
+    if (!rule.is_transport || needs_transport)
+      tally.add(node, seen, rule.counter, node.limits.error_limits.find(rule.counter)->second);
+  }
+  for (const std::string& counter : saturated_counters(seen.port)) {
+    if (counter == symbol_errors || node.limits.error_limits.contains(counter))
+      tally.gap = fmt::format("{} of {} is at its maximum", counter, seen.subject);
+  }
+  for (const std::string& counter : seen.port.counters.or_empty().unreadable) {
+    if (counter == symbol_errors || node.limits.error_limits.contains(counter))
+      tally.gap = fmt::format("{} of {} cannot be read", counter, seen.subject);
+  }
+  return tally;
+}
+
+}  // namespace
+
+std::uint64_t recent_flaps(const Node& node, const PortRecord& record) {
+  std::uint64_t most = 0;
+  for (const char* source : {downs_by_counter, downs_by_state, carrier_changes}) {
+    const Track* track = record.track(source);
+    if (track == nullptr || track->rises.empty()) continue;
+    const Duration last = track->rises.back().to;
+    if (node.now - last >= node.limits.flap_clear_after) continue;
+    const std::uint64_t count = track->since(last - node.limits.flap_window);
+    most = std::max(most, std::string_view(source) == carrier_changes ? count / 2 : count);
+  }
+  return most;
+}
+
+void judge_link_flapping(const Node& node, Verdict& verdict) {
+  const auto limit = static_cast<std::uint64_t>(node.limits.flaps);
+  const std::string window = format_duration(node.limits.flap_window);
+  for (const SeenPort& seen : node.ports) {
+    if (!is_link_up(seen.port)) continue;
+    verdict.applies();
+    if (const std::uint64_t flaps = recent_flaps(node, seen.record); flaps >= limit) {
+      verdict.report({.subject = seen.subject,
+                      .observed = fmt::format("down {} within {}", count_of(flaps, "time"), window),
+                      .expected = fmt::format("fewer than {} (checks.link_flapping.flaps)", limit),
+                      .message = fmt::format("{} is flapping: it went down {} within {}.",
+                                             seen.link(), count_of(flaps, "time"), window),
+                      .advice = advice_for(seen)});
+      continue;
+    }
+    const Track* counter = seen.record.track(downs_by_counter);
+    if (has_been_watched(seen.record.track(carrier_changes))) continue;
+    if (contains(saturated_counters(seen.port), downs_by_counter)) {
+      verdict.unknown("link_downed of " + seen.subject + " is at its maximum");
+    } else if (counter != nullptr && !counter->compared && counter->last >= limit) {
+      verdict.unknown("link_downed of " + seen.subject +
+                      " has been read only once, so its age is not known");
+    } else if (!link_downed_of(seen.port) && seen.record.track(carrier_changes) == nullptr) {
+      verdict.unknown(seen.subject + " has no counter that would show a bounce between two looks");
+    }
+  }
+}
+
+void judge_link_errors(const Node& node, Verdict& verdict) {
+  const std::string window = format_duration(node.limits.error_window);
+  for (const SeenPort& seen : node.ports) {
+    if (!is_link_up(seen.port) || node.found("link_flapping", seen.subject)) continue;
+    verdict.applies();
+    const ErrorTally tally = tally_errors(node, seen);
+    if (tally.observed.empty()) {
+      if (!tally.has_source) verdict.unknown(seen.subject + " has no error counters");
+      if (!tally.gap.empty()) verdict.unknown(tally.gap);
+      continue;
+    }
+    const std::string observed = join(tally.observed, ", ") + " within " + window;
+    verdict.report({.subject = seen.subject,
+                    .observed = observed,
+                    .expected = join(tally.expected, ", ") + " (checks.link_errors)",
+                    .message = fmt::format("{} is counting errors: {}.", seen.link(), observed),
+                    .advice = advice_for(seen)});
+  }
+}
+
+void judge_counter_saturated(const Node& node, Verdict& verdict) {
+  for (const SeenPort& seen : node.ports) {
+    if (!is_link_up(seen.port) || seen.port.counters.or_empty().values.empty()) continue;
+    verdict.applies();
+    const Strings saturated = saturated_counters(seen.port);
+    if (saturated.empty()) continue;
+    const bool accepted = std::all_of(saturated.begin(), saturated.end(), [&](const auto& name) {
+      return contains(seen.record.accepted_saturated, name);
+    });
+    Strings values;
+    for (const std::string& name : saturated)
+      values.push_back(fmt::format("{} {}", name, seen.port.counters->find(name).value_or(0)));
+    verdict.report(
+        {.subject = seen.subject,
+         .observed = join(values, ", "),
+         .expected = "below the maximum (where a counter stops)",
+         .message = fmt::format("{} is blind to new errors: {} stopped at the maximum.",
+                                seen.link(), join(saturated, ", ")),
+         .advice =
+             seen.is_virtual()
+                 ? "Only the host can reset these counters."
+                 : fmt::format("Find out why they rose, then reset them with `perfquery -R -C "
+                               "{} -P {}`. ibmedic never resets a counter.",
+                               seen.device.name, seen.port.number),
+         .at_most = seen.is_virtual() || accepted ? Severity::info : Severity::critical});
+  }
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+#include "health/node.h"
+
+namespace ibmedic {
+
+// How often the link went down in the window that ends with its last fall, by whichever source
+// counts most. Zero once it has been stable for long enough.
+std::uint64_t recent_flaps(const Node& node, const PortRecord& record);
+
+}  // namespace ibmedic

@@ -1,0 +1,182 @@
+// Whether each card and port that should be there is there, and up.
+#include <fmt/core.h>
+
+#include "health/census.h"
+#include "health/check.h"
+#include "health/checks/link_history.h"
+
+namespace ibmedic {
+namespace {
+
+bool lacks_driver(const Node& node) {
+  const auto is_cause = [](const Finding& finding) {
+    constexpr std::string_view causes[] = {"driver_missing", "driver_kernel_mismatch",
+                                           "nd_driver_mismatch"};
+    return finding.severity == Severity::critical && contains(causes, finding.check);
+  };
+  return std::any_of(node.findings->begin(), node.findings->end(), is_cause);
+}
+
+std::string state_text(const Port& port) {
+  const std::string state(name_of(*port.state));
+  return port.physical_state ? fmt::format("{} ({})", state, name_of(*port.physical_state)) : state;
+}
+
+std::string advice_for_down(const SeenPort& seen) {
+  if (seen.is_virtual())
+    return "The cable and the switch are the host's: report the node to its provider, or redeploy "
+           "it.";
+  if (seen.port.physical_state.is(PhysicalState::disabled))
+    return "The port is switched off, or its cable's module is not recognised. Enable it, or "
+           "replace the cable.";
+  return fmt::format(
+      "Check the cable at both ends and the switch port. If it was pulled on purpose, run `ibmedic "
+      "ack {}`.",
+      seen.subject);
+}
+
+std::string advice_for_unbound(const Node& node, const PciFunction& card) {
+  const auto& modules = node.snapshot.driver.or_empty().modules;
+  if (card.model() != nullptr && modules) {
+    const std::string core(card.model()->module);
+    for (const std::string& module : {core, core.substr(0, 4) + "_ib"}) {
+      if (!contains(*modules, module))
+        return fmt::format("{0} is not loaded: run `modprobe {0}`, or start openibd.", module);
+    }
+  }
+  return fmt::format(
+      "The driver has not taken the card on, or has given it up. See `dmesg | grep {}`; then "
+      "reload the driver or reboot.",
+      card.address);
+}
+
+}  // namespace
+
+void judge_device_unresponsive(const Node& node, Verdict& verdict) {
+  for (const Device* device : node.devices) {
+    verdict.applies();
+    if (device->ports || node.found("kernel_fault", device->name)) continue;
+    const Error& error = device->ports.error();
+    // A collection with a short deadline proves little, and a refusal nothing.
+    if (error.cause == Cause::denied ||
+        (device->stuck_for && *device->stuck_for < node.limits.unresponsive_after)) {
+      verdict.blind(why_missing(error, device->name));
+      continue;
+    }
+    const std::string observed = device->stuck_for ? "a read has not returned" : error.message;
+    verdict.report({.subject = device->name,
+                    .observed = observed,
+                    .expected = "an answer (every working device gives one)",
+                    .message = fmt::format("{} does not answer: {}.", device->name, observed),
+                    .advice = "Its firmware may be recovering, which takes about a minute. If it "
+                              "lasts, read the kernel's log and reboot the node."});
+  }
+}
+
+void judge_device_unbound(const Node& node, Verdict& verdict) {
+  if (node.snapshot.pci.failed())
+    return verdict.unknown(why_missing(node.snapshot.pci.error(), "the PCI bus"));
+  if (!node.snapshot.devices || lacks_driver(node)) return;
+  for (const PciFunction* card : node.cards) {
+    verdict.applies();
+    if (!card->rdma_devices && node.device_on(*card) == nullptr)
+      verdict.unknown(why_missing(card->rdma_devices.error(), card->address));
+    if (!node.is_unbound(*card) || node.found("kernel_fault", card->address) ||
+        node.found("driver_unsupported_card", card->address))
+      continue;
+    verdict.report(
+        {.subject = card->address,
+         .observed = "no RDMA device; the PCI driver is " + card->driver.value_or("none"),
+         .expected = "an RDMA device (the card is on the PCI bus)",
+         .message = fmt::format("The {} at {} has no RDMA device.", card->name(), card->address),
+         .advice = advice_for_unbound(node, *card),
+         .comes_with_boot = true});
+  }
+}
+
+void judge_device_missing(const Node& node, Verdict& verdict) {
+  const Snapshot& snapshot = node.snapshot;
+  if (const auto& size = snapshot.azure.or_empty().vm_size; size.failed() && node.vm_size.empty())
+    verdict.blind(why_missing(size.error(), "the VM size"));
+  if (!snapshot.devices) {
+    if (node.expected_ports) verdict.blind(why_missing(snapshot.devices.error(), "the devices"));
+    return;
+  }
+  if (node.expected_ports || !node.devices.empty()) verdict.applies();
+
+  const Census census = take_census(node);
+  for (const PortRecord* record : census.vanished) {
+    verdict.report(
+        {.subject = record->card,
+         .observed = "not on the PCI bus",
+         .expected = fmt::format("a card (it was here as {})", record->device),
+         .message = fmt::format("The card at {}, which was {}, is gone from the PCI bus.",
+                                record->card, record->device),
+         .advice = fmt::format("Power the node off and on; then reseat or replace the card. If it "
+                               "was taken out on purpose, run `ibmedic ack {}`.",
+                               record->card),
+         .comes_with_boot = true});
+  }
+  if (census.unexplained == 0 || lacks_driver(node)) return;
+  const auto& [wanted, source] = *node.expected_ports;
+  const std::string have = count_of(wanted - census.unexplained, "port");
+  verdict.report(
+      {.subject = "node",
+       .observed = have,
+       .expected = fmt::format("{} ({})", count_of(wanted, "port"), source),
+       .message =
+           fmt::format("Cards are missing: the node has {} of the {} expected.", have, wanted),
+       .advice = "Compare `lspci -d 15b3:` with a healthy node. Reseat or replace a card that is "
+                 "not listed; on a cloud, redeploy the VM.",
+       .comes_with_boot = true});
+}
+
+void judge_wrong_link_layer(const Node& node, Verdict& verdict) {
+  if (!node.ports.empty() || (node.expected_ports && node.snapshot.devices)) verdict.applies();
+  for (const auto& [seen, evidence] : take_census(node).wrong_layer) {
+    const std::string& layer = *seen->port.link_layer;
+    const bool wants_infiniband = layer != infiniband_layer;
+    const std::string_view wanted = wants_infiniband ? infiniband_layer : ethernet_layer;
+    verdict.report(
+        {.subject = seen->subject,
+         .observed = layer,
+         .expected = fmt::format("{} ({})", wanted, evidence),
+         .message = fmt::format("{} is set to {}, not {}.", seen->subject, layer, wanted),
+         .advice =
+             fmt::format("Run `mstconfig -d {} set LINK_TYPE_P{}={}` (or mlxconfig), then reboot.",
+                         seen->device.pci_address.value_or(seen->device.name), seen->connector(),
+                         wants_infiniband ? 1 : 2)});
+  }
+}
+
+void judge_port_down(const Node& node, Verdict& verdict) {
+  if (node.snapshot.devices.failed())
+    return verdict.blind(why_missing(node.snapshot.devices.error(), "the devices"));
+  for (const Device* device : node.devices) {
+    if (!device->ports) verdict.blind(why_missing(device->ports.error(), device->name));
+  }
+  for (const SeenPort& seen : node.ports) {
+    verdict.applies();
+    if (!seen.port.state)
+      verdict.blind(why_missing(seen.port.state.error(), "the state of " + seen.subject));
+  }
+
+  for (const auto& [seen, evidence] : take_census(node).down) {
+    const auto is_fault = [device = &seen->device](const Finding& finding) {
+      return finding.check == "kernel_fault" && finding.severity == Severity::critical &&
+             finding.subject == device->name;
+    };
+    if (std::any_of(node.findings->begin(), node.findings->end(), is_fault)) continue;
+    const std::uint64_t flaps = recent_flaps(node, seen->record);
+    verdict.report({.subject = seen->subject,
+                    .observed = state_text(seen->port),
+                    .expected = fmt::format("ACTIVE ({})", evidence),
+                    .message = fmt::format(
+                        "{} is down{}.", seen->link(),
+                        flaps > 1 ? fmt::format(", and has gone down {} times lately", flaps) : ""),
+                    .advice = advice_for_down(*seen),
+                    .comes_with_boot = !seen->record.up_since_boot});
+  }
+}
+
+}  // namespace ibmedic

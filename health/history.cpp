@@ -1,0 +1,367 @@
+#include "health/history.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/stored.h"
+#include "model/counters.h"
+
+namespace ibmedic {
+namespace {
+
+// Two processes can store what they saw in the other order than they saw it.
+constexpr Duration longest_overtaking = 2min;
+
+void forget_boot(History& history) {
+  for (auto& [identity, port] : history.ports) {
+    port.up_since_boot = false;
+    port.up.reset();
+    port.gone_since.reset();
+    port.registration = 0;
+    port.tracks.clear();
+  }
+  history.cards.clear();
+  for (auto& [key, mark] : history.marks) mark = {.before_this_boot = true};
+}
+
+std::optional<std::uint64_t> carrier_changes_of(const Snapshot& snapshot, const Device& device,
+                                                const Port& port) {
+  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
+    if (interface.device == device.name && interface.port == port.number && !interface.parent &&
+        interface.carrier_changes)
+      return *interface.carrier_changes;
+  }
+  return std::nullopt;
+}
+
+class Advance {
+ public:
+  Advance(History& history, const Snapshot& snapshot, const HealthSettings& settings)
+      : history_(history),
+        snapshot_(snapshot),
+        settings_(settings),
+        now_(snapshot.taken_at.steady) {}
+
+  bool run() {
+    for (const Device& device : snapshot_.devices.or_empty()) {
+      present_.insert(identity_of(device));
+    }
+    for (const Device& device : snapshot_.devices.or_empty()) {
+      if (is_lent_to_guests(device)) continue;
+      for (const Port& port : device.ports.or_empty()) follow_port(device, port);
+    }
+    if (snapshot_.devices) note_the_gone();
+    for (const PciFunction& function : snapshot_.pci.or_empty()) follow_card(function);
+    if (snapshot_.extensions) follow_extensions();
+    return news_;
+  }
+
+ private:
+  template <class T>
+  void set(T& field, const T& value) {
+    news_ |= std::exchange(field, value) != value;
+  }
+
+  bool is_lent_to_guests(const Device& device) const {
+    const auto& functions = snapshot_.pci.or_empty();
+    return std::any_of(functions.begin(), functions.end(), [&](const PciFunction& function) {
+      return function.has_parent_function && device.pci_address.is(function.address);
+    });
+  }
+
+  // A card that moved to another slot, or a VM that moved to another host, leaves no gap.
+  void forget_predecessor(const Device& device, unsigned number) {
+    auto chosen = history_.ports.end();
+    for (auto each = history_.ports.begin(); each != history_.ports.end(); ++each) {
+      const PortRecord& record = each->second;
+      if (present_.contains(record.card) || record.number != number) continue;
+      if (device.node_guid.is(record.node_guid)) {
+        chosen = each;
+        break;
+      }
+      if (record.board_id == device.board_id.or_empty()) chosen = each;
+    }
+    if (chosen != history_.ports.end()) history_.ports.erase(chosen);
+  }
+
+  PortRecord& record_for(const Device& device, unsigned number) {
+    const std::string identity = identity_of(device, number);
+    if (!history_.ports.contains(identity)) forget_predecessor(device, number);
+    PortRecord& record = history_.ports[identity];
+    if (device.node_guid && !record.node_guid.empty() && *device.node_guid != record.node_guid)
+      record = {};
+    set(record.device, device.name);
+    record.card = identity_of(device);
+    record.number = number;
+    if (device.node_guid) set(record.node_guid, *device.node_guid);
+    if (device.board_id) record.board_id = *device.board_id;
+    return record;
+  }
+
+  void follow_port(const Device& device, const Port& port) {
+    if (!port.state || !port.link_layer) return;
+    PortRecord& record = record_for(device, port.number);
+    // The driver takes the link down when it lets go of the card, and that is no flap.
+    const bool reloaded =
+        record.gone_since.has_value() || (record.registration != 0 && device.registration != 0 &&
+                                          record.registration != device.registration);
+    record.gone_since.reset();
+    record.registration = device.registration;
+
+    const bool up = is_link_up(port);
+    bool fell = record.up == true && !up;
+    if (fell && !reloaded) record.tracks[downs_by_state].add({now_, now_, 1});
+    set(record.up, std::optional(up));
+    // A port that has left the judged layers must not erase the evidence that it did.
+    const bool keeps_layer = settings_.expect.judges(*port.link_layer) || record.up_as.empty() ||
+                             !settings_.expect.judges(record.up_as);
+    if (up && keeps_layer) {
+      if (record.up_as != *port.link_layer) record.best_gbps = 0;
+      set(record.up_as, *port.link_layer);
+      record.up_since_boot = true;
+      if (port.rate) set(record.best_gbps, std::max(record.best_gbps, port.rate->gbps));
+    }
+    if (port.active()) set(record.retired, false);
+    if (record.best_gbps > record.accepted_gbps) record.accepted_gbps = 0;
+    if (!settings_.expect.judges(*port.link_layer)) return;
+
+    fell |= follow_downs(record, downs_by_counter, link_downed_of(port), reloaded ? 1 : 0);
+    fell |= follow_downs(record, carrier_changes, carrier_changes_of(snapshot_, device, port),
+                         reloaded ? 3 : 0);
+    follow_errors(record, port, fell || reloaded || !up);
+    forget_old(record);
+  }
+
+  bool follow_downs(PortRecord& record, const char* name, std::optional<std::uint64_t> value,
+                    std::uint64_t forgiven) {
+    if (!value) return false;
+    Track& track = record.tracks[name];
+    news_ |= track.last != value;
+    Track::Rise rise = track.follow(*value, now_);
+    const bool rose = rise.amount > 0;
+    rise.amount -= std::min(rise.amount, forgiven);
+    track.add(rise);
+    return rose;
+  }
+
+  // A link that goes down or comes up counts a burst of errors, which says nothing more.
+  void follow_errors(PortRecord& record, const Port& port, bool disturbed) {
+    const auto follow = [&](std::string_view name, bool is_transport) {
+      const auto value =
+          (is_transport ? port.hardware_counters : port.counters).or_empty().find(name);
+      if (!value) return;
+      Track& track = record.tracks[std::string(name)];
+      const Track::Rise rise = track.follow(*value, now_, is_transport);
+      if (!disturbed) track.add(rise);
+    };
+    follow(symbol_errors, false);
+    for (const ErrorRule& rule : error_rules()) follow(rule.counter, rule.is_transport);
+
+    if (record.accepted_saturated.empty() || !port.counters) return;
+    const Strings saturated = saturated_counters(port);
+    std::erase_if(record.accepted_saturated, [&](const std::string& name) {
+      return !contains(saturated, name) && port.counters->find(name);
+    });
+  }
+
+  void forget_old(PortRecord& record) const {
+    const Thresholds& limits = settings_.thresholds;
+    for (auto& [name, track] : record.tracks) {
+      const bool counts_downs =
+          name == downs_by_counter || name == downs_by_state || name == carrier_changes;
+      track.forget_before(now_ - (counts_downs ? limits.flap_window + limits.flap_clear_after
+                                               : limits.error_window));
+    }
+  }
+
+  void note_the_gone() {
+    for (auto& [identity, record] : history_.ports) {
+      // A device that hangs before it has told its address is known by its name alone.
+      if (present_.contains(record.card) || present_.contains(record.device)) continue;
+      set(record.up, std::optional<bool>());
+      if (!record.gone_since) record.gone_since = now_;
+    }
+    // Only a card on the PCI bus can be missed. Software devices come and go.
+    std::erase_if(history_.ports, [&](const auto& entry) {
+      const PortRecord& record = entry.second;
+      return record.gone_since && (!is_pci_address(record.card) || record.up_as.empty()) &&
+             !record.retired && now_ - *record.gone_since > 1h;
+    });
+  }
+
+  // An error can be counted at either end of the card's own link.
+  void follow_card(const PciFunction& function) {
+    for (std::size_t index = 0; index < std::min<std::size_t>(function.path.size(), 2); ++index) {
+      const PcieEnd& end = function.path[index];
+      for (const auto& [kind, count] : {std::pair("correctable", &end.errors.correctable),
+                                        {"nonfatal", &end.errors.nonfatal},
+                                        {"fatal", &end.errors.fatal}}) {
+        if (!*count) continue;
+        Track& track = history_.cards[function.address].pcie_errors[end.address + " " + kind];
+        // These start at zero with each boot, and a fatal one is never too old to tell.
+        const bool is_first_fatal = !track.last && count == &end.errors.fatal;
+        Track::Rise rise = track.follow(**count, now_);
+        if (is_first_fatal) rise.amount = **count;
+        track.add(rise);
+        track.forget_before(now_ - settings_.thresholds.pcie_window);
+      }
+    }
+  }
+
+  void follow_extensions() {
+    std::map<std::string, Mark> marks;
+    for (const Extension& extension : *snapshot_.extensions) {
+      // A status file that is half written must not start the count again.
+      if (extension.status == ExtensionStatus::unknown) return;
+      const std::string key = mark_of(extension);
+      if (key.empty()) continue;
+      const auto known = history_.marks.find(key);
+      news_ |= known == history_.marks.end();
+      marks[key] = known == history_.marks.end() ? Mark{now_} : known->second;
+    }
+    history_.marks = std::move(marks);
+  }
+
+  History& history_;
+  const Snapshot& snapshot_;
+  const HealthSettings& settings_;
+  const Duration now_;
+  std::set<std::string> present_;
+  bool news_ = false;
+};
+
+void accept_port(PortRecord& record, const Port& port) {
+  for (auto& [name, track] : record.tracks) track.rises.clear();
+  record.retired = !port.active();
+  record.best_gbps = record.accepted_gbps = is_link_up(port) && port.rate ? port.rate->gbps : 0;
+  record.up_as = is_link_up(port) ? port.link_layer.or_empty() : "";
+  record.accepted_saturated = saturated_counters(port);
+}
+
+}  // namespace
+
+const Track* PortRecord::track(std::string_view name) const {
+  const auto found = tracks.find(std::string(name));
+  return found == tracks.end() ? nullptr : &found->second;
+}
+
+bool History::advance(const Snapshot& snapshot, const HealthSettings& settings) {
+  const Duration now = snapshot.taken_at.steady;
+  const std::string& boot = snapshot.system.boot_id.or_empty();
+  const bool is_foreign = is_of_other_machine(snapshot.system.machine);
+  const bool rebooted =
+      (!boot.empty() && !boot_id.empty() && boot != boot_id) || seen_at - now > longest_overtaking;
+  if (is_foreign) {
+    *this = {};
+  } else if (rebooted) {
+    forget_boot(*this);
+  } else if (now < seen_at) {
+    return false;
+  }
+  machine.learn(snapshot.system.machine);
+  if (!boot.empty()) boot_id = boot;
+  const bool news = Advance(*this, snapshot, settings).run();
+  seen_at = now;
+  return news || rebooted || is_foreign;
+}
+
+bool History::accept(const std::string& subject, const Snapshot& snapshot) {
+  Strings whole_cards;
+  bool known = false;
+  for (const Device& device : snapshot.devices.or_empty()) {
+    const bool whole = subject == device.name || subject == identity_of(device);
+    if (whole) whole_cards.push_back(identity_of(device));
+    for (const Port& port : device.ports.or_empty()) {
+      const auto record = ports.find(identity_of(device, port.number));
+      if (record == ports.end() || (!whole && subject != subject_of(device, port))) continue;
+      accept_port(record->second, port);
+      known = true;
+    }
+  }
+  for (const PciFunction& function : snapshot.pci.or_empty()) {
+    if (function.address == subject) whole_cards.push_back(subject);
+  }
+  for (const std::string& address : whole_cards) {
+    CardRecord& card = cards[address];
+    card.log_accepted_until = snapshot.taken_at.steady;
+    for (auto& [name, track] : card.pcie_errors) track.rises.clear();
+  }
+  if (known || !whole_cards.empty()) return true;
+
+  return std::erase_if(ports, [&](const auto& entry) {
+           const PortRecord& record = entry.second;
+           return record.gone_since &&
+                  (subject == record.card || subject == record.device ||
+                   subject == fmt::format("{}:{}", record.device, record.number));
+         }) > 0;
+}
+
+std::string mark_of(const Extension& extension) {
+  const std::string name =
+      fmt::format("{} {} {}", extension.type, extension.version, extension.sequence.value_or(0));
+  if (extension.status == ExtensionStatus::transitioning) return name + " transitioning";
+  if (extension.status != ExtensionStatus::success || !extension.code.is(reboot_needed_code))
+    return {};
+  return fmt::format("{} reboot {}", name,
+                     extension.updated_at.or_empty().time_since_epoch().count());
+}
+
+bool is_link_up(const Port& port) {
+  // On Ethernet, INIT is an interface without an address.
+  return port.active() || (port.link_layer.is(infiniband_layer) &&
+                           (port.state.is(PortState::init) || port.state.is(PortState::armed)));
+}
+
+std::optional<std::uint64_t> link_downed_of(const Port& port) {
+  const auto standard = port.counters.or_empty().find(downs_by_counter);
+  return port.counters.absent() ? port.hardware_counters.or_empty().find(downs_by_counter)
+                                : standard;
+}
+
+Strings saturated_counters(const Port& port) {
+  Strings names;
+  for (const StandardCounter& counter : standard_counters()) {
+    if (is_saturated(counter, port)) names.emplace_back(counter.file);
+  }
+  return names;
+}
+
+void describe(Fields& fields, PortRecord& record) {
+  fields("device", record.device);
+  fields("card", record.card);
+  fields("node_guid", record.node_guid);
+  fields("board_id", record.board_id);
+  fields("number", record.number);
+  fields("up_as", record.up_as);
+  fields("best_gbps", record.best_gbps);
+  fields("retired", record.retired);
+  fields("accepted_gbps", record.accepted_gbps);
+  fields("accepted_saturated", record.accepted_saturated);
+  fields("up_since_boot", record.up_since_boot);
+  fields("up", record.up);
+  fields("gone_since", record.gone_since);
+  fields("registration", record.registration);
+  fields("tracks", record.tracks);
+}
+
+void describe(Fields& fields, CardRecord& record) {
+  fields("pcie_errors", record.pcie_errors);
+  fields("log_accepted_until", record.log_accepted_until);
+}
+
+void describe(Fields& fields, Mark& mark) {
+  fields("steady", mark.steady);
+  fields("before_this_boot", mark.before_this_boot);
+}
+
+void describe(Fields& fields, History& history) {
+  fields("machine", history.machine);
+  fields("boot_id", history.boot_id);
+  fields.required("seen_at", history.seen_at);
+  fields.required("ports", history.ports);
+  fields("cards", history.cards);
+  fields("marks", history.marks);
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "health/settings.h"
+#include "health/track.h"
+#include "model/snapshot.h"
+
+namespace ibmedic {
+
+using Tracks = std::map<std::string, Track>;
+
+// The tracks that count a link's going down.
+constexpr const char* downs_by_counter = "link_downed";
+constexpr const char* downs_by_state = "state";
+constexpr const char* carrier_changes = "carrier_changes";
+
+struct PortRecord {
+  // The card that was last seen here.
+  std::string device;
+  std::string card;  // its identity
+  std::string node_guid;
+  std::string board_id;
+  unsigned number = 0;
+
+  // These outlast a reboot.
+  std::string up_as;  // the link layer on which it was last up; empty if it never was
+  double best_gbps = 0;
+  // What `ack` has accepted.
+  bool retired = false;
+  double accepted_gbps = 0;
+  Strings accepted_saturated;
+
+  // These do not.
+  bool up_since_boot = false;
+  std::optional<bool> up;  // at the last look; unset while the device is gone
+  std::optional<Duration> gone_since;
+  std::uint64_t registration = 0;
+  Tracks tracks;
+
+  const Track* track(std::string_view name) const;
+};
+
+struct CardRecord {
+  Tracks pcie_errors;                          // by "<address> <kind>"
+  std::optional<Duration> log_accepted_until;  // by `ack`
+};
+
+// When something was first seen.
+struct Mark {
+  Duration steady{};
+  bool before_this_boot = false;
+};
+
+// What the checks remember. Times are the steady clock's, and so belong to one boot.
+struct History {
+  static constexpr int format_version = 1;
+
+  Machine machine;
+  std::string boot_id;
+  Duration seen_at{};
+  std::map<std::string, PortRecord> ports;  // by identity
+  std::map<std::string, CardRecord> cards;  // by PCI address
+  std::map<std::string, Mark> marks;        // by mark_of()
+
+  bool is_of_other_machine(const Machine& here) const {
+    return machine.other_hardware_than(here) || machine.other_system_than(here);
+  }
+
+  // Takes a snapshot in. True when it showed something that the next one would not show again.
+  bool advance(const Snapshot& snapshot, const HealthSettings& settings);
+
+  // Accepts a port, a device or a card as it is in the snapshot. False for an unknown subject.
+  bool accept(const std::string& subject, const Snapshot& snapshot);
+};
+void describe(Fields& fields, History& history);
+
+// Empty for a status whose age does not matter.
+std::string mark_of(const Extension& extension);
+
+// What the checks and the history agree on.
+bool is_link_up(const Port& port);
+std::optional<std::uint64_t> link_downed_of(const Port& port);
+Strings saturated_counters(const Port& port);
+
+}  // namespace ibmedic

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "health/history.h"
+
+namespace ibmedic {
+
+// An expectation, and where it came from.
+template <class T>
+struct Expected {
+  T value{};
+  std::string source;
+};
+
+struct SeenPort {
+  const Device& device;
+  const Port& port;
+  const PortRecord& record;
+  const CardModel* model;  // null where it is not known
+  std::string subject;
+
+  bool is_virtual() const { return model != nullptr && model->is_virtual; }
+  std::string slot() const { return std::string(slot_of(identity_of(device))); }
+  // As on the card's bracket: mlx5 gives each port a PCI function of its own.
+  unsigned connector() const;
+  // The same connector of the same kind of card.
+  bool is_like(const SeenPort& other) const;
+  // The subject, and the far end where that is known.
+  std::string link() const { return subject; }
+};
+
+// From the config, or else from the metadata service. Empty when neither says.
+std::string vm_size_of(const Snapshot& snapshot, const Expectations& expect);
+
+// What is known of the node beside its snapshot and its history.
+struct Outside {
+  bool repair_awaits_reboot = false;
+};
+
+// What a check may look at: the snapshot, with the parts that are judged picked out.
+struct Node {
+  Node(const Snapshot& seen, const History& past, const HealthSettings& health, Outside beside);
+
+  const Snapshot& snapshot;
+  const History& history;
+  const HealthSettings& settings;
+  const Expectations& expect;
+  const Thresholds& limits;
+  const Outside outside;
+  const Duration now;
+
+  std::string vm_size;
+  std::optional<VmSize> size_facts;
+  std::optional<Expected<int>> expected_ports;
+  std::optional<Expected<double>> expected_gbps;
+  bool is_network_direct = false;
+  bool is_driver_external = false;
+
+  std::vector<SeenPort> ports;         // those of a judged link layer
+  std::vector<SeenPort> other_ports;   // those of another
+  std::vector<const Device*> devices;  // with a judged port, or with none that can be read
+  std::vector<const PciFunction*> cards;
+
+  // Those of the checks before this one.
+  const std::vector<Finding>* findings = nullptr;
+  // Whether a check has found more than info; with a subject, about that one.
+  bool found(std::string_view check, std::string_view subject = {}) const;
+
+  bool in_boot_grace() const;
+  const Device* device_on(const PciFunction& card) const;
+  const PciFunction* card_of(const Device& device) const;
+  // The device's name, or the address of a card that has none.
+  std::string subject_of(const PciFunction& card) const;
+  // Whether the card is known to have no RDMA device.
+  bool is_unbound(const PciFunction& card) const;
+  const SeenPort* port_under(const IpoibInterface& interface) const;
+
+ private:
+  void resolve_expectations();
+  void pick_ports();
+  bool is_judged(const PciFunction& card) const;
+};
+
+}  // namespace ibmedic

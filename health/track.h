@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/time.h"
+
+namespace ibmedic {
+
+class Fields;
+
+// By how much a counter rose between two readings. A fall is a reset and no rise, unless the
+// counter is one of 32 bits that `wraps` and went from near its top to near zero.
+std::uint64_t rise_between(std::uint64_t before, std::uint64_t after, bool wraps);
+
+// When one counter rose lately. Times are the steady clock's.
+struct Track {
+  struct Rise {
+    Duration from{};  // it happened somewhere between these two looks
+    Duration to{};
+    std::uint64_t amount = 0;
+  };
+  static constexpr std::size_t rise_limit = 16;
+
+  std::optional<std::uint64_t> last;
+  Duration last_at{};
+  bool compared = false;  // it has been read twice
+  std::vector<Rise> rises;
+
+  // Takes a new reading, and returns the rise that it shows. The caller decides what to add().
+  Rise follow(std::uint64_t value, Duration now, bool wraps = false);
+  void add(const Rise& rise);
+  void forget_before(Duration time);
+
+  // A rise that lies partly before `start` counts in proportion.
+  std::uint64_t since(Duration start) const;
+};
+void describe(Fields& fields, Track& track);
+
+}  // namespace ibmedic

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+
+// What only the running kernel can tell. Collectors call these through Host::ask_kernel(), so
+// every answer is text that a capture can hold.
+namespace ibmedic {
+
+// A line "<interface index> <address>/<prefix length>" for each address.
+Result<std::string> read_network_addresses();
+
+class KernelLog {
+ public:
+  virtual ~KernelLog() = default;
+  // A line "<milliseconds since boot> <text>" for each wanted record since the last call; at
+  // first, as far back as the log goes. What user space wrote to the log is left out.
+  virtual Result<std::string> read_new(const std::function<bool(std::string_view)>& wanted) = 0;
+};
+// Nothing is opened until the first read.
+std::unique_ptr<KernelLog> make_kernel_log();
+
+}  // namespace ibmedic

@@ -1,0 +1,163 @@
+#include "host/recording.h"
+
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "base/stored.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::string_view pending = "pending";
+
+// JSON holds only UTF-8, and a host's bytes need not be.
+std::string escaped(std::string_view bytes) {
+  std::string text;
+  for (const char letter : bytes) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool plain = (byte >= ' ' && byte < 0x7f && byte != '%') || byte == '\n' || byte == '\t';
+    text += plain ? std::string(1, letter) : fmt::format("%{:02x}", byte);
+  }
+  return text;
+}
+
+std::string unescaped(std::string_view text) {
+  std::string bytes;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool is_escape = text[at] == '%' && at + 2 < text.size();
+    bytes +=
+        is_escape ? static_cast<char>(parse_hex(text.substr(at + 1, 2)).value_or('?')) : text[at];
+    if (is_escape) at += 2;
+  }
+  return bytes;
+}
+
+// No name holds a slash, so that is what parts them.
+Result<std::string> names_to_text(const Strings& names) { return join(names, "/"); }
+
+Result<Strings> names_from_text(const std::string& text) {
+  Strings names;
+  for (const std::string_view name : split(text, '/')) {
+    if (!name.empty()) names.emplace_back(name);
+  }
+  if (names.size() > directory_limit) return invalid("too many entries");
+  std::sort(names.begin(), names.end(), natural_less);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+Result<std::string> status_to_text(const FileStatus& status) {
+  return fmt::format("{} {} {}", status.is_directory ? "directory" : "file", status.size,
+                     status.modified.time_since_epoch().count());
+}
+
+Result<FileStatus> status_from_text(const std::string& text) {
+  const auto words = split_words(text);
+  if (words.size() != 3) return invalid("not a file's status");
+  constexpr std::int64_t far = std::int64_t{1} << 50;
+  return FileStatus{words[0] == "directory", parse_decimal(words[1]).value_or(0),
+                    WallTime(Duration(std::clamp(parse_signed(words[2]).value_or(0), -far, far)))};
+}
+
+class RecordedHost : public Host {
+ public:
+  explicit RecordedHost(std::shared_ptr<const Recording> recording)
+      : recording_(std::move(recording)) {}
+
+  Instant now() override { return recording_->taken_at; }
+  Result<std::string> extract(const std::string& path, const Extractor& /*extractor*/) override {
+    return answer("read", path);
+  }
+  Result<Strings> list(const std::string& path) override {
+    return answer("list", path).then(names_from_text);
+  }
+  Result<std::string> read_link(const std::string& path) override { return answer("link", path); }
+  Result<FileStatus> status(const std::string& path) override {
+    return answer("status", path).then(status_from_text);
+  }
+  Result<std::string> ask(const std::string& topic, const Question& /*question*/) override {
+    return answer("ask", topic);
+  }
+
+ private:
+  Result<std::string> answer(const std::string& verb, const std::string& subject) const {
+    const auto found = recording_->answers.find(escaped(verb + " " + subject));
+    if (found == recording_->answers.end())
+      return Error{Cause::absent, verb == "ask" ? "" : subject + ": No such file or directory"};
+    const auto& [text, cause] = found->second;
+    if (cause.empty()) return unescaped(text);
+    while (cause == pending) std::this_thread::sleep_for(24h);
+    for (const Cause known : {Cause::absent, Cause::denied, Cause::invalid, Cause::timed_out}) {
+      if (name_of(known) == cause) return Error{known, unescaped(text)};
+    }
+    return failure(unescaped(text));
+  }
+
+  std::shared_ptr<const Recording> recording_;
+};
+
+}  // namespace
+
+void describe(Fields& fields, Recording::Answer& answer) {
+  fields("text", answer.text);
+  fields("error", answer.cause);
+}
+
+void describe(Fields& fields, Recording& recording) {
+  fields.required("taken_at", recording.taken_at);
+  fields.required("answers", recording.answers);
+}
+
+RecordingHost::RecordingHost(std::shared_ptr<Host> host)
+    : host_(std::move(host)), taken_at_(host_->now()) {}
+
+Recording RecordingHost::recording() {
+  const std::lock_guard lock(mutex_);
+  return {taken_at_, answers_};
+}
+
+Result<std::string> RecordingHost::record(const std::string& key, const Question& question) {
+  std::unique_lock lock(mutex_);
+  answers_[escaped(key)] = {.cause = std::string(pending)};
+  lock.unlock();
+  auto answer = question();
+  lock.lock();
+  if (answer) {
+    answers_[escaped(key)] = {escaped(*answer)};
+  } else if (answer.absent() && !key.starts_with("ask ")) {
+    answers_.erase(escaped(key));
+  } else {
+    answers_[escaped(key)] = {escaped(answer.error().message),
+                              std::string(name_of(answer.error().cause))};
+  }
+  return answer;
+}
+
+Result<std::string> RecordingHost::extract(const std::string& path, const Extractor& extractor) {
+  return record("read " + path, [&] { return host_->extract(path, extractor); });
+}
+
+Result<Strings> RecordingHost::list(const std::string& path) {
+  return record("list " + path, [&] { return host_->list(path).then(names_to_text); })
+      .then(names_from_text);
+}
+
+Result<std::string> RecordingHost::read_link(const std::string& path) {
+  return record("link " + path, [&] { return host_->read_link(path); });
+}
+
+Result<FileStatus> RecordingHost::status(const std::string& path) {
+  return record("status " + path, [&] { return host_->status(path).then(status_to_text); })
+      .then(status_from_text);
+}
+
+Result<std::string> RecordingHost::ask(const std::string& topic, const Question& question) {
+  return record("ask " + topic, [&] { return host_->ask(topic, question); });
+}
+
+std::shared_ptr<Host> open_recorded_host(std::shared_ptr<const Recording> recording) {
+  return std::make_shared<RecordedHost>(std::move(recording));
+}
+
+}  // namespace ibmedic

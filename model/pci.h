@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/rdma.h"
+
+namespace ibmedic {
+
+constexpr unsigned mellanox_vendor = 0x15b3;
+
+struct CardModel {
+  unsigned id;  // the PCI device id
+  std::string_view name;
+  std::string_view module;
+  bool is_virtual;
+  bool does_infiniband;
+};
+const CardModel* find_card_model(unsigned id);
+// By hca_type, which mlx4 and mlx5 make of "MT" and the PCI device id.
+const CardModel* card_model_of(const Device& device);
+
+struct PcieErrors {
+  Reading<std::uint64_t> correctable;
+  Reading<std::uint64_t> nonfatal;
+  Reading<std::uint64_t> fatal;
+};
+
+// One end of a PCIe link. Speeds are in GT/s.
+struct PcieEnd {
+  std::string address;
+  Reading<double> speed;
+  Reading<double> max_speed;
+  Reading<unsigned> width;
+  Reading<unsigned> max_width;
+  PcieErrors errors;
+};
+
+struct Sensor {
+  std::string label;
+  Reading<double> celsius;
+  Reading<double> critical_celsius;
+};
+
+// A function on the PCI bus that can carry an RDMA device, whether or not it has one.
+struct PciFunction {
+  enum class Kind { infiniband, ethernet, either };
+
+  std::string address;
+  unsigned vendor_id = 0;
+  unsigned device_id = 0;
+  Kind kind = Kind::either;
+  Reading<std::string> driver;
+  // A virtual function as its host sees it. A guest cannot tell, but by the model.
+  bool has_parent_function = false;
+  Reading<Strings> rdma_devices;
+  bool filtered_out = false;
+  // The function itself, then each bridge up to the root port.
+  std::vector<PcieEnd> path;
+  std::vector<Sensor> sensors;
+
+  const CardModel* model() const {
+    return vendor_id == mellanox_vendor ? find_card_model(device_id) : nullptr;
+  }
+  // "ConnectX-7", or the ids.
+  std::string name() const;
+};
+
+bool is_pci_address(std::string_view text);
+// The address without its function number: the ports of a dual-port card share it.
+std::string_view slot_of(std::string_view identity);
+
+}  // namespace ibmedic
