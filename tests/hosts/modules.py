@@ -49,6 +49,8 @@ class Driver:
             facts = {"license": "GPL", "vermagic": f"{built_for or kernel} SMP mod_unload "}
             if release and name == self.core:
                 facts |= {"version": module_version(release), "srcversion": f"S{release}"}
+            elif name == "mlx4_core":
+                facts["version"] = "4.0-0"
             self.tree.write(f"{directory}/{folder}/{name}.ko", module_file(**facts))
             index.append(f"{folder}/{name}.ko:")
         self.tree.write(f"{directory}/modules.dep", "\n".join(index))

@@ -36,7 +36,7 @@ def test_a_baseline_describes_the_node_and_catches_one_that_differs(ibmedic, big
         assert line in baseline
     big_node.cards[7].pull()
     big_node.driver.use("23.10-2.1.3.1")
-    assert ibmedic.findings() == ["device_missing node", "driver_drift driver"]
+    assert ibmedic.findings(fresh=True) == ["device_missing node", "driver_drift driver"]
 
 
 @pytest.mark.parametrize("name", ["mlx5_0", "mlx5_an0"])
@@ -62,10 +62,10 @@ class TestEvidenceThatAPortShouldBeUp:
     def test_one_second_port_in_use_does_not_make_the_others_faults(self, ibmedic):
         node = catalog.bare_metal(ibmedic.root)
         node.cards[0].ports[1].up()
-        assert ibmedic.findings() == []
+        assert ibmedic.findings("--no-collector.ipoib") == []
         for added in node.cards[:7]:
             added.ports[1].up()
-        assert ibmedic.findings() == ["port_down mlx5_7:2"]
+        assert ibmedic.findings("--no-collector.ipoib") == ["port_down mlx5_7:2"]
 
     def test_a_card_with_a_function_for_each_port(self, ibmedic):
         node = Node(ibmedic.root)

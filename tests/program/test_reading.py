@@ -113,6 +113,7 @@ def test_permission_denied_is_told_apart_from_absent(monkeypatch):
     assert metrics("ib_port_errors_total", counter="symbol_error") is None
     assert metrics("ib_port_errors_total", counter="link_downed") == 0
     assert metrics.each("ibmedic_read_errors_total", "collector", cause="permission_denied") == {
+        "azure": 1,
         "infiniband": 1,
         "extension": 1,
     }
