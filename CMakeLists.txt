@@ -47,6 +47,10 @@ find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
 add_library(civetweb_library INTERFACE)
 target_include_directories(civetweb_library SYSTEM INTERFACE ${CIVETWEB_INCLUDE_DIR})
 target_link_libraries(civetweb_library INTERFACE ${CIVETWEB_LIBRARY})
+# Only the headers: a driver install removes these libraries, so they are loaded at run time.
+find_path(UMAD_INCLUDE_DIR infiniband/umad.h REQUIRED)
+find_path(VERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
+include_directories(SYSTEM ${UMAD_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
 
 # One library for each folder. It sees only its own headers and those of the layers that it
 # names, so a wrong #include does not compile.
@@ -65,7 +69,8 @@ endfunction()
 add_layer(base LIBRARIES nlohmann_json::nlohmann_json)
 add_layer(model USES base)
 add_layer(host USES base
-          LIBRARIES spdlog::spdlog PkgConfig::compression PkgConfig::mnl Threads::Threads civetweb_library)
+          LIBRARIES spdlog::spdlog PkgConfig::compression PkgConfig::mnl Threads::Threads civetweb_library
+                    ${CMAKE_DL_LIBS})
 add_layer(collectors USES model host LIBRARIES pugixml::pugixml Threads::Threads)
 add_layer(health USES model)
 add_layer(healing USES model host)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@
 namespace ibmedic {
 
 using Strings = std::vector<std::string>;
+using Counts = std::map<std::string, std::uint64_t>;
 
 std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);

@@ -30,18 +30,19 @@ void store(Reader& reader, const Workers::Runs& runs, Snapshot& snapshot, Tally&
 
 }  // namespace
 
-Collection::Collection(std::shared_ptr<Host> host) : host_(std::move(host)) {
+Collection::Collection(std::shared_ptr<Host> host, std::shared_ptr<const RdmaAccess> rdma)
+    : host_(std::move(host)), rdma_(std::move(rdma)) {
   for (const Collector& collector : all_collectors()) readers_.push_back(collector.make(host_));
 }
 
 Snapshot Collection::collect(std::shared_ptr<const CollectorSettings> settings, Deadline deadline,
                              bool fresh) {
-  const Round round{host_->now(), std::move(settings), fresh};
+  const Round round{host_->now(), std::move(settings), fresh, rdma_};
   const Deadline began = std::chrono::steady_clock::now();
   Reader::Parts enabled;
   std::vector<std::string_view> names;
   for (std::size_t index = 0; index < readers_.size(); ++index) {
-    if (contains(round.settings->disabled, all_collectors()[index].name)) continue;
+    if (!round.settings->runs(all_collectors()[index].name)) continue;
     enabled.push_back(readers_[index]);
     names.push_back(all_collectors()[index].name);
   }

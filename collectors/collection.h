@@ -21,7 +21,8 @@ Strings collector_names();
 // All collectors on one host, and what they remember between collections.
 class Collection {
  public:
-  explicit Collection(std::shared_ptr<Host> host);
+  explicit Collection(std::shared_ptr<Host> host,
+                      std::shared_ptr<const RdmaAccess> rdma = std::make_shared<RdmaAccess>());
 
   // One call at a time. It returns by the deadline, whatever hangs.
   Snapshot collect(std::shared_ptr<const CollectorSettings> settings, Deadline deadline,
@@ -30,6 +31,7 @@ class Collection {
 
  private:
   std::shared_ptr<Host> host_;
+  std::shared_ptr<const RdmaAccess> rdma_;
   Reader::Parts readers_;  // one for each of all_collectors()
   Workers workers_;
 };

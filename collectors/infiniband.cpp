@@ -45,7 +45,7 @@ class DeviceReader : public Reader {
     }
     if (device_.ports) {
       device_.ports->clear();
-      for (auto& [number, port] : ports_) device_.ports->push_back(port.read(round));
+      for (auto& [number, port] : ports_) device_.ports->push_back(port.read(round, device_));
     }
     device_.hardware_counters = hardware_counters_->read(round);
     // A device that was removed while it was being read is gone, not broken.
@@ -91,7 +91,10 @@ class DeviceReader : public Reader {
     });
     for (const std::string& name : *names) {
       const auto number = parse_small_decimal(name);
-      if (number) ports_.try_emplace(*number, files(), subject() + "/ports/" + name, *number);
+      if (number) {
+        ports_.try_emplace(*number, files(), std::string(base_name(subject())),
+                           subject() + "/ports/" + name, *number);
+      }
     }
     device_.ports = std::vector<Port>();
   }

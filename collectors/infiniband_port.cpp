@@ -20,48 +20,102 @@ auto link_signs(const Port& port) {
 
 }  // namespace
 
-PortReader::PortReader(Files& files, const std::string& path, unsigned number)
+PortReader::PortReader(Files& files, const std::string& device, const std::string& path,
+                       unsigned number)
     : files_(files),
       attributes_(files, path),
       counters_(files, path + "/counters"),
       extended_counters_(files, path + "/counters_ext"),
-      hardware_counters_(files, path + "/hw_counters"),
+      hardware_counters_(files, path, device, number),
+      agent_(files, device, number),
       port_{.number = number} {}
 
-const Port& PortReader::read(const Round& round) {
+const Port& PortReader::read(const Round& round, const Device& device) {
   const auto signs_before = link_signs(port_);
+  const auto lids_before = std::pair(port_.lid.value_or(0), port_.manager_lid.value_or(0));
   const bool renewed = !attributes_.refresh(round.now).is(false);
-  attributes_.forget_failure("state");
-  port_.state = attributes_.parse("state", parse_port_state);
+  port_.counter_source = choose_source(round, device, renewed);
+  const bool by_mad = port_.counter_source == CounterSource::mad;
+
+  // One PortInfo has all that five files have, each of which costs as much.
+  const auto status = by_mad ? agent_.read_status(round) : Reading<PortStatus>();
+  if (status) {
+    take_status(*status);
+  } else {
+    attributes_.forget_failure("state");
+    port_.state = attributes_.parse("state", parse_port_state);
+  }
   if (port_.state && *port_.state != std::get<0>(signs_before)) {
     // What failed while the port was down, or its firmware recovering, may work now.
     attributes_.forget_failures();
-    for (auto* directory : {&counters_, &extended_counters_, &hardware_counters_})
-      directory->forget_failures();
+    counters_.forget_failures();
+    extended_counters_.forget_failures();
+    hardware_counters_.forget_failures();
+    agent_.forget_failures();
   }
 
-  port_.counters = counters_.read(round);
-  port_.extended_counters = extended_counters_.read(round);
+  if (!by_mad) {
+    port_.counters = counters_.read(round);
+    port_.extended_counters = extended_counters_.read(round);
+    port_.wide_errors = false;
+  }
   port_.hardware_counters = hardware_counters_.read(round);
 
-  const bool changed = renewed || link_signs(port_) != signs_before;
-  const auto lids_before = std::pair(port_.lid.value_or(0), port_.manager_lid.value_or(0));
+  const bool changed =
+      renewed || link_signs(port_) != signs_before || std::exchange(changed_by_mad_, false);
   const bool due = facts_.due(round, facts_period, changed);
-  if (due || port_.link_layer.failed()) read_identity();
-  if (due || !port_.active() || port_.rate.failed() || port_.physical_state.failed())
+  if (!status && (due || !port_.active() || port_.rate.failed() || port_.physical_state.failed()))
     read_link_facts();
+  // The fabric simulator's file has a wrong rate, which must not stand in for a lost answer.
+  if (!status && status.error().cause == Cause::timed_out) port_.rate = status.error();
   const bool new_manager =
       lids_before != std::pair(port_.lid.value_or(0), port_.manager_lid.value_or(0));
   if (pkeys_.due(round, port_.pkeys.failed() ? facts_period : pkeys_period,
                  changed || new_manager)) {
     port_.pkeys = read_pkeys();
   }
+  if (by_mad) read_agent_counters(round);
+  if (due) read_identity();
   return port_;
 }
 
+// A failure is never a reason to change the source, since the two need not agree.
+CounterSource PortReader::choose_source(const Round& round, const Device& device, bool renewed) {
+  if (layer_.due(round, facts_period, renewed || !port_.link_layer || !port_.active())) {
+    port_.link_layer = attributes_.parse("link_layer", parse_link_layer);
+    if (port_.link_layer.absent()) port_.link_layer = std::string(infiniband_layer);
+  }
+  if (!round.settings->runs("mad") || !takes_mads(device, port_)) return CounterSource::sysfs;
+  if (renewed) lacks_counter_files_ = files_.host().list(attributes_.path() + "/counters").absent();
+  return lacks_counter_files_ ? CounterSource::mad : round.settings->counter_source;
+}
+
+void PortReader::take_status(const PortStatus& status) {
+  port_.state = static_cast<PortState>(status.state);
+  port_.physical_state = static_cast<PhysicalState>(status.physical_state);
+  port_.rate = status.link.active.best();
+  port_.lid = status.lid;
+  port_.manager_lid = status.manager_lid;
+  port_.lid_mask_count = status.lid_mask_count;
+}
+
+// Last, since the query needs the LID and the P_Keys.
+void PortReader::read_agent_counters(const Round& round) {
+  const auto signs_before = link_signs(port_);
+  const bool had_counters = static_cast<bool>(port_.counters);
+  const auto answer = agent_.read_counters(round, port_);
+  agent_.close();
+  port_.extended_counters = {};
+  port_.wide_errors = answer.or_empty().wide_errors;
+  port_.counters = answer.then([](const AgentCounters& found) {
+    Counters counters;
+    for (const auto& [name, value] : found.values) counters.values.push_back({name, value});
+    return Result(counters);
+  });
+  changed_by_mad_ = had_counters && answer && link_signs(port_) != signs_before;
+}
+
 void PortReader::read_identity() {
-  port_.link_layer = attributes_.parse("link_layer", parse_link_layer);
-  if (port_.link_layer.absent()) port_.link_layer = std::string(infiniband_layer);
   port_.guid = files_.parse(attributes_.path() + "/gids/0", parse_guid);
   if (port_.link_layer.is(infiniband_layer) && port_.counters.absent() &&
       port_.hardware_counters.absent()) {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "collectors/counter_directory.h"
+#include "collectors/hardware_counters.h"
+#include "collectors/port_agent.h"
 
 namespace ibmedic {
 
@@ -11,11 +12,14 @@ constexpr Duration facts_period = 5min;
 // read each time, and the rest when something says that it may have changed.
 class PortReader {
  public:
-  PortReader(Files& files, const std::string& path, unsigned number);
+  PortReader(Files& files, const std::string& device, const std::string& path, unsigned number);
 
-  const Port& read(const Round& round);
+  const Port& read(const Round& round, const Device& device);
 
  private:
+  CounterSource choose_source(const Round& round, const Device& device, bool renewed);
+  void take_status(const PortStatus& status);
+  void read_agent_counters(const Round& round);
   void read_link_facts();
   void read_identity();
   Reading<std::vector<PartitionKey>> read_pkeys();
@@ -24,7 +28,11 @@ class PortReader {
   Attributes attributes_;
   CounterDirectory counters_;
   CounterDirectory extended_counters_;
-  CounterDirectory hardware_counters_;
+  HardwareCounters hardware_counters_;
+  PortAgent agent_;
+  bool lacks_counter_files_ = false;
+  bool changed_by_mad_ = false;  // a link counter moved, after the facts had been read
+  Refresh layer_;
   Refresh facts_;
   Refresh pkeys_;
   Port port_;

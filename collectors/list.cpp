@@ -20,6 +20,11 @@ constexpr Collector collectors[] = {
     {"azure", "The Azure agent's settings and version, the VM size, and Network Direct",
      make_azure_reader},
     {"dapl", "The expected provider's record in dat.conf", make_dapl_reader},
+    {"mad", "The subnet manager and the far end of each cable. Off, no MAD is ever sent",
+     make_mad_reader},
+    {"verbs", "Device limits, MTUs and key violations, through libibverbs", make_verbs_reader},
+    {"rdma_netlink", "Queue pairs and memory regions in use, and hw_counters in one request",
+     make_rdma_netlink_reader},
 };
 
 }  // namespace

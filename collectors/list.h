@@ -15,5 +15,8 @@ std::shared_ptr<Reader> make_pci_reader(const std::shared_ptr<Host>& host);
 std::shared_ptr<Reader> make_kernel_log_reader(const std::shared_ptr<Host>& host);
 std::shared_ptr<Reader> make_azure_reader(const std::shared_ptr<Host>& host);
 std::shared_ptr<Reader> make_dapl_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_mad_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_verbs_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_rdma_netlink_reader(const std::shared_ptr<Host>& host);
 
 }  // namespace ibmedic

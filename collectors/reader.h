@@ -8,6 +8,7 @@
 
 #include "collectors/files.h"
 #include "collectors/settings.h"
+#include "host/rdma_access.h"
 #include "model/snapshot.h"
 
 namespace ibmedic {
@@ -16,6 +17,7 @@ struct Round {
   Instant now;
   std::shared_ptr<const CollectorSettings> settings;
   bool fresh = false;  // nothing may come from an earlier round
+  std::shared_ptr<const RdmaAccess> rdma;
 };
 
 // Paces the reading of something that seldom changes.

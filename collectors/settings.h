@@ -6,8 +6,17 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "host/http_client.h"
+#include "model/rdma.h"
 
 namespace ibmedic {
+
+struct FabricSettings {
+  static constexpr int back_off = 15;  // intervals
+
+  Duration interval = 2min;
+  Duration timeout = 500ms;
+  int tries = 3;
+};
 
 struct CollectorSettings {
   Strings disabled;
@@ -19,6 +28,14 @@ struct CollectorSettings {
   bool ask_metadata = false;
   HttpAddress metadata_address{"169.254.169.254"};
   std::string dapl_file;  // empty: the first of the library's own places
+  CounterSource counter_source = CounterSource::sysfs;
+  FabricSettings fabric;
+  Duration verbs_interval = 15min;
+
+  // These follow from the command.
+  std::string state_directory;
+  bool one_shot = false;      // it waits for a survey, since it may have no later collection
+  bool verdict_only = false;  // what no check looks at need not be read
 
   // These follow from the expectations.
   std::string expected_extension;
@@ -26,6 +43,7 @@ struct CollectorSettings {
   bool expects_network_direct = false;
   bool knows_vm_size = false;
 
+  bool runs(std::string_view collector) const { return !contains(disabled, collector); }
   bool wants_device(const std::string& name) const { return !device_filter || device_filter(name); }
 };
 

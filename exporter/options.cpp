@@ -56,6 +56,9 @@ Result<std::shared_ptr<const Config>> load_config(const Options& options) {
 
   if (const Outcome set = set_device_filter(options, config->collectors); !set) return set.error();
   config->collectors.disabled = options.disabled_collectors;
+  config->collectors.state_directory = options.state_directory;
+  config->collectors.one_shot = !options.serves;
+  config->collectors.verdict_only = options.verdict_only;
   config->collectors.slow_period = std::min<Duration>(options.interval, 30s);
   if (options.healing_mode) config->healing.mode = *options.healing_mode;
   if (options.replay) config->healing = {.mode = HealingMode::off};

@@ -13,6 +13,7 @@ namespace ibmedic {
 
 // Provisional: it is not in Prometheus's list of default ports.
 constexpr int default_port = 10315;
+constexpr int default_probe_port = 10316;
 constexpr std::string_view default_config_file = "/etc/ibmedic/config.yaml";
 
 constexpr int exit_failure = 1;
@@ -25,6 +26,16 @@ struct WebOptions {
   int max_requests = 40;
   bool disable_exporter_metrics = false;
   bool enable_lifecycle = false;
+};
+
+struct ProbeOptions {
+  Strings devices;
+  bool force = false;
+  std::optional<double> least_gbps;
+  std::optional<double> most_microseconds;
+  std::optional<HttpAddress> listen;
+  std::optional<HttpAddress> peer;
+  Duration patience = 2min;
 };
 
 // The command line.
@@ -50,6 +61,8 @@ struct Options {
   std::shared_ptr<const Capture> replay;
 
   // Of single commands.
+  bool serves = false;
+  bool verdict_only = false;
   std::string output_file;
   std::string format = "text";
   Strings checks;
@@ -58,6 +71,7 @@ struct Options {
   std::optional<Duration> wait;
   std::optional<HttpAddress> exporter;
   Duration deadline = 5s;
+  ProbeOptions probe;
   // `serve` started this pass: it logs, and repairs the named checks and no others.
   bool launched = false;
 };

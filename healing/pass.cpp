@@ -70,6 +70,9 @@ class Pass {
     });
     auto plans =
         plan_repairs(context_.settings, journal_, findings, {now(), context_.store.is_paused()});
+    if (plans.empty()) return plans;
+    // The exporter's own brief use of a device must not pass for a job's.
+    const auto hands_off = context_.store.keep_collectors_off_rdma();
     for (Plan& plan : plans) {
       for (Block& block : closed_node_gates(context_.host, plan)) {
         block.from_node = true;
@@ -166,7 +169,9 @@ class Pass {
     context_.say(fmt::format("Running {}, attempt {} of {}, for {}: {}", plan.remedy.name, number,
                              context_.settings.max_attempts, plan.findings[0].check,
                              plan.findings[0].message));
-    const Completion completion = run_command(command);
+    auto hands_off = context_.store.keep_collectors_off_rdma();
+    const Completion completion = hands_off ? run_command(command) : Completion{hands_off.error()};
+    hands_off = {};
     if (!begun) {
       context_.say(fmt::format("{} did not start: {}", plan.remedy.name,
                                completion.exit_code.error().message));
@@ -216,6 +221,12 @@ class Pass {
 
 Moment moment_of(const Snapshot& snapshot) {
   return {snapshot.taken_at, snapshot.system.boot_id.or_empty()};
+}
+
+bool is_hook_running(const Journal& journal) {
+  const JournalEntry* entry = journal.unfinished();
+  return entry != nullptr && !entry->exit_code &&
+         is_group_alive({entry->process_id, entry->process_start});
 }
 
 bool awaits_reboot(const Journal& journal, const Snapshot& snapshot) {

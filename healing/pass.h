@@ -33,6 +33,7 @@ PassResult run_pass(const PassContext& context);
 Result<std::string> reset_healing(const HealingStore& store, const Instant& now);
 
 Moment moment_of(const Snapshot& snapshot);
+bool is_hook_running(const Journal& journal);
 // Whether a repair of this node has asked for a reboot that is still to come.
 bool awaits_reboot(const Journal& journal, const Snapshot& snapshot);
 

@@ -1,6 +1,7 @@
 #include "healing/store.h"
 
 #include "host/host.h"
+#include "host/rdma_access.h"
 
 namespace ibmedic {
 namespace {
@@ -15,6 +16,10 @@ Result<std::unique_ptr<FileLock>> HealingStore::lock() const {
 }
 
 bool HealingStore::is_pass_running() const { return is_locked(lock_path()).is(true); }
+
+Result<std::unique_ptr<FileLock>> HealingStore::keep_collectors_off_rdma() const {
+  return RdmaAccess(directory_).exclude_all(30s);
+}
 
 Result<Journal> HealingStore::load() const {
   const auto text = read_own_file(journal_path(), journal_limit);

@@ -16,6 +16,8 @@ class HealingStore {
   // Only the holder of this lock writes the journal or runs a hook.
   Result<std::unique_ptr<FileLock>> lock() const;
   bool is_pass_running() const;
+  // Waits until no collector has anything of the RDMA stack open, and lets none open anything.
+  Result<std::unique_ptr<FileLock>> keep_collectors_off_rdma() const;
 
   // Empty when there is none yet. A damaged one is an error and stays where it is, since starting
   // afresh would forget the attempt limit.

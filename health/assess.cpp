@@ -14,6 +14,14 @@ void add_notes(const Node& node, Assessment& assessment) {
                     "vm_sizes in the config.",
                     printable(node.vm_size)));
   }
+  for (const auto& [name, problem] : node.snapshot.libraries) {
+    if (problem.empty() || (node.cards.empty() && node.devices.empty())) continue;
+    assessment.notes.push_back(printable(
+        fmt::format("{} cannot be loaded, so {}. It comes with rdma-core.", name,
+                    name == "libibumad" ? "the subnet manager and the far ends cannot be seen"
+                                        : "limits and MTUs cannot be read, and `probe` cannot run"),
+        text_limit));
+  }
   if (node.is_driver_external) {
     assessment.notes.emplace_back(
         "The driver comes from outside the host, so the checks of the driver on disk are left "

@@ -48,7 +48,7 @@ class Advance {
       present_.insert(identity_of(device));
     }
     for (const Device& device : snapshot_.devices.or_empty()) {
-      if (is_lent_to_guests(device)) continue;
+      if (is_lent_to_guests(snapshot_, device)) continue;
       for (const Port& port : device.ports.or_empty()) follow_port(device, port);
     }
     if (snapshot_.devices) note_the_gone();
@@ -61,13 +61,6 @@ class Advance {
   template <class T>
   void set(T& field, const T& value) {
     news_ |= std::exchange(field, value) != value;
-  }
-
-  bool is_lent_to_guests(const Device& device) const {
-    const auto& functions = snapshot_.pci.or_empty();
-    return std::any_of(functions.begin(), functions.end(), [&](const PciFunction& function) {
-      return function.has_parent_function && device.pci_address.is(function.address);
-    });
   }
 
   // A card that moved to another slot, or a VM that moved to another host, leaves no gap.
@@ -126,11 +119,25 @@ class Advance {
     if (record.best_gbps > record.accepted_gbps) record.accepted_gbps = 0;
     if (!settings_.expect.judges(*port.link_layer)) return;
 
+    follow_source(record, port);
     fell |= follow_downs(record, downs_by_counter, link_downed_of(port), reloaded ? 1 : 0);
     fell |= follow_downs(record, carrier_changes, carrier_changes_of(snapshot_, device, port),
                          reloaded ? 3 : 0);
     follow_errors(record, port, fell || reloaded || !up);
+    follow_peer(record, fabric_view_of(snapshot_, device, port), fell || reloaded || !up);
     forget_old(record);
+  }
+
+  // The step from one source's value to another's is no rise.
+  static void follow_source(PortRecord& record, const Port& port) {
+    if (!port.counters) return;
+    const std::string source =
+        fmt::format("{}{}", name_of(port.counter_source), port.wide_errors ? " wide" : "");
+    const std::string before = std::exchange(record.counter_source, source);
+    for (auto& [name, track] : record.tracks) {
+      if (!before.empty() && before != source && find_standard_counter(name) != nullptr)
+        track.last.reset();
+    }
   }
 
   bool follow_downs(PortRecord& record, const char* name, std::optional<std::uint64_t> value,
@@ -163,6 +170,32 @@ class Advance {
     std::erase_if(record.accepted_saturated, [&](const std::string& name) {
       return !contains(saturated, name) && port.counters->find(name);
     });
+  }
+
+  void follow_peer(PortRecord& record, const FabricView* view, bool disturbed) {
+    const auto is_peers = [](const auto& entry) { return entry.first.starts_with(peer_prefix); };
+    for (auto& entry : record.tracks) {
+      if (disturbed && is_peers(entry)) entry.second.last.reset();
+    }
+    if (view == nullptr || !view->peer || !view->survey.peer_counters) return;
+    const std::string peer = fmt::format("{}/{}", view->peer->guid, view->peer->port);
+    if (std::exchange(record.peer, peer) != peer) std::erase_if(record.tracks, is_peers);
+
+    const Duration asked_at = view->survey.taken_at.steady;
+    const auto follow = [&](std::string_view name) {
+      const Counts& values = view->survey.peer_counters->values;
+      const auto value = values.find(std::string(name));
+      if (value == values.end()) return Track::Rise();
+      Track& track = record.tracks[peer_prefix + value->first];
+      if (asked_at <= track.last_at) return Track::Rise();
+      news_ |= !track.last;
+      const Track::Rise rise = track.follow(value->second, asked_at);
+      if (!disturbed) track.add(rise);
+      return rise;
+    };
+    disturbed |= follow(downs_by_counter).amount > 0;
+    follow(symbol_errors);
+    for (const ErrorRule& rule : error_rules()) follow(rule.counter);
   }
 
   void forget_old(PortRecord& record) const {
@@ -342,6 +375,8 @@ void describe(Fields& fields, PortRecord& record) {
   fields("up", record.up);
   fields("gone_since", record.gone_since);
   fields("registration", record.registration);
+  fields("counter_source", record.counter_source);
+  fields("peer", record.peer);
   fields("tracks", record.tracks);
 }
 

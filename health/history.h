@@ -16,6 +16,8 @@ using Tracks = std::map<std::string, Track>;
 constexpr const char* downs_by_counter = "link_downed";
 constexpr const char* downs_by_state = "state";
 constexpr const char* carrier_changes = "carrier_changes";
+// Before the name of a counter of the far end.
+constexpr const char* peer_prefix = "peer/";
 
 struct PortRecord {
   // The card that was last seen here.
@@ -38,6 +40,8 @@ struct PortRecord {
   std::optional<bool> up;  // at the last look; unset while the device is gone
   std::optional<Duration> gone_since;
   std::uint64_t registration = 0;
+  std::string counter_source;
+  std::string peer;  // whose counters the tracks follow
   Tracks tracks;
 
   const Track* track(std::string_view name) const;

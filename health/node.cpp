@@ -68,7 +68,7 @@ void Node::pick_ports() {
       const bool judged = port.link_layer ? expect.judges(*port.link_layer) : may_be_judged;
       (judged ? ports : other_ports)
           .push_back({device, port, known == history.ports.end() ? no_record : known->second, model,
-                      ibmedic::subject_of(device, port)});
+                      ibmedic::subject_of(device, port), fabric_view_of(snapshot, device, port)});
     }
     if (ports.size() > before || (!device.ports && may_be_judged)) devices.push_back(&device);
   }

@@ -22,6 +22,7 @@ struct SeenPort {
   const PortRecord& record;
   const CardModel* model;  // null where it is not known
   std::string subject;
+  const FabricView* fabric;  // null where nothing past the port is looked at
 
   bool is_virtual() const { return model != nullptr && model->is_virtual; }
   std::string slot() const { return std::string(slot_of(identity_of(device))); }
@@ -30,7 +31,9 @@ struct SeenPort {
   // The same connector of the same kind of card.
   bool is_like(const SeenPort& other) const;
   // The subject, and the far end where that is known.
-  std::string link() const { return subject; }
+  std::string link() const {
+    return fabric != nullptr && fabric->peer ? subject + " to " + fabric->peer->text() : subject;
+  }
 };
 
 // From the config, or else from the metadata service. Empty when neither says.

@@ -9,6 +9,7 @@
 #include "base/result.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "host/mad.h"
 
 namespace ibmedic {
 
@@ -96,6 +97,15 @@ class Host {
   }
   // Whether the node's sysfs is that of the running kernel.
   virtual bool is_live() const { return false; }
+  // Whether answers are being recorded or replayed.
+  virtual bool keeps_answers() const { return false; }
+
+  // Only for a question to ask_kernel().
+  virtual Outcome load_mad_library() { return Error{}; }
+  virtual Result<std::unique_ptr<MadPort>> open_mad_port(const std::string& /*device*/,
+                                                         unsigned /*port*/) {
+    return {};
+  }
 };
 
 struct HostPaths {

@@ -27,14 +27,17 @@ Outcome remove_file(const std::string& path);
 // Differs whenever the file was replaced or changed. Zero when it cannot be seen.
 std::uint64_t file_stamp(const std::string& path);
 
-// An exclusive lock between processes. It ends with its holder, however that dies.
+// A lock between processes. It ends with its holder, however that dies.
 class FileLock {
  public:
   virtual ~FileLock() = default;
 };
 
+enum class Sharing { exclusive, shared };
+
 // Cause::timed_out means that another process holds it.
-Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience);
+Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience,
+                                            Sharing sharing = Sharing::exclusive);
 // Looks without taking it, so that a watcher never gets in a taker's way.
 Result<bool> is_locked(const std::string& path);
 

@@ -79,6 +79,7 @@ class RecordedHost : public Host {
   Result<std::string> ask(const std::string& topic, const Question& /*question*/) override {
     return answer("ask", topic);
   }
+  bool keeps_answers() const override { return true; }
 
  private:
   Result<std::string> answer(const std::string& verb, const std::string& subject) const {

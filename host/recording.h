@@ -35,6 +35,12 @@ class RecordingHost : public Host {
   Result<FileStatus> status(const std::string& path) override;
   Result<std::string> ask(const std::string& topic, const Question& question) override;
   bool is_live() const override { return host_->is_live(); }
+  bool keeps_answers() const override { return true; }
+  Outcome load_mad_library() override { return host_->load_mad_library(); }
+  Result<std::unique_ptr<MadPort>> open_mad_port(const std::string& device,
+                                                 unsigned port) override {
+    return host_->open_mad_port(device, port);
+  }
 
  private:
   Result<std::string> record(const std::string& key, const Question& question);

@@ -63,7 +63,7 @@ std::optional<std::uint64_t> value_of(const StandardCounter& counter, const Port
 }
 
 bool is_saturated(const StandardCounter& counter, const Port& port) {
-  return counter.is_error() && value_of(counter, port) == counter.maximum();
+  return counter.is_error() && !port.wide_errors && value_of(counter, port) == counter.maximum();
 }
 
 }  // namespace ibmedic

@@ -50,6 +50,10 @@ bool Device::answered() const {
          std::none_of(ports->begin(), ports->end(), [](const Port& port) { return !port.state; });
 }
 
+bool takes_mads(const Device& device, const Port& port) {
+  return port.link_layer.is(infiniband_layer) && port.number > 0 && !device.driver.is("hfi1");
+}
+
 std::string subject_of(const Device& device, const Port& port) {
   return fmt::format("{}:{}", device.name, port.number);
 }

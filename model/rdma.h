@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -59,6 +60,14 @@ struct Counters {
   std::optional<std::uint64_t> find(std::string_view name) const;
 };
 
+enum class CounterSource { sysfs, mad };
+constexpr std::array<CounterSource, 2> every(CounterSource /*kind*/) {
+  return {CounterSource::sysfs, CounterSource::mad};
+}
+constexpr std::string_view name_of(CounterSource source) {
+  return source == CounterSource::mad ? "mad" : "sysfs";
+}
+
 struct Port {
   unsigned number = 0;
   Reading<std::string> link_layer;
@@ -71,6 +80,8 @@ struct Port {
   Reading<unsigned> manager_lid;
   Reading<std::vector<PartitionKey>> pkeys;  // slots in use
   Reading<Counters> counters;
+  CounterSource counter_source = CounterSource::sysfs;
+  bool wide_errors = false;  // the error counters have 64 bits, and never stop
   Reading<Counters> extended_counters;
   Reading<Counters> hardware_counters;
 
@@ -95,6 +106,9 @@ struct Device {
   // Whether the ports could be listed and each one's state read.
   bool answered() const;
 };
+
+// Omni-Path calls its link layer InfiniBand too, and has other MADs.
+bool takes_mads(const Device& device, const Port& port);
 
 // "mlx5_0:1"
 std::string subject_of(const Device& device, const Port& port);

@@ -9,11 +9,13 @@
 #include "model/dapl.h"
 #include "model/driver.h"
 #include "model/extension.h"
+#include "model/fabric.h"
 #include "model/kernel_log.h"
 #include "model/machine.h"
 #include "model/network.h"
 #include "model/pci.h"
 #include "model/rdma.h"
+#include "model/resources.h"
 
 namespace ibmedic {
 
@@ -45,7 +47,27 @@ struct Snapshot {
   Reading<std::vector<Extension>> extensions;
   Reading<Azure> azure;
   Reading<DaplProvider> dapl;
+  Reading<Fabric> fabric;
+  std::map<std::string, VerbsDevice> verbs;  // by device, as are the resources
+  Reading<std::map<std::string, Resources>> resources;
+  std::map<std::string, std::string> libraries;  // why each is missing; empty if it is loaded
   std::vector<CollectorRun> collectors;
 };
+
+// A host's virtual functions are its guests' business.
+inline bool is_lent_to_guests(const Snapshot& snapshot, const Device& device) {
+  const auto& functions = snapshot.pci.or_empty();
+  return std::any_of(functions.begin(), functions.end(), [&](const PciFunction& function) {
+    return function.has_parent_function && device.pci_address.is(function.address);
+  });
+}
+
+// Null where nothing past the port is looked at.
+inline const FabricView* fabric_view_of(const Snapshot& snapshot, const Device& device,
+                                        const Port& port) {
+  if (snapshot.fabric.or_empty().empty()) return nullptr;
+  const auto found = snapshot.fabric->find(subject_of(device, port));
+  return found == snapshot.fabric->end() ? nullptr : &found->second;
+}
 
 }  // namespace ibmedic

@@ -48,6 +48,7 @@ class Parser {
     add_collecting_flags();
     add_serving_flags();
     add_command_flags();
+    add_probe_flags(command("probe"), options_.probe);
   }
 
   Result<CommandLine> parse(Strings arguments) {
@@ -84,6 +85,8 @@ class Parser {
     }
     if (options_.web.listen_addresses.empty())
       options_.web.listen_addresses = {default_listen_address()};
+    options_.serves = chosen->name == "serve";
+    options_.verdict_only = contains(Strings{"check", "heal", "ack", "probe"}, chosen->name);
     return CommandLine{options_, chosen};
   }
 
@@ -326,6 +329,45 @@ class Parser {
     add_check_list("heal", "--check", "Repair only the findings of these checks");
     command("heal").add_flag("--launched", options_.launched)->group(hidden);
     add_format("heal history", {"text", "json"});
+  }
+
+  void add_probe_flags(CLI::App& owner, ProbeOptions& probe) {
+    const auto mark = [](std::optional<double>& field) {
+      return [&field](const std::string& text) -> Outcome {
+        field = parse_real(text).value_or(0);
+        return *field > 0 ? Outcome(done) : invalid(quote(text) + " is not a positive number");
+      };
+    };
+    const auto address = [](std::optional<HttpAddress>& field, bool listens) {
+      return [&field, listens](const std::string& text) -> Outcome {
+        const auto parsed =
+            HttpAddress::parse(listens && text.empty() ? "0.0.0.0" : text, default_probe_port);
+        if (!parsed) return parsed.error();
+        field = *parsed;
+        if (listens && text.starts_with(':')) field->host = "0.0.0.0";
+        return done;
+      };
+    };
+    add(owner, "--device", "NAME", "Only this device or port; may be repeated",
+        [&probe](const std::string& text) {
+          probe.devices.push_back(text);
+          return done;
+        })
+        ->take_all();
+    add(owner, "--min-gbps", "N", "Warn below this bandwidth", mark(probe.least_gbps));
+    add(owner, "--max-latency-us", "N", "Warn above this one-way latency",
+        mark(probe.most_microseconds));
+    owner.add_flag("--force", probe.force, "Probe even while a job or a repair is at work")
+        ->group(general);
+    auto* listen =
+        add(owner, "--listen", "[[HOST]:PORT]",
+            "Wait for one other node, on port 10316 if none is given", address(probe.listen, true))
+            ->expected(0, 1);
+    add(owner, "--peer", "HOST[:PORT]", "Test across the fabric, with a node that listens",
+        address(probe.peer, false))
+        ->excludes(listen);
+    add_duration(owner, "--wait", probe.patience, 10ms, "How long to wait for the other node");
+    add_format("probe", {"text", "json"});
   }
 
   CLI::App app_{

@@ -13,6 +13,25 @@ Setting collectors_section(CollectorSettings& collectors) {
   return section(
       "collectors",
       {
+          section("infiniband",
+                  {setting("counters", collectors.counter_source, choice<CounterSource>("source"),
+                           "Where traffic and error counters come from. `mad` takes 2 queries in "
+                           "place of 21 reads, and needs the umad node and an active port. A port "
+                           "without `counters/` uses it anyway.")}),
+          section(
+              "mad",
+              {setting("interval", collectors.fabric.interval, duration(100ms),
+                       "How often the far end and the subnet manager are asked, give or take a "
+                       "quarter."),
+               setting(
+                   "timeout", collectors.fabric.timeout, duration(10ms),
+                   "The wait for each answer. A manager that is busy with a sweep can be slow."),
+               setting("tries", collectors.fabric.tries, whole_number(1, 10),
+                       "How often a query is sent before it counts as unanswered.")}),
+          section(
+              "verbs",
+              {setting("interval", collectors.verbs_interval, duration(1s),
+                       "How often each device is opened, which takes many firmware commands.")}),
           section(
               "driver",
               {setting(

@@ -25,7 +25,8 @@ Origin origin_of(const Options& options) {
 }
 
 Monitor::Monitor(Origin origin, std::shared_ptr<const Config> config, Watcher watcher)
-    : collection_(std::move(origin.host)),
+    : rdma_(std::make_shared<RdmaAccess>(config->collectors.state_directory)),
+      collection_(std::move(origin.host), rdma_),
       history_(origin.state_directory, std::move(origin.history)),
       outside_(origin.outside),
       watcher_(std::move(watcher)),
@@ -133,6 +134,7 @@ void Monitor::judge(Report& report) {
 Report Monitor::make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh) {
   Report report{.config = std::move(config)};
   const bool repaired = reload_journal();
+  rdma_->forbid(is_hook_running(journal_->or_empty()));
   report.snapshot =
       collection_.collect({report.config, &report.config->collectors}, deadline, fresh || repaired);
   judge(report);

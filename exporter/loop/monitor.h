@@ -50,6 +50,7 @@ class Monitor {
   HealingState healing_state(const Report& report) const;
 
   // Only the thread that collects touches these.
+  std::shared_ptr<RdmaAccess> rdma_;
   Collection collection_;
   HistoryKeeper history_;
   std::optional<HealingStore> healing_store_;

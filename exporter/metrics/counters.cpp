@@ -84,7 +84,7 @@ void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
       if (!value) continue;
       if (counter.is_error()) {
         family.add({device, number, label}, value);
-        if (*value == counter.maximum()) saturated.add({device, number, label}, 1);
+        if (is_saturated(counter, port)) saturated.add({device, number, label}, 1);
       } else {
         family.add({device, number}, static_cast<double>(*value) * counter.unit);
       }
@@ -103,10 +103,13 @@ void add_counter_metrics(const Snapshot& snapshot, Exposition& out) {
                             "How long the kernel caches hw_counters (hw_counters/lifespan).");
   auto left_out = out.gauge("ibmedic_counters_over_limit", {"device"},
                             "Counter files left unread because their directory has over 1024.");
+  auto source = out.gauge("ib_port_counter_source_info", {"device", "port", "source"},
+                          "Where the port's traffic and error counters come from: sysfs or mad.");
   OpenFamilies plain(out, "ib_port_pma_", "counters", is_standard);
   OpenFamilies extended(out, "ib_port_ext_", "counters_ext", is_standard_twin);
   OpenFamilies hardware(out, "ib_port_hw_", "hw_counters", is_lifespan);
   for (const auto& [device, number, port] : ports) {
+    if (port.counters) source.add({device, number, name_of(port.counter_source)}, 1);
     plain.add(port.counters.or_empty(), labels, {device, number});
     extended.add(port.extended_counters.or_empty(), labels, {device, number});
     hardware.add(port.hardware_counters.or_empty(), labels, {device, number});

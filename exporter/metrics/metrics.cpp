@@ -9,10 +9,17 @@ struct Source {
 };
 
 constexpr Source sources[] = {
-    {"infiniband", add_infiniband_metrics}, {"infiniband", add_counter_metrics},
-    {"driver", add_driver_metrics},         {"ipoib", add_ipoib_metrics},
-    {"extension", add_extension_metrics},   {"pci", add_pci_metrics},
-    {"kernel_log", add_kernel_log_metrics}, {"azure", add_azure_metrics},
+    {"infiniband", add_infiniband_metrics},
+    {"infiniband", add_counter_metrics},
+    {"driver", add_driver_metrics},
+    {"ipoib", add_ipoib_metrics},
+    {"extension", add_extension_metrics},
+    {"pci", add_pci_metrics},
+    {"kernel_log", add_kernel_log_metrics},
+    {"azure", add_azure_metrics},
+    {"mad", add_fabric_metrics},
+    {"verbs", add_verbs_metrics},
+    {"rdma_netlink", add_resource_metrics},
 };
 
 }  // namespace

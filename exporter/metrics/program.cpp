@@ -39,6 +39,10 @@ void add_program_metrics(const Report& report, const MetricsRequest& request, Ex
     if (!contains(request.left_out, key.first))
       errors.add({key.first, name_of(key.second)}, static_cast<double>(count));
   }
+  auto loaded = out.gauge("ibmedic_library_loaded", {"library"},
+                          "0 if libibumad or libibverbs is missing, and with it what it tells.");
+  for (const auto& [name, problem] : report.snapshot.libraries)
+    loaded.add({name}, problem.empty() ? 1 : 0);
   out.gauge("ibmedic_collection_timestamp_seconds", {},
             "When the collection behind this scrape began.")
       .add({}, to_seconds(report.snapshot.taken_at.wall.time_since_epoch()));

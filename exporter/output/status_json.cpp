@@ -24,7 +24,25 @@ Json version_json(const Reading<Version>& version) {
   return or_null(version, std::mem_fn(&Version::text));
 }
 
-Json port_json(const Port& port) {
+Json peer_json(const FabricView* view) {
+  if (view == nullptr || !view->peer) return {};
+  return Json::object({{"name", view->peer->name},
+                       {"guid", view->peer->guid},
+                       {"port", view->peer->port},
+                       {"changes", view->peer_changes}});
+}
+
+Json manager_json(const FabricView* view) {
+  if (view == nullptr) return {};
+  const Survey& survey = view->survey;
+  return Json::object({{"up", stored::write(survey.manager_up())},
+                       {"unknown_because", survey.manager_up() ? Json() : Json(survey.reason)},
+                       {"guid", survey.manager ? Json(survey.manager->guid) : Json()},
+                       {"priority", survey.manager ? Json(survey.manager->priority) : Json()},
+                       {"changes", view->master_changes}});
+}
+
+Json port_json(const Port& port, const FabricView* view) {
   Json errors = Json::object();
   for (const StandardCounter& counter : standard_counters()) {
     if (const auto value = value_of(counter, port); value && counter.is_error())
@@ -50,10 +68,15 @@ Json port_json(const Port& port) {
         list_or_null(port.pkeys, [](const PartitionKey& key) { return pkey_text(key.key); })},
        {"transmit_bytes", bytes("port_xmit_data")},
        {"receive_bytes", bytes("port_rcv_data")},
-       {"errors", errors}});
+       {"errors", errors},
+       {"peer", peer_json(view)},
+       {"subnet_manager", manager_json(view)}});
 }
 
-Json device_json(const Device& device) {
+Json device_json(const Snapshot& snapshot, const Device& device) {
+  const auto port = [&](const Port& each) {
+    return port_json(each, fabric_view_of(snapshot, device, each));
+  };
   const CardModel* model = card_model_of(device);
   return Json::object({{"name", device.name},
                        {"model", model != nullptr ? Json(model->name) : Json(device.hca_type)},
@@ -62,7 +85,7 @@ Json device_json(const Device& device) {
                        {"node_guid", device.node_guid},
                        {"board_id", device.board_id},
                        {"firmware_version", device.firmware_version},
-                       {"ports", list_or_null(device.ports, port_json)}});
+                       {"ports", list_or_null(device.ports, port)}});
 }
 
 Json card_json(const PciFunction& card) {
@@ -115,10 +138,11 @@ Json extension_json(const Extension& extension) {
 }
 
 Json snapshot_json(const Snapshot& snapshot) {
+  const auto device = [&](const Device& each) { return device_json(snapshot, each); };
   return Json::object({{"taken_at", format_time(snapshot.taken_at.wall)},
                        {"taken_at_seconds", to_seconds(snapshot.taken_at.wall.time_since_epoch())},
                        {"kernel", snapshot.system.kernel},
-                       {"devices", list_or_null(snapshot.devices, device_json)},
+                       {"devices", list_or_null(snapshot.devices, device)},
                        {"cards", list_or_null(snapshot.pci, card_json)},
                        {"driver", or_null(snapshot.driver, driver_json)},
                        {"ipoib", list_or_null(snapshot.ipoib, ipoib_json)},

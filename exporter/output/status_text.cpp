@@ -99,8 +99,8 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
   const Snapshot& snapshot = report.snapshot;
   if (!snapshot.devices) return why_missing(snapshot.devices.error(), "The list of devices") + "\n";
   std::vector<Row> rows(1);
-  for (const char* title : {"PORT", "LAYER", "STATE", "RATE", "TX Gb/s", "RX Gb/s", "LID", "IPOIB",
-                            "CARD", "FIRMWARE", "PCI"})
+  for (const char* title : {"PORT", "LAYER", "STATE", "RATE", "TX Gb/s", "RX Gb/s", "LID",
+                            "FAR END", "IPOIB", "CARD", "FIRMWARE", "PCI"})
     rows[0].push_back({title});
   for (const Device& device : *snapshot.devices) {
     const CardModel* model = card_model_of(device);
@@ -115,6 +115,7 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
     if (device.ports.or_empty().empty())
       add({{device.name}, {}, {device.ports ? "no ports" : "no answer", Status::unknown}});
     for (const Port& port : device.ports.or_empty()) {
+      const FabricView* view = fabric_view_of(snapshot, device, port);
       add({{subject_of(device, port)},
            {port.link_layer.or_empty()},
            state_cell(report, device, port),
@@ -122,6 +123,7 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
            {traffic_text(snapshot, earlier, device, port, "port_xmit_data")},
            {traffic_text(snapshot, earlier, device, port, "port_rcv_data")},
            {port.lid && port.active() ? std::to_string(*port.lid) : ""},
+           {view != nullptr && view->peer ? printable(view->peer->text()) : ""},
            {ipoib_text(snapshot, device, port)}});
     }
   }
@@ -164,6 +166,14 @@ std::string facts_text(const Report& report, const Palette& palette) {
   add("Kernel", snapshot.system.kernel.or_empty() + (next.empty() || snapshot.system.kernel.is(next)
                                                          ? ""
                                                          : ", and " + next + " at the next boot"));
+  Strings masters;
+  for (const auto& [subject, view] : snapshot.fabric.or_empty()) {
+    const auto& manager = view.survey.manager;
+    if (view.survey.manager_up() != true) continue;
+    const std::string master = fmt::format("{} (priority {})", manager->guid, manager->priority);
+    if (!contains(masters, master)) masters.push_back(master);
+  }
+  add("Manager", join(masters, ", "));
   add("VM size", vm_size_of(snapshot, report.config->health.expect));
   for (const Extension& extension : snapshot.extensions.or_empty())
     add("Extension",

@@ -36,14 +36,18 @@ int interfaces_accounted_for(const Node& node) {
   return node.found("module_missing", "ib_ipoib") ? 1 << 20 : count;
 }
 
-void report_down(const IpoibInterface& interface, const std::string& evidence, Verdict& verdict) {
+void report_down(const Node& node, const IpoibInterface& interface, const std::string& evidence,
+                 Verdict& verdict) {
+  const SeenPort* seen = node.port_under(interface);
+  const bool knows_peer = seen != nullptr && seen->link() != seen->subject;
   const bool switched_off = interface.administratively_up.is(false);
   verdict.report(
       {.subject = interface.name,
        .observed = switched_off ? "switched off" : "no carrier",
        .expected = fmt::format("up ({})", evidence),
        .message = fmt::format(
-           "The IPoIB interface {} {}.", interface.name,
+           "The IPoIB interface {}{} {}.", interface.name,
+           knows_peer ? " (" + seen->link() + ")" : "",
            switched_off ? "is switched off" : "has no carrier, though its port is active"),
        .advice =
            switched_off
@@ -101,7 +105,7 @@ void judge_ipoib_down(const Node& node, Verdict& verdict) {
       const std::string reason = why_missing(up.error(), "the state of " + interface.name);
       expect.is_set() ? verdict.blind(reason) : verdict.unknown(reason);
     } else if (!interface.administratively_up.is(false)) {
-      report_down(interface, "it is switched on", verdict);
+      report_down(node, interface, "it is switched on", verdict);
     } else {
       // MPI needs no IPoIB, so only an expectation makes this a fault.
       if (!interface.parent) switched_off.push_back(&interface);
@@ -112,7 +116,7 @@ void judge_ipoib_down(const Node& node, Verdict& verdict) {
   if (lacking <= 0 || node.found("agent_rdma_disabled")) return;
 
   for (const IpoibInterface* interface : switched_off)
-    report_down(*interface, "expect.ipoib", verdict);
+    report_down(node, *interface, "expect.ipoib", verdict);
   lacking -= static_cast<int>(switched_off.size());
   if (lacking <= 0) return;
   const std::string have = count_of(wanted - lacking, "IPoIB interface");

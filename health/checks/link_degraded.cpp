@@ -17,13 +17,30 @@ double rate_of_like_ports(const Node& node, const SeenPort& seen) {
   return rates[rates.size() / 2];
 }
 
+std::optional<Expected<double>> rate_of_both_ends(const SeenPort& seen) {
+  if (seen.fabric == nullptr) return std::nullopt;
+  const Survey& survey = seen.fabric->survey;
+  if (!survey.own || !survey.peer_link) return std::nullopt;
+  const LinkModes& own = survey.own->link.enabled;
+  const LinkModes& far = survey.peer_link->enabled;
+  const Rate best = (own & far).best().or_empty();
+  if (best.lanes != 1) return {{best.gbps, "both ends have enabled " + to_text(best)}};
+  // Nobody builds a fabric of single lanes, so such a setting is a fault in itself.
+  const Rate possible =
+      (own & LinkModes{survey.peer_link->supported.widths, far.speeds}).best().or_empty();
+  return {{possible.gbps, possible.lanes > 1 ? "the far end has only 1X enabled, and supports more"
+                                             : "both ends have enabled " + to_text(best)}};
+}
+
 // The first reason to think that the link should be faster than it is.
 std::optional<Expected<double>> faster_rate(const Node& node, const SeenPort& seen) {
   const double gbps = seen.port.rate->gbps;
   if (node.expected_gbps && node.expected_gbps->value > gbps) return node.expected_gbps;
+  const bool is_settled = node.expected_gbps || seen.record.accepted_gbps > 0;
+  if (auto both = rate_of_both_ends(seen); !is_settled && both && both->value > gbps) return both;
   if (seen.record.best_gbps > gbps)
     return {{seen.record.best_gbps, "it has run at that rate before"}};
-  if (node.expected_gbps || seen.record.accepted_gbps > 0) return std::nullopt;
+  if (is_settled) return std::nullopt;
   if (const double usual = rate_of_like_ports(node, seen); usual > gbps)
     return {{usual, "like ports run at that rate"}};
   return std::nullopt;

@@ -22,28 +22,6 @@ std::string advice_for(const SeenPort& seen) {
 
 bool has_been_watched(const Track* track) { return track != nullptr && track->compared; }
 
-// How one link fares against the limits.
-struct ErrorTally {
-  Strings observed;
-  Strings expected;
-  bool has_source = false;
-  std::string gap;  // why a counter says nothing
-
-  void add(const Node& node, const SeenPort& seen, std::string_view counter, std::uint64_t limit) {
-    const Track* track = seen.record.track(counter);
-    if (track == nullptr || limit == 0) return;
-    has_source = true;
-    const std::uint64_t rise = track->since(node.now - node.limits.error_window);
-    if (rise >= limit) {
-      observed.push_back(fmt::format("{} +{}", counter, rise));
-      expected.push_back(fmt::format("{} under {}", counter, limit));
-    } else if (!track->compared && track->last >= limit) {
-      gap = fmt::format("{} of {} has been read only once, so its age is not known", counter,
-                        seen.subject);
-    }
-  }
-};
-
 // The errors that the allowed rate gives in a whole window, so that a short look cannot cry wolf.
 std::uint64_t symbol_error_limit(const Node& node, const Rate& rate) {
   const double bits = rate.gbps * 1e9 * to_seconds(node.limits.error_window);
@@ -52,33 +30,69 @@ std::uint64_t symbol_error_limit(const Node& node, const Rate& rate) {
          1;
 }
 
-ErrorTally tally_errors(const Node& node, const SeenPort& seen) {
-  ErrorTally tally;
-  if (const auto& rate = seen.port.rate; rate && rate->gbps > 0 && !node.is_network_direct) {
-    tally.add(node, seen, symbol_errors, symbol_error_limit(node, *rate));
-    if (!tally.observed.empty()) {
-      const Duration window = node.limits.error_window;
-      const auto errors =
-          static_cast<double>(seen.record.track(symbol_errors)->since(node.now - window));
-      tally.observed[0] += fmt::format(" (a bit error rate of {:.1e} or more)",
-                                       errors / (rate->gbps * 1e9 * to_seconds(window)));
-      tally.expected[0] = fmt::format("a bit error rate up to {:g}", node.limits.bit_error_rate);
+// How one link fares against the limits.
+struct ErrorTally {
+  const Node& node;
+  const SeenPort& seen;
+  Strings observed;
+  Strings expected;
+  bool has_source = false;
+  std::string gap;  // why a counter says nothing
+
+  void add(std::string_view counter, std::uint64_t limit, bool at_peer) {
+    const Track* track = seen.record.track((at_peer ? peer_prefix : "") + std::string(counter));
+    if (track == nullptr || limit == 0) return;
+    has_source |= !at_peer;
+    const Duration window = node.limits.error_window;
+    const std::uint64_t rise = track->since(node.now - window);
+    const std::string_view where = at_peer ? " at the far end" : "";
+    if (rise < limit) {
+      if (!track->compared && track->last >= limit)
+        note_gap(counter, where, "has been read only once, so its age is not known");
+      return;
     }
+    observed.push_back(fmt::format("{} +{}{}", counter, rise, where));
+    std::string allowed = fmt::format("{} under {}", counter, limit);
+    if (counter == symbol_errors) {
+      const double bits = seen.port.rate->gbps * 1e9 * to_seconds(window);
+      observed.back() +=
+          fmt::format(" (a bit error rate of {:.1e} or more)", static_cast<double>(rise) / bits);
+      allowed = fmt::format("a bit error rate up to {:g}", node.limits.bit_error_rate);
+    }
+    if (!contains(expected, allowed)) expected.push_back(allowed);
   }
+
+  void note_gap(std::string_view counter, std::string_view where, std::string_view why) {
+    if (counter == symbol_errors || node.limits.error_limits.contains(counter))
+      gap = fmt::format("{}{} of {} {}", counter, where, seen.link(), why);
+  }
+};
+
+ErrorTally tally_errors(const Node& node, const SeenPort& seen) {
+  ErrorTally tally{node, seen};
   const bool needs_transport = seen.is_virtual() || seen.port.counters.or_empty().values.empty() ||
                                !seen.port.link_layer.is(infiniband_layer);
-  for (const ErrorRule& rule : error_rules()) {
-    if (!rule.is_transport || needs_transport)
-      tally.add(node, seen, rule.counter, node.limits.error_limits.find(rule.counter)->second);
+  for (const bool at_peer : {false, true}) {
+    if (const auto& rate = seen.port.rate; rate && rate->gbps > 0 && !node.is_network_direct)
+      tally.add(symbol_errors, symbol_error_limit(node, *rate), at_peer);
+    for (const ErrorRule& rule : error_rules()) {
+      if (!rule.is_transport || needs_transport)
+        tally.add(rule.counter, node.limits.error_limits.find(rule.counter)->second, at_peer);
+    }
   }
-  for (const std::string& counter : saturated_counters(seen.port)) {
-    if (counter == symbol_errors || node.limits.error_limits.contains(counter))
-      tally.gap = fmt::format("{} of {} is at its maximum", counter, seen.subject);
+  if (seen.fabric != nullptr && seen.fabric->survey.peer_counters) {
+    const AgentCounters& far = *seen.fabric->survey.peer_counters;
+    for (const auto& [counter, value] : far.values) {
+      if (far.is_saturated(counter))
+        tally.note_gap(counter, " at the far end", "is at its maximum");
+    }
   }
-  for (const std::string& counter : seen.port.counters.or_empty().unreadable) {
-    if (counter == symbol_errors || node.limits.error_limits.contains(counter))
-      tally.gap = fmt::format("{} of {} cannot be read", counter, seen.subject);
-  }
+  for (const std::string& counter : saturated_counters(seen.port))
+    tally.note_gap(counter, "", "is at its maximum");
+  for (const std::string& counter : seen.port.counters.or_empty().unreadable)
+    tally.note_gap(counter, "", "cannot be read");
+  if (seen.port.counters.failed())
+    tally.gap = why_missing(seen.port.counters.error(), "the counters");
   return tally;
 }
 

@@ -137,15 +137,14 @@ void judge_wrong_link_layer(const Node& node, Verdict& verdict) {
     const std::string& layer = *seen->port.link_layer;
     const bool wants_infiniband = layer != infiniband_layer;
     const std::string_view wanted = wants_infiniband ? infiniband_layer : ethernet_layer;
-    verdict.report(
-        {.subject = seen->subject,
-         .observed = layer,
-         .expected = fmt::format("{} ({})", wanted, evidence),
-         .message = fmt::format("{} is set to {}, not {}.", seen->subject, layer, wanted),
-         .advice =
-             fmt::format("Run `mstconfig -d {} set LINK_TYPE_P{}={}` (or mlxconfig), then reboot.",
-                         seen->device.pci_address.value_or(seen->device.name), seen->connector(),
-                         wants_infiniband ? 1 : 2)});
+    verdict.report({.subject = seen->subject,
+                    .observed = layer,
+                    .expected = fmt::format("{} ({})", wanted, evidence),
+                    .message = fmt::format("{} is set to {}, not {}.", seen->link(), layer, wanted),
+                    .advice = fmt::format(
+                        "Run `mstconfig -d {} set LINK_TYPE_P{}={}` (or mlxconfig), then reboot.",
+                        seen->device.pci_address.value_or(seen->device.name), seen->connector(),
+                        wants_infiniband ? 1 : 2)});
   }
 }
 

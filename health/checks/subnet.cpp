@@ -11,12 +11,33 @@ bool grants(const PartitionKey& have, unsigned wanted) {
   return have.key == wanted || have.key == (wanted | full_member_bit);
 }
 
+// A port stays ACTIVE after its manager has died.
+void judge_master(const SeenPort& seen, Verdict& verdict) {
+  const Survey& survey = seen.fabric->survey;
+  const auto up = survey.manager_up();
+  if (!up) return verdict.unknown(fmt::format("past {}: {}", seen.subject, survey.reason));
+  if (*up) return;
+  const std::string& last = seen.fabric->master_guid;
+  const std::string manager =
+      fmt::format("the manager at LID {}{}", survey.own.value_or(PortStatus()).manager_lid,
+                  last.empty() ? "" : " (" + last + ")");
+  verdict.report(
+      {.subject = seen.subject,
+       .observed = manager + (survey.manager ? " is not the master"
+                                             : " does not answer, while the far end does"),
+       .expected = "an answer from the master (SMInfo)",
+       .message = fmt::format("{} is still ACTIVE, but its subnet manager is down.", seen.link()),
+       .advice = "Running jobs go on, but new connections can fail and no link can come up. Start "
+                 "or restart the subnet manager; this node is not at fault."});
+}
+
 }  // namespace
 
 void judge_no_subnet_manager(const Node& node, Verdict& verdict) {
   for (const SeenPort& seen : node.ports) {
     if (!seen.port.link_layer.is(infiniband_layer) || !is_link_up(seen.port)) continue;
     verdict.applies();
+    if (seen.port.active() && seen.fabric != nullptr) judge_master(seen, verdict);
     if (seen.port.active() || seen.record.retired) continue;
     verdict.report(
         {.subject = seen.subject,
@@ -59,8 +80,7 @@ void judge_pkey_missing(const Node& node, Verdict& verdict) {
         {.subject = seen.subject,
          .observed = present.empty() ? "no P_Key" : join(present, ", "),
          .expected = join(lacking, ", ") + " (expect.pkeys)",
-         .message =
-             fmt::format("{} is not in the partition {}.", seen.subject, join(lacking, ", ")),
+         .message = fmt::format("{} is not in the partition {}.", seen.link(), join(lacking, ", ")),
          .advice = fmt::format("Add the port{} to the partition in the subnet manager's config.",
                                seen.port.guid ? " " + *seen.port.guid : ""),
          .comes_with_boot = true});

@@ -98,6 +98,12 @@ class LocalHost : public Host {
 
   bool is_live() const override { return live_; }
 
+  Outcome load_mad_library() override { return load_libibumad(); }
+  Result<std::unique_ptr<MadPort>> open_mad_port(const std::string& device,
+                                                 unsigned port) override {
+    return open_kernel_mad_port(device, port);
+  }
+
  private:
   std::string locate(const std::string& path) const {
     // Links in these two are relative, and the kernel follows them rightly.

@@ -110,11 +110,13 @@ std::uint64_t file_stamp(const std::string& path) {
 }
 
 // The file is its owner's alone: whoever can open it can hold the lock.
-Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience) {
+Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience,
+                                            Sharing sharing) {
   Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!file) return write_error(path);
   const auto deadline = std::chrono::steady_clock::now() + patience;
   struct flock range = whole_file();
+  if (sharing == Sharing::shared) range.l_type = F_RDLCK;
   while (::fcntl(file.get(), F_OFD_SETLK, &range) < 0) {
     if (errno != EAGAIN && errno != EACCES) return system_error("cannot lock " + path);
     if (std::chrono::steady_clock::now() >= deadline) {

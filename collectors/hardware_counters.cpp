@@ -1,0 +1,43 @@
+#include "collectors/hardware_counters.h"
+
+#include <fmt/core.h>
+
+#include "collectors/ask.h"
+#include "host/rdma_netlink.h"
+
+namespace ibmedic {
+
+HardwareCounters::HardwareCounters(Files& files, const std::string& port_path, std::string device,
+                                   unsigned port)
+    : files_(files),
+      device_(std::move(device)),
+      port_(port),
+      directory_(files, port_path + "/hw_counters"),
+      settings_(files, port_path + "/hw_counters", {"lifespan"}) {}
+
+Reading<Counts> HardwareCounters::ask_netlink() {
+  if (!index_) {
+    const Counts indexes = read_rdma_indexes().or_empty();
+    const auto found = indexes.find(device_);
+    if (found == indexes.end()) return {};
+    index_ = found->second;
+  }
+  auto counts = read_rdma_statistics(device_, *index_, port_);
+  if (!counts) index_.reset();
+  return counts;
+}
+
+Reading<Counters> HardwareCounters::read(const Round& round) {
+  if (!round.settings->runs("rdma_netlink") || (!retry_.due(round, 5min) && !answers_))
+    return directory_.read(round);
+  const auto counts =
+      ask_rdma(files_.host(), round, fmt::format("statistics {}:{}", device_, port_),
+               [&] { return ask_netlink(); });
+  answers_ = !counts.or_empty().empty() && counts->size() <= CounterDirectory::file_limit;
+  if (!answers_) return directory_.read(round);
+  Counters counters = settings_.read(round).or_empty();
+  for (const auto& [name, value] : *counts) counters.values.push_back({name, value});
+  return counters;
+}
+
+}  // namespace ibmedic

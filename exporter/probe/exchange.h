@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "host/stream.h"
+#include "host/verbs.h"
+
+// The test between two queue pairs. Both ends run the same steps, and keep in step over a stream.
+namespace ibmedic {
+
+struct Measurement {
+  std::string other_end;  // its port
+  double latency_microseconds = 0;
+  double gbps = 0;
+};
+
+// The leader starts each step, and the follower answers.
+enum class Role { leader, follower };
+
+// How much memory each end registers.
+constexpr std::size_t probe_words = 32 * 1024 + 16;
+
+// Cause::failed is RDMA's fault. Any other cause means that the test could not be made.
+Result<Measurement> run_exchange(Role role, LineStream& stream, const std::string& own_name,
+                                 const Result<std::unique_ptr<RcQueue>>& queue);
+
+}  // namespace ibmedic

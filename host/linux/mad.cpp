@@ -1,0 +1,280 @@
+#include "host/mad.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <infiniband/umad.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "host/linux/descriptor.h"
+#include "host/linux/library.h"
+
+namespace ibmedic {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Target = MadQuery::Target;
+
+struct Umad {
+  static constexpr const char* file = "libibumad.so.3";
+
+  decltype(::umad_init)* init;
+  decltype(::umad_open_port)* open_port;
+  decltype(::umad_close_port)* close_port;
+  decltype(::umad_register)* add_agent;
+  decltype(::umad_unregister)* remove_agent;
+  decltype(::umad_get_mad)* get_mad;
+  decltype(::umad_set_addr)* set_address;
+  decltype(::umad_set_pkey)* set_pkey;
+  decltype(::umad_status)* status;
+  decltype(::umad_send)* send;
+  decltype(::umad_recv)* receive;
+
+  void bind(Library& library) {
+    library.bind(init, "umad_init");
+    library.bind(open_port, "umad_open_port");
+    library.bind(close_port, "umad_close_port");
+    library.bind(add_agent, "umad_register");
+    library.bind(remove_agent, "umad_unregister");
+    library.bind(get_mad, "umad_get_mad");
+    library.bind(set_address, "umad_set_addr");
+    library.bind(set_pkey, "umad_set_pkey");
+    library.bind(status, "umad_status");
+    library.bind(send, "umad_send");
+    library.bind(receive, "umad_recv");
+  }
+};
+
+constexpr int mad_size = 256;
+constexpr int data_offset = 64;
+constexpr unsigned char method_get = 0x01;
+constexpr int permissive_lid = 0xffff;
+constexpr int general_services_qkey = static_cast<int>(0x80010000);
+
+struct alignas(ib_user_mad) Packet {
+  unsigned char bytes[sizeof(ib_user_mad) + mad_size]{};
+};
+
+int class_of(Target target) {
+  switch (target) {
+    case Target::own_port:
+    case Target::neighbour: return 0x81;
+    case Target::node_at_lid: return 0x01;
+    case Target::counters_at_lid: return 0x04;
+  }
+  return 0;
+}
+
+void put(unsigned char* at, int size, std::uint32_t value) {
+  for (int index = size - 1; index >= 0; --index, value >>= 8) at[index] = value & 0xff;
+}
+
+std::uint32_t take(const unsigned char* at, int size) {
+  std::uint32_t value = 0;
+  for (int index = 0; index < size; ++index) value = value << 8 | at[index];
+  return value;
+}
+
+Error no_answer() { return {Cause::timed_out, "no answer"}; }
+
+Error cannot_send(Target target) {
+  return {Cause::absent, target == Target::counters_at_lid
+                             ? "the port cannot send performance queries"
+                             : "the port has no QP0, as is usual for a virtual function"};
+}
+
+// The one descriptor for a port, open only while it has users. They share it, because the fabric
+// simulator gives every answer to the descriptor that registered last.
+class Connection {
+ public:
+  Connection(const Umad& umad, std::string device, unsigned port)
+      : umad_(umad), device_(std::move(device)), port_(port) {}
+
+  // Only for one that nobody else refers to.
+  bool is_open() const { return descriptor_ >= 0; }
+
+  Outcome acquire() {
+    const std::lock_guard lock(mutex_);
+    if (descriptor_ < 0) {
+      // Without this directory the library complains on standard error.
+      if (list_directory("/sys/class/infiniband_mad", "").absent())
+        return Error{Cause::absent, "ib_umad is not loaded"};
+      umad_.init();
+      errno = 0;
+      descriptor_ = umad_.open_port(device_.c_str(), static_cast<int>(port_));
+      // It returns EIO whatever kept the node from opening.
+      if (descriptor_ < 0)
+        return system_error("the umad node", descriptor_ == -EIO && errno != 0 ? errno : ENOENT);
+      is_simulated_ = ::fcntl(descriptor_, F_SETFD, FD_CLOEXEC) < 0;
+    }
+    ++users_;
+    return done;
+  }
+
+  void release() {
+    const std::lock_guard lock(mutex_);
+    // The simulator crashes on an answer for a closed port, and its descriptor pins nothing.
+    if (--users_ > 0 || (is_simulated_ && unanswered_ > 0)) return;
+    for (const auto& [management_class, agent] : std::exchange(agents_, {}))
+      umad_.remove_agent(descriptor_, agent);
+    umad_.close_port(std::exchange(descriptor_, -1));
+    unanswered_ = 0;
+  }
+
+  Result<std::string> get(const MadQuery& query, Duration timeout) {
+    std::unique_lock lock(mutex_);
+    const int agent = agent_for(class_of(query.target));
+    if (agent < 0) return cannot_send(query.target);
+    const std::uint32_t id = ++last_id_;
+    Packet packet = request(query, id);
+    const auto awaited = answers_.try_emplace(id).first;
+    ++unanswered_;
+    lock.unlock();
+    const bool sent = umad_.send(descriptor_, agent, &packet, mad_size,
+                                 static_cast<int>(timeout.count()), 0) == 0;
+    const int number = errno;
+    lock.lock();
+
+    if (!sent) {
+      --unanswered_;
+      awaited->second = number == EINVAL ? cannot_send(query.target)
+                                         : failure(system_error("umad", number).message);
+    }
+    const auto deadline = Clock::now() + timeout;
+    while (!awaited->second && Clock::now() < deadline) {
+      if (receiving_) {
+        arrived_.wait_until(lock, deadline);
+      } else if (const Outcome received = receive(lock, deadline); !received) {
+        awaited->second = received.error();
+      }
+    }
+    return answers_.extract(awaited).mapped().value_or(no_answer());
+  }
+
+ private:
+  // With no method mask it is a client, and takes nothing from a subnet manager on this port.
+  int agent_for(int management_class) {
+    if (const auto known = agents_.find(management_class); known != agents_.end())
+      return known->second;
+    const int agent = umad_.add_agent(descriptor_, management_class, 1, 0, nullptr);
+    if (agent >= 0) agents_[management_class] = agent;
+    return agent;
+  }
+
+  Packet request(const MadQuery& query, std::uint32_t id) const {
+    Packet packet;
+    auto* mad = static_cast<unsigned char*>(umad_.get_mad(&packet));
+    mad[0] = mad[2] = 1;  // the base and class versions
+    mad[1] = class_of(query.target);
+    mad[3] = method_get;
+    put(mad + 12, 4, id);  // the kernel owns the upper half of the transaction id
+    put(mad + 16, 2, query.attribute);
+    const auto lid = static_cast<int>(query.lid);
+    if (query.target == Target::counters_at_lid) {
+      mad[data_offset + 1] = query.port;
+      umad_.set_address(&packet, lid, 1, 0, general_services_qkey);
+      umad_.set_pkey(&packet, static_cast<int>(query.pkey_index));
+      return packet;
+    }
+    put(mad + 20, 4, query.port);
+    umad_.set_address(&packet, query.target == Target::node_at_lid ? lid : permissive_lid, 0, 0, 0);
+    if (query.target != Target::node_at_lid) put(mad + 32, 4, 0xffffffff);  // no LID-routed part
+    if (query.target == Target::neighbour) {
+      mad[7] = 1;  // the hop count
+      mad[129] = port_;
+    }
+    return packet;
+  }
+
+  // Waits for one packet, whichever query it answers.
+  Outcome receive(std::unique_lock<std::mutex>& lock, Clock::time_point deadline) {
+    receiving_ = true;
+    lock.unlock();
+    Packet packet;
+    int size = mad_size;
+    const Duration left = std::max(std::chrono::ceil<Duration>(deadline - Clock::now()), 1ms);
+    const int result = umad_.receive(descriptor_, &packet, &size, static_cast<int>(left.count()));
+    lock.lock();
+    receiving_ = false;
+    arrived_.notify_all();
+    if (result == -ETIMEDOUT || result == -EAGAIN) return done;
+    if (result < 0) return failure(system_error("umad", -result).message);
+
+    --unanswered_;
+    const auto* mad = static_cast<const unsigned char*>(umad_.get_mad(&packet));
+    const auto awaited = answers_.find(take(mad + 12, 4));
+    if (awaited == answers_.end()) return done;
+    const std::uint32_t status = take(mad + 4, 2) & 0x7fff;  // the top bit is a direction
+    if (umad_.status(&packet) != 0) {
+      awaited->second = no_answer();
+    } else if (status != 0) {
+      awaited->second = invalid(fmt::format("refused with status {:#x}", status));
+    } else {
+      awaited->second = std::string(mad + data_offset, mad + mad_size);
+    }
+    return done;
+  }
+
+  const Umad& umad_;
+  const std::string device_;
+  const unsigned port_;
+
+  std::mutex mutex_;
+  std::condition_variable arrived_;
+  int descriptor_ = -1;
+  int users_ = 0;
+  int unanswered_ = 0;
+  bool is_simulated_ = false;
+  bool receiving_ = false;
+  std::uint32_t last_id_ = 0;
+  std::map<int, int> agents_;  // by management class
+  std::map<std::uint32_t, std::optional<Result<std::string>>> answers_;
+};
+
+class KernelMadPort : public MadPort {
+ public:
+  explicit KernelMadPort(std::shared_ptr<Connection> acquired) : connection_(std::move(acquired)) {}
+  ~KernelMadPort() override { connection_->release(); }
+
+  Result<std::string> get(const MadQuery& query, Duration timeout) override {
+    return connection_->get(query, timeout);
+  }
+
+ private:
+  std::shared_ptr<Connection> connection_;
+};
+
+std::shared_ptr<Connection> connection_to(const Umad& umad, const std::string& device,
+                                          unsigned port) {
+  static std::mutex mutex;
+  // Never destroyed: a survey may be under way when the process exits.
+  static auto& connections =
+      *new std::map<std::pair<std::string, unsigned>, std::shared_ptr<Connection>>;
+  const std::lock_guard lock(mutex);
+  std::erase_if(connections, [](const auto& entry) {
+    return entry.second.use_count() == 1 && !entry.second->is_open();
+  });
+  auto& connection = connections[{device, port}];
+  if (!connection) connection = std::make_shared<Connection>(umad, device, port);
+  return connection;
+}
+
+}  // namespace
+
+Outcome load_libibumad() {
+  return load_functions<Umad>().then([](const Umad* /*umad*/) { return Outcome(done); });
+}
+
+Result<std::unique_ptr<MadPort>> open_kernel_mad_port(const std::string& device, unsigned port) {
+  const auto umad = load_functions<Umad>();
+  if (!umad) return umad.error();
+  auto connection = connection_to(**umad, device, port);
+  if (const Outcome acquired = connection->acquire(); !acquired) return acquired.error();
+  return std::unique_ptr<MadPort>(std::make_unique<KernelMadPort>(std::move(connection)));
+}
+
+}  // namespace ibmedic

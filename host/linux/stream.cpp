@@ -1,0 +1,116 @@
+#include "host/stream.h"
+
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <thread>
+
+#include "host/linux/descriptor.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr int stream_type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
+constexpr int on = 1;
+
+bool is_ready(const Descriptor& socket, short event, Duration deadline) {
+  pollfd wanted{socket.get(), event, 0};
+  const Duration left = std::clamp<Duration>(deadline - system_now().steady, 0ms, 24h);
+  return ::poll(&wanted, 1, static_cast<int>(left.count())) > 0;
+}
+
+class SocketStream : public LineStream {
+ public:
+  explicit SocketStream(Descriptor socket) : socket_(std::move(socket)) {
+    ::setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  }
+
+  Outcome send(std::string_view line) override {
+    if (write_all(socket_.get(), std::string(line) + "\n")) return done;
+    return failure("the other end has gone");
+  }
+
+  Result<std::string> receive(Duration timeout) override {
+    const Duration deadline = system_now().steady + timeout;
+    while (!has_text(pending_, "\n")) {
+      if (pending_.size() > attribute_limit) return invalid("the other end sent too long a line");
+      if (!is_ready(socket_, POLLIN, deadline))
+        return Error{Cause::timed_out, "the other end is silent"};
+      char bytes[1024];
+      const ssize_t size = ::recv(socket_.get(), bytes, sizeof bytes, 0);
+      if (size <= 0) return failure("the other end has gone");
+      pending_.append(bytes, size);
+    }
+    std::string line = pending_.substr(0, pending_.find('\n'));
+    pending_.erase(0, line.size() + 1);
+    return line;
+  }
+
+ private:
+  Descriptor socket_;
+  std::string pending_;
+};
+
+SharedStream stream_of(Descriptor socket) {
+  return std::make_shared<SocketStream>(std::move(socket));
+}
+
+Result<std::shared_ptr<addrinfo>> resolve(const HttpAddress& address) {
+  const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int code = ::getaddrinfo(address.host.empty() ? nullptr : address.host.c_str(),
+                                 std::to_string(address.port).c_str(), &hints, &found);
+  if (code != 0) return failure(address.host + ": " + ::gai_strerror(code));
+  return std::shared_ptr<addrinfo>(found, ::freeaddrinfo);
+}
+
+}  // namespace
+
+Result<std::pair<SharedStream, SharedStream>> make_stream_pair() {
+  int ends[2];
+  if (::socketpair(AF_UNIX, stream_type, 0, ends) < 0) return system_error("socketpair");
+  return std::pair(stream_of(Descriptor(ends[0])), stream_of(Descriptor(ends[1])));
+}
+
+Result<SharedStream> connect_stream(const HttpAddress& address, Duration patience) {
+  const Duration deadline = system_now().steady + patience;
+  const auto target = resolve(address);
+  if (!target) return target.error();
+  for (;; std::this_thread::sleep_for(200ms)) {
+    Descriptor socket(::socket(AF_INET, stream_type, 0));
+    int number = ::connect(socket.get(), (*target)->ai_addr, (*target)->ai_addrlen) < 0 ? errno : 0;
+    if (number == EINPROGRESS) {
+      socklen_t size = sizeof number;
+      number = ETIMEDOUT;
+      if (is_ready(socket, POLLOUT, deadline))
+        ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &number, &size);
+    }
+    if (number == 0) return stream_of(std::move(socket));
+    if (number != ECONNREFUSED || system_now().steady >= deadline)
+      return system_error("cannot reach " + address.text(), number);
+  }
+}
+
+Result<SharedStream> accept_stream(const HttpAddress& address, Duration patience,
+                                   const std::function<void(int port)>& on_listening) {
+  const auto own = resolve(address);
+  if (!own) return own.error();
+  const Descriptor listener(::socket(AF_INET, stream_type, 0));
+  sockaddr_in bound{};
+  socklen_t size = sizeof bound;
+  if (::setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
+      ::bind(listener.get(), (*own)->ai_addr, (*own)->ai_addrlen) < 0 ||
+      ::listen(listener.get(), 1) < 0 ||
+      ::getsockname(listener.get(), reinterpret_cast<sockaddr*>(&bound), &size) < 0)
+    return system_error("cannot listen on " + address.text());
+  on_listening(ntohs(bound.sin_port));
+  if (!is_ready(listener, POLLIN, system_now().steady + patience))
+    return Error{Cause::timed_out, "no peer came within " + format_duration(patience)};
+  Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!socket) return system_error("accept");
+  return stream_of(std::move(socket));
+}
+
+}  // namespace ibmedic

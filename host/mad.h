@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/result.h"
+#include "base/time.h"
+
+// Management datagrams, through libibumad. There is no way here to name a method: each is a Get.
+namespace ibmedic {
+
+struct MadQuery {
+  enum class Target {
+    own_port,     // subnet management by directed route, which needs no LID
+    neighbour,    // the same, one hop out
+    node_at_lid,  // subnet management by LID
+    counters_at_lid
+  };
+
+  Target target = Target::own_port;
+  unsigned attribute = 0;
+  unsigned port = 0;  // the port that is asked about
+  unsigned lid = 0;
+  unsigned pkey_index = 0;  // for counters
+};
+
+// An open port. While it lives, the driver cannot be restarted.
+class MadPort {
+ public:
+  virtual ~MadPort() = default;
+
+  // One try, which gives the attribute's bytes. Cause::timed_out: no answer came.
+  // Cause::absent: this port cannot send such a query. Cause::invalid: the answer is a refusal.
+  virtual Result<std::string> get(const MadQuery& query, Duration timeout) = 0;
+};
+
+Result<std::unique_ptr<MadPort>> open_kernel_mad_port(const std::string& device, unsigned port);
+
+// Can be tried again after a failure, since a driver install puts the library back.
+Outcome load_libibumad();
+
+}  // namespace ibmedic

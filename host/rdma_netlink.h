@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/text.h"
+
+// Each call has a socket of its own, which pins ib_core until it returns. None opens one unless
+// a device exists, since that would load ib_core.
+namespace ibmedic {
+
+// The kernel's number for each device, by name.
+Result<Counts> read_rdma_indexes();
+
+// What hw_counters/ shows, in one request. It fails if the index is no longer that device's.
+Result<Counts> read_rdma_statistics(const std::string& device, unsigned index, unsigned port);
+
+// For each device, how many objects of each kind ("qp", "mr") exist. It costs the card nothing.
+Result<std::map<std::string, Counts>> read_rdma_resources();
+
+// How many of a device's objects each kernel module owns; those of user processes count under the
+// empty name. Each queue pair costs a firmware command.
+enum class RdmaObject { queue_pair, memory_region };
+Result<Counts> read_rdma_owners(unsigned index, RdmaObject kind);
+
+}  // namespace ibmedic

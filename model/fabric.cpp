@@ -1,0 +1,78 @@
+#include "model/fabric.h"
+
+#include <fmt/core.h>
+
+#include "base/stored.h"
+#include "model/counters.h"
+
+namespace ibmedic {
+
+std::string Peer::text() const {
+  return fmt::format("{} port {}", name.empty() ? guid : name, port);
+}
+
+bool AgentCounters::is_saturated(const std::string& name) const {
+  const StandardCounter* counter = find_standard_counter(name);
+  const auto value = values.find(name);
+  return !wide_errors && counter != nullptr && counter->is_error() && value != values.end() &&
+         value->second == counter->maximum();
+}
+
+std::string_view name_of(Obstacle obstacle) {
+  switch (obstacle) {
+    case Obstacle::none: return "none";
+    case Obstacle::not_asked: return "not_asked";
+    case Obstacle::no_library: return "no_library";
+    case Obstacle::no_umad: return "no_umad";
+    case Obstacle::no_permission: return "no_permission";
+    case Obstacle::no_qp0: return "no_qp0";
+    case Obstacle::no_answer: return "no_answer";
+    case Obstacle::link_down: return "link_down";
+    case Obstacle::not_active: return "not_active";
+    case Obstacle::unconfirmed: return "unconfirmed";
+  }
+  return {};
+}
+
+std::optional<bool> Survey::manager_up() const {
+  if (obstacle != Obstacle::none) return std::nullopt;
+  return manager && manager->is_master;
+}
+
+void describe(Fields& fields, Peer& peer) {
+  fields("name", peer.name);
+  fields("guid", peer.guid);
+  fields("port", peer.port);
+}
+
+void describe(Fields& fields, SubnetManager& manager) {
+  fields("guid", manager.guid);
+  fields("priority", manager.priority);
+  fields("activity", manager.activity);
+  fields("is_master", manager.is_master);
+}
+
+void describe(Fields& fields, AgentCounters& counters) {
+  fields("values", counters.values);
+  fields("wide_errors", counters.wide_errors);
+}
+
+void describe(Fields& fields, Survey& survey) {
+  fields("taken_at", survey.taken_at);
+  fields("obstacle", survey.obstacle);
+  fields("reason", survey.reason);
+  fields("own", survey.own);
+  fields("peer_link", survey.peer_link);
+  fields("peer_counters", survey.peer_counters);
+  fields("manager", survey.manager);
+}
+
+void describe(Fields& fields, FabricView& view) {
+  fields("survey", view.survey);
+  fields("peer", view.peer);
+  fields("peer_changes", view.peer_changes);
+  fields("master_guid", view.master_guid);
+  fields("master_changes", view.master_changes);
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "model/link.h"
+
+// What lies past a port.
+namespace ibmedic {
+
+// The far end of a cable: a switch's port, or another card's.
+struct Peer {
+  std::string name;  // empty if it would not tell
+  std::string guid;
+  unsigned port = 0;
+
+  bool is_same_port(const Peer& other) const { return guid == other.guid && port == other.port; }
+  std::string text() const;  // "leaf07 port 12"
+};
+
+struct SubnetManager {
+  std::string guid;
+  unsigned priority = 0;
+  std::uint64_t activity = 0;  // 32 bits that rise while it works
+  bool is_master = false;
+};
+
+// A port's counters as its performance agent gives them, under the names that sysfs uses.
+struct AgentCounters {
+  std::map<std::string, std::uint64_t> values;
+  bool wide_errors = false;  // the error counters have 64 bits
+
+  bool is_saturated(const std::string& name) const;
+};
+void describe(Fields& fields, AgentCounters& counters);
+
+// Why a survey says nothing about the subnet manager.
+enum class Obstacle {
+  none,
+  not_asked,
+  no_library,
+  no_umad,
+  no_permission,
+  no_qp0,
+  no_answer,
+  link_down,
+  not_active,
+  unconfirmed
+};
+constexpr std::array<Obstacle, 10> every(Obstacle /*kind*/) {
+  using enum Obstacle;
+  return {none,   not_asked, no_library, no_umad,    no_permission,
+          no_qp0, no_answer, link_down,  not_active, unconfirmed};
+}
+std::string_view name_of(Obstacle obstacle);
+
+// What one port's latest survey found.
+struct Survey {
+  Instant taken_at;
+  Obstacle obstacle = Obstacle::not_asked;
+  std::string reason;  // the obstacle, in words
+
+  std::optional<PortStatus> own;
+  std::optional<LinkAbilities> peer_link;
+  std::optional<AgentCounters> peer_counters;
+  std::optional<SubnetManager> manager;  // whoever answered at the manager's LID
+
+  // Unset when there is no verdict.
+  std::optional<bool> manager_up() const;
+};
+
+struct FabricView {
+  Survey survey;
+  // These outlast a link that is down, a restart and a reboot.
+  std::optional<Peer> peer;
+  std::uint64_t peer_changes = 0;
+  std::string master_guid;
+  std::uint64_t master_changes = 0;
+};
+void describe(Fields& fields, FabricView& view);
+
+using Fabric = std::map<std::string, FabricView>;  // by the port's subject
+
+}  // namespace ibmedic
