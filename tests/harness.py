@@ -106,6 +106,13 @@ class Metrics:
         [(own, _)] = self.find(metric, **labels)
         return own
 
+    def complaints(self):
+        """What promtool has against the names and the format."""
+        command = [tool("promtool"), "check", "metrics"]
+        done = subprocess.run(command, input=self.text, capture_output=True, text=True)
+        assert (done.returncode == 0) == (done.stdout + done.stderr == "")
+        return done.stdout + done.stderr
+
     def each(self, metric, label, /, **labels):
         return {own[label]: value for own, value in self.find(metric, **labels)}
 

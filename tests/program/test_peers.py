@@ -35,11 +35,7 @@ def full_node(node):
 def test_promtool_finds_nothing(ibmedic, full_node):
     remedy = {"name": "reinstall", "checks": ["driver_drift"], "command": ["/bin/false"]}
     ibmedic.configure(expect={"driver": {"flavor": "inbox"}}, healing={"remedies": [remedy]})
-    text = ibmedic.serve("--compat.node-exporter").scrape().text
-    done = subprocess.run(
-        [tool("promtool"), "check", "metrics"], input=text, capture_output=True, text=True
-    )
-    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+    assert ibmedic.serve("--compat.node-exporter").scrape().complaints() == ""
 
 
 def test_prometheus_scrapes_it_and_answers_a_query(ibmedic, big_node):

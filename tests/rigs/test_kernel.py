@@ -121,8 +121,9 @@ def test_a_module_replaced_on_disk_and_not_reloaded_is_stale(guest):
     guest.configure(expect=ETHERNET)
     guest.run(guest.install_script("1.0") + "rmmod rdma_rxe" + ADD_DEVICE + "ibmedic check")
     guest.run(guest.install_script("2.0"))
-    stale = "driver_stale: The loaded driver is vendor 1.0, but vendor 2.0 is on disk"
-    assert stale in guest.run("ibmedic check", 1)
+    stale = " 1.0, but vendor 2.0 is on disk"
+    headline = guest.run("ibmedic check", 1).splitlines()[0]
+    assert "driver_stale" in headline and stale in headline
     guest.run("rmmod rdma_rxe" + ADD_DEVICE + "ibmedic check")
 
 

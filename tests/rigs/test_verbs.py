@@ -1,0 +1,156 @@
+"""libibverbs, RDMA netlink and `probe` on a real kernel, and that none of them pins the driver."""
+
+import json
+
+import pytest
+
+from guest import ADD_DEVICE
+from harness import Metrics, eventually
+
+START_JOB = """
+ibv_rc_pingpong -d rxe0 -g 1 >/dev/null 2>&1 &
+echo $! >/tmp/job
+until ss -Htln | grep -q 18515; do sleep 0.1; done
+"""
+END_JOB = "kill $(</tmp/job); while ss -Htln | grep -q 18515; do sleep 0.1; done"
+
+
+def test_probe_passes_in_loopback_and_judges_its_pass_marks(guest):
+    sent = "cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts"
+    before = int(guest.run(sent))
+    verdict = json.loads(guest.run("ibmedic probe --format=json"))
+    [port] = verdict["ports"]
+    assert (verdict["status"], verdict["loopback"], port["subject"]) == ("ok", True, "rxe0:1")
+    assert port["gbps"] > 0 and port["latency_microseconds"] > 0
+    assert int(guest.run(sent)) - before > 4 * 128
+    assert "does not cross the cable" in guest.run("ibmedic probe --device=rxe0:1")
+    text = guest.run("ibmedic probe --min-gbps=1000 --max-latency-us=0.001", 1)
+    assert "at least 1000 Gb/s" in text and "at most 0.001 us" in text
+    assert "no device or port" in guest.run("ibmedic probe --device=mlx5_9", 3)
+
+
+def test_probe_passes_between_two_processes(guest):
+    guest.run(
+        """ibmedic probe --listen=127.0.0.1:10316 --format=json >/tmp/listener &
+        ibmedic probe --peer=127.0.0.1 --format=json >/tmp/peer
+        wait $!"""
+    )
+    ends = [json.loads(guest.run(f"cat /tmp/{end}")) for end in ("listener", "peer")]
+    assert [(end["status"], end["loopback"]) for end in ends] == [("ok", False)] * 2
+    assert len({end["ports"][0]["latency_microseconds"] for end in ends}) == 1
+    assert "cannot reach" in guest.run("ibmedic probe --peer=127.0.0.1 --wait=1s", 3)
+    assert "no peer came" in guest.run("ibmedic probe --listen=127.0.0.1 --wait=1s", 3)
+
+
+def test_probe_fails_clearly_on_a_down_port(guest):
+    guest.run("ip link set v1 down; until rdma link | grep -q DOWN; do sleep 0.1; done")
+    assert "RDMA does not work on rxe0:1: the port is DOWN" in guest.run("ibmedic probe", 2)
+
+
+def test_another_processs_queue_pairs_are_seen_and_keep_probe_away(guest):
+    guest.serve()
+    idle = guest.scrape()
+    assert idle.each("ib_device_queue_pairs", "module") == {"": 0, "ib_core": 1}
+    guest.run(START_JOB)
+    try:
+        busy = guest.scrape()
+        assert busy("ib_device_queue_pairs", owner="user") == 1
+        assert busy("ib_device_memory_regions", owner="user") == 1
+        [theirs] = json.loads(guest.run("rdma -j resource show rxe0"))
+        del theirs["ifindex"], theirs["ifname"]
+        assert busy.each("ib_device_resources", "resource") == theirs
+        assert "in use by ibv_rc_pingpong" in guest.run("ibmedic probe", 3)
+        guest.run("ibmedic probe --force")
+    finally:
+        guest.run(END_JOB)
+    eventually(lambda: guest.scrape()("ib_device_queue_pairs", owner="user") == 0)
+
+
+def test_limits_and_mtus_equal_ibv_devinfos_and_netlinks_counters_the_files(guest):
+    metrics = Metrics(guest.run("ibmedic metrics"))
+    theirs = dict(
+        line.split()[:2] for line in guest.run("ibv_devinfo -v | grep :.*[0-9]").splitlines()
+    )
+    limits = metrics.each("ib_device_limit", "limit")
+    assert len(limits) == 10 and metrics.complaints() == ""
+    assert limits == pytest.approx({name: int(theirs[f"{name}:"], 0) for name in limits}, rel=1e-15)
+    assert metrics("ib_port_mtu_bytes") == int(theirs["active_mtu:"])
+    assert metrics("ib_port_max_mtu_bytes") == int(theirs["max_mtu:"])
+    assert metrics("ib_port_qkey_violations_total") == int(theirs["qkey_viol_cntr:"], 0)
+
+    def hardware(flag):
+        trace = "strace -f -y -o /tmp/trace -e read,pread64"
+        series = Metrics(guest.run(f"{trace} ibmedic metrics {flag}")).series
+        files = guest.run("grep -c hw_counters/sent_pkts /tmp/trace", None)
+        return {key: series[key] for key in series if key[0].startswith("ib_port_hw_")}, int(files)
+
+    (by_netlink, unread), (by_file, read) = hardware(""), hardware("--no-collector.rdma_netlink")
+    assert by_netlink == by_file and len(by_file) > 10 and unread == 0 < read
+
+
+def test_the_exporter_lets_the_whole_stack_unload_and_does_not_load_it_again(guest):
+    guest.configure(collectors={"verbs": {"interval": "1s"}})
+    guest.serve("--collect.interval=200ms")
+    assert guest.scrape().find("ib_device_limit")
+    guest.run("timeout 2 rdma link delete rxe0")
+    guest.run("rmmod rdma_rxe ib_umad ib_uverbs ib_core")
+    for _ in range(3):
+        assert guest.scrape()("ib_devices") == 0
+        guest.run("sleep 1; ibmedic check; ibmedic metrics; ibmedic probe || [ $? = 3 ]")
+    guest.run("[ ! -e /sys/module/ib_core ]")
+    guest.run(ADD_DEVICE)
+    eventually(
+        lambda: (now := guest.scrape()).find("ib_device_limit") and now.find("ib_device_resources")
+    )
+
+
+def test_nothing_of_the_stack_is_opened_while_a_hook_runs(guest):
+    wait = "#!/bin/bash\ntouch /tmp/began\nuntil [ -e /tmp/end ]; do sleep 0.2; done"
+    guest.write("/opt/wait", wait, "755")
+    remedy = {"name": "wait", "checks": ["module_missing"], "command": ["/opt/wait"]}
+    guest.configure(
+        expect={"modules": ["absent"]},
+        collectors={"verbs": {"interval": "1s"}},
+        healing={
+            "mode": "enforce",
+            "hold": "0s",
+            "standalone": True,
+            "verify_timeout": "0s",
+            "remedies": [remedy],
+        },
+        boot_grace="0s",
+    )
+    guest.serve("--collect.interval=500ms")
+    guest.run("until [ -e /tmp/began ]; do sleep 0.2; done")
+    guest.run("timeout 4 strace -f -o /tmp/trace -e openat,socket -p $(</tmp/server)", 124)
+    trace = guest.run("cat /tmp/trace")
+    assert (
+        "/sys/class/infiniband" in trace
+        and "/dev/infiniband" not in trace
+        and "NETLINK_RDMA" not in trace
+    )
+    assert guest.scrape()("ib_port_hw_sent_pkts_total") is not None
+    assert "a repair is under way" in guest.run("ibmedic probe", 3)
+    guest.run("touch /tmp/end")
+    eventually(lambda: guest.journal()[0]["result"] != "running", 120)
+    eventually(lambda: guest.scrape().find("ib_device_resources"))
+
+
+def test_without_the_libraries_the_rest_is_served_and_they_are_picked_up_later(guest):
+    libraries = "$(realpath /usr/lib/*/libibumad.so.3 /usr/lib/*/libibverbs.so.1)"
+    guest.configure(expect={"link_layers": ["Ethernet"]})
+    guest.run(f"for file in {libraries}; do busybox mount --bind /dev/null $file; done")
+    try:
+        guest.serve("--collect.interval=1s")
+        metrics = guest.scrape()
+        assert metrics.each("ibmedic_library_loaded", "library") == {
+            "libibumad": 0,
+            "libibverbs": 0,
+        }
+        assert metrics("ib_port_state_id") == 4 and not metrics.find("ib_device_limit")
+        for text in guest.run("ibmedic status"), guest.run("cat /tmp/log"):
+            assert "libibumad cannot be loaded" in text and "libibverbs cannot be loaded" in text
+        assert "libibverbs.so.1 is missing" in guest.run("ibmedic probe", 3)
+    finally:
+        guest.run(f"busybox umount {libraries}")
+    eventually(lambda: guest.scrape().find("ib_device_limit"))

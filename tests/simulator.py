@@ -1,0 +1,120 @@
+"""A fabric of two switches and four nodes in ibsim, managed by the real OpenSM."""
+
+import os
+import re
+import signal
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+
+from harness import Server, eventually, tool
+
+# switch: {port: (node, rate)}
+CABLES = {
+    "leaf1": {1: ("node1", "4xHDR"), 2: ("node2", "4xEDR")},
+    "leaf2": {1: ("node3", "4xHDR"), 2: ("node4", "2xHDR")},
+}
+
+
+def topology():
+    text = ""
+    for switch, other in [("leaf1", "leaf2"), ("leaf2", "leaf1")]:
+        text += f'Switch 8 "{switch}"\n'
+        for port, (node, rate) in CABLES[switch].items():
+            text += f'[{port}] "{node}"[1]\t# "{node}" lid 0 {rate}\n'
+        text += f'[8] "{other}"[8]\t# "{other}" lid 0 4xHDR\n\n'
+    for switch, ports in CABLES.items():
+        for port, (node, rate) in ports.items():
+            text += f'Hca 1 "{node}"\n[1] "{switch}"[{port}]\t'
+            text += f'# lid 0 lmc 0 "{switch}" lid 0 {rate}\n\n'
+    return text
+
+
+class Fabric:
+    """ibmedic runs on node2. A client that is killed keeps one of the simulator's ten places."""
+
+    FLAGS = [
+        "--path.sysfs=/sys",
+        "--collector.disable-defaults",
+        "--collector.infiniband",
+        "--collector.mad",
+    ]
+
+    def __init__(self, ibmedic):
+        self.ibmedic = ibmedic
+        self.directory = ibmedic.directory
+        self.shim = next(Path("/usr/lib").glob("*/umad2sim/libumad2sim.so"), None)
+        if not self.shim:
+            pytest.skip("libumad2sim is not installed")
+        self.socket = f"ibmedic-{uuid.uuid4().hex[:12]}"
+        (self.directory / "net").write_text(topology())
+        # The shim copies more than it has allocated.
+        (self.directory / "suppressions").write_text("interceptor_via_lib:libumad2sim.so\n")
+        self.simulator = ibmedic.start(
+            ["stdbuf", "-oL", tool("ibsim"), "-s", self.directory / "net"],
+            stdin=subprocess.PIPE,
+            env={"PATH": os.environ["PATH"], "IBSIM_SOCKNAME": self.socket},
+        )
+        eventually(lambda: f"@{self.socket}:ctl" in Path("/proc/net/unix").read_text())
+        self.configure()
+
+    def configure(self, interval="200ms", timeout="2s", **sections):
+        mad = {"interval": interval, "timeout": timeout}
+        self.ibmedic.configure(collectors={"mad": mad}, **sections)
+
+    def on(self, node, **more):
+        """The options for a process on that node. The shim makes its sysfs where it runs."""
+        environment = {
+            "PATH": os.environ["PATH"],
+            "LD_PRELOAD": str(self.shim),
+            "IBSIM_SOCKNAME": self.socket,
+            "SIM_HOST": node,
+            "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0:"
+            f"suppressions={self.directory}/suppressions",
+        }
+        return {"env": environment | more, "cwd": self.directory}
+
+    def console(self, *commands):
+        """Returns once the simulator has carried them out."""
+        mark = uuid.uuid4().hex
+        self.simulator.process.stdin.write("\n".join([*commands, f"#{mark}", ""]).encode())
+        self.simulator.process.stdin.flush()
+        eventually(lambda: mark in self.simulator.log)
+
+    def ask(self, program, *arguments, node="node4"):
+        command = [tool(program), *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60, **self.on(node))
+        return done.stdout
+
+    def lid_of(self, name):
+        return int(re.search(rf'"{name}".* lid (\d+) lmc', self.ask("ibswitches"))[1])
+
+    def start_manager(self, node="node1", priority=10):
+        home = self.directory / f"opensm-{uuid.uuid4().hex[:8]}"
+        home.mkdir()
+        (home / "conf").write_text("sminfo_polling_timeout 500\npolling_retry_number 2\n")
+        manager = self.ibmedic.start(
+            [tool("opensm"), "-F", home / "conf", "-f", home / "log", "-p", priority],
+            **self.on(node, OSM_TMP_DIR=str(home), OSM_CACHE_DIR=str(self.directory)),
+        )
+        manager.stop = lambda: manager.process.kill() or manager.process.wait()
+        eventually(lambda: re.search("Entering (MASTER|STANDBY)", manager.log))
+        eventually(lambda: "State: Active" in self.ask("ibstat", node="node2"))
+        return manager.process
+
+    def serve(self, *arguments):
+        return self.ibmedic.serve(*self.FLAGS, *arguments, **self.on("node2"))
+
+    def run(self, *arguments, **options):
+        return self.ibmedic.run(*self.FLAGS, *arguments, **self.on("node2"), **options)
+
+    def close(self):
+        """A client cannot end without the simulator, and the simulator does not end on SIGTERM."""
+        self.simulator.process.send_signal(signal.SIGCONT)
+        for each in reversed(self.ibmedic.started):
+            if each is not self.simulator and each.process.poll() is None:
+                assert each.stop() == 0 or not isinstance(each, Server), each.log
+        self.simulator.process.kill()
+        self.simulator.process.communicate()
