@@ -1,7 +1,6 @@
 """Against the real Prometheus, promtool and node_exporter."""
 
 import json
-import subprocess
 
 import pytest
 
