@@ -92,8 +92,16 @@ set_source_files_properties(exporter/build_info.cpp PROPERTIES COMPILE_DEFINITIO
 add_executable(ibmedic exporter/main.cpp)
 target_link_libraries(ibmedic PRIVATE exporter)
 
+# The program finds its hooks beside itself, or beside its bin/.
+file(GLOB_RECURSE hooks CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/healing/hooks healing/hooks/*)
+foreach(hook ${hooks})
+  configure_file(healing/hooks/${hook} libexec/ibmedic/${hook} COPYONLY)
+endforeach()
+
 include(GNUInstallDirs)
 install(TARGETS ibmedic)
+install(DIRECTORY healing/hooks/ DESTINATION libexec/ibmedic
+        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 install(FILES deploy/ibmedic.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
 install(FILES deploy/ibmedic.bash RENAME ibmedic
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

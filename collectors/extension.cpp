@@ -30,6 +30,8 @@ std::string_view type_of(std::string_view name) { return name.substr(name.rfind(
 
 bool is_wanted(std::string_view name, const CollectorSettings& settings) {
   Strings wanted = settings.further_extensions;
+  // A name with two underscores is a handler's package.
+  if (settings.every_extension) return name.starts_with("Microsoft.") && !has_text(name, "__");
   if (!settings.expected_extension.empty()) wanted.push_back(settings.expected_extension);
   for (const auto type : {linux_extension, windows_extension, deprecated_extension})
     wanted.emplace_back(type);

@@ -25,6 +25,7 @@ struct CollectorSettings {
   Duration slow_period = 30s;
   std::string driver_module;  // empty: found among the known drivers
   Strings further_extensions;
+  bool every_extension = false;
   bool ask_metadata = false;
   HttpAddress metadata_address{"169.254.169.254"};
   std::string dapl_file;  // empty: the first of the library's own places

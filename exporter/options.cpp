@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "host/own_files.h"
+#include "host/self.h"
 
 namespace ibmedic {
 namespace {
@@ -29,6 +30,15 @@ Result<Config> read_config_file(const std::string& named) {
   auto text = read_own_file(file, config_limit);
   if (text.absent() && named.empty()) text = std::string();
   return text.then([&](const std::string& bytes) { return parse_config(bytes, file); });
+}
+
+// An installed program has them beside its bin/, and one that was just built beside itself.
+std::string usual_hooks_directory() {
+  const std::string program = own_executable().value_or("/usr/bin/ibmedic");
+  std::string folder = program.substr(0, program.rfind('/'));
+  if (!is_directory(folder + "/libexec/ibmedic"))
+    folder.erase(std::min(folder.rfind('/'), folder.size()));
+  return folder + "/libexec/ibmedic";
 }
 
 }  // namespace
@@ -60,6 +70,8 @@ Result<std::shared_ptr<const Config>> load_config(const Options& options) {
   config->collectors.one_shot = !options.serves;
   config->collectors.verdict_only = options.verdict_only;
   config->collectors.slow_period = std::min<Duration>(options.interval, 30s);
+  if (config->healing.hooks_directory.empty() && !config->healing.remedies.empty())
+    config->healing.hooks_directory = usual_hooks_directory();
   if (options.healing_mode) config->healing.mode = *options.healing_mode;
   if (options.replay) config->healing = {.mode = HealingMode::off};
   return std::make_shared<const Config>(std::move(*config));

@@ -74,6 +74,10 @@ struct Options {
   ProbeOptions probe;
   // `serve` started this pass: it logs, and repairs the named checks and no others.
   bool launched = false;
+
+  std::string config_path() const {
+    return config_file.empty() ? std::string(default_config_file) : config_file;
+  }
 };
 
 // Loads the capture of --replay, and takes over how its node was read.

@@ -1,13 +1,38 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "healing/policy.h"
-#include "host/host.h"
-
-namespace ibmedic {
+#include "healing/users.h"
+#include "model/snapshot.h"
 
 // The gates that need a look at the node. Each is closed when it cannot tell.
-std::vector<Block> closed_node_gates(Host& host, const Plan& plan);
+namespace ibmedic {
+
+struct GateView {
+  Host& host;
+  const HealingSettings& settings;
+  const Plan& plan;
+  const Snapshot& snapshot;
+  const Reading<std::vector<Extension>>& every_extension;
+  const std::string& config_file;
+  const std::string& state_directory;
+  Result<NodeProcesses> processes;
+};
+
+struct Gate {
+  enum class For { every_remedy, disruptive, idle_node };
+
+  std::string_view reason;
+  For applies_to;
+  // Why it is closed; empty if it is open.
+  Result<std::string> (*look)(const GateView& view);
+};
+
+// A before-step may open those for an idle node.
+std::vector<Block> closed_node_gates(const GateView& view, bool with_idle_gates);
+Strings node_gates_of(const Remedy& remedy);
+bool is_idle_gate(std::string_view reason);
 
 }  // namespace ibmedic

@@ -3,18 +3,82 @@
 #include "base/stored.h"
 
 namespace ibmedic {
+namespace {
 
-Command hook_command(const Plan& plan, int attempt, const std::string& rootfs) {
+constexpr std::size_t variable_limit = 16384;
+
+// A shell script has no JSON parser at hand. What is not known is left unset.
+Strings facts_for(const HookBrief& brief) {
+  Strings variables;
+  const auto set = [&](const char* name, std::string_view value) {
+    if (!value.empty())
+      variables.push_back("IBMEDIC_" + std::string(name) + "=" + printable(value, variable_limit));
+  };
+  Strings findings;
+  for (const Finding& finding : brief.findings)
+    findings.push_back(finding.check + ":" + finding.subject);
+  set("FINDINGS", join(findings, " "));
+
+  const Snapshot& snapshot = brief.snapshot;
+  const Driver& driver = snapshot.driver.or_empty();
+  std::string module = (driver.loaded ? driver.loaded : driver.installed).or_empty().module;
+  for (const PciFunction& card : snapshot.pci.or_empty()) {
+    const bool lacks_driver = module.empty() || module == "ib_core";
+    if (lacks_driver && card.model() != nullptr) module = card.model()->module;
+  }
+  set("KERNEL", snapshot.system.kernel.or_empty());
+  set("NEXT_KERNEL", driver.next_kernel.or_empty().release);
+  set("DRIVER_MODULE", module);
+  set("LOADED_VERSION", driver.loaded.or_empty().version.or_empty().text());
+  set("INSTALLED_VERSION",
+      installed_version(driver).value_or(driver.bundle_version.or_empty()).text());
+  set("INSTALLED_FLAVOR", driver.installed ? name_of(driver.installed->flavor) : "");
+
+  const Azure& azure = snapshot.azure.or_empty();
+  set("AGENT_CONFIG", azure.agent.or_empty().path);
+  set("ND_VERSION", azure.host_driver_version.or_empty().text());
+  for (const Extension& extension : snapshot.extensions.or_empty()) {
+    if (extension.type != linux_extension) continue;
+    set("EXTENSION_DIRECTORY", extension.directory);
+    set("EXTENSION_VERSION", extension.version);
+    set("EXTENSION_SEQUENCE", extension.sequence ? std::to_string(*extension.sequence) : "");
+  }
+  return variables;
+}
+
+}  // namespace
+
+Command hook_command(const HookBrief& brief, Step step, const Strings& arguments,
+                     Duration timeout) {
   const Json input = Json::object({{"version", 1},
-                                   {"remedy", plan.remedy.name},
-                                   {"attempt", attempt},
-                                   {"findings", stored::write(plan.findings)}});
-  return {.arguments = plan.remedy.command,
-          .environment = {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-                          "IBMEDIC_REMEDY=" + plan.remedy.name,
-                          "IBMEDIC_ATTEMPT=" + std::to_string(attempt), "IBMEDIC_ROOTFS=" + rootfs},
+                                   {"remedy", brief.remedy},
+                                   {"attempt", brief.attempt},
+                                   {"findings", stored::write(brief.findings)}});
+  Strings environment = facts_for(brief);
+  environment.insert(environment.end(), brief.environment.begin(), brief.environment.end());
+  environment.insert(
+      environment.end(),
+      {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+       "IBMEDIC_REMEDY=" + brief.remedy, "IBMEDIC_ATTEMPT=" + std::to_string(brief.attempt),
+       "IBMEDIC_STEP=" + std::string(name_of(step))});
+  return {.arguments = arguments,
+          .environment = environment,
           .input = input.dump() + "\n",
-          .timeout = plan.remedy.timeout};
+          .timeout = timeout};
+}
+
+std::string result_text(const Completion& completion) {
+  const auto& code = completion.exit_code;
+  return code ? "exited with " + std::to_string(*code) : code.error().message;
+}
+
+Strings shipped_lines(const Completion& completion, std::string_view prefix) {
+  const std::string start = "ibmedic " + std::string(prefix) + ": ";
+  Strings lines;
+  for (const std::string_view line : split(completion.output, '\n')) {
+    if (line.starts_with(start)) lines.push_back(printable(line.substr(start.size()), 600));
+  }
+  return lines;
 }
 
 }  // namespace ibmedic

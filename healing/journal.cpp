@@ -4,10 +4,22 @@
 
 namespace ibmedic {
 
+bool Moment::is_in_boot_of(const Moment& earlier) const {
+  if (boot_id.empty() || earlier.boot_id.empty()) return time.steady >= earlier.time.steady;
+  return boot_id == earlier.boot_id;
+}
+
 Duration elapsed(const Moment& from, const Moment& to) {
-  const Duration by_wall = std::max(to.time.wall - from.time.wall, 0ms);
-  const bool rebooted = from.boot_id != to.boot_id || to.time.steady < from.time.steady;
-  return rebooted ? by_wall : to.time.steady - from.time.steady;
+  if (to.is_in_boot_of(from)) return std::max(to.time.steady - from.time.steady, 0ms);
+  const Duration by_wall = to.time.wall - from.time.wall;
+  // Under a clock that was set back, the uptime is still known to have passed.
+  return by_wall < 0ms ? to.time.steady : std::min(by_wall, to.time.steady);
+}
+
+std::string_view name_of(Step step) {
+  constexpr std::string_view names[] = {"check",    "gate",  "before", "remedy",
+                                        "rollback", "after", "probe"};
+  return names[static_cast<int>(step)];
 }
 
 std::string_view name_of(Ending ending) {
@@ -18,6 +30,7 @@ std::string_view name_of(Ending ending) {
     case Ending::deferred: return "deferred";
     case Ending::reboot_required: return "reboot_required";
     case Ending::interrupted: return "interrupted";
+    case Ending::blocked: return "blocked";
     case Ending::dry_run: return "dry-run";
     case Ending::reset: return "reset";
   }
@@ -35,29 +48,49 @@ void describe(Fields& fields, Block& block) {
   fields("from_node", block.from_node);
 }
 
+void describe(Fields& fields, StepRecord& record) {
+  fields.required("step", record.step);
+  fields("command", record.command);
+  fields("result", record.result);
+}
+
+void describe(Fields& fields, Baseline& baseline) {
+  fields("ports", baseline.ports);
+  fields("modules", baseline.modules);
+  fields("mounts", baseline.mounts);
+  fields("critical_checks", baseline.critical_checks);
+}
+
 void describe(Fields& fields, JournalEntry& entry) {
   fields.required("remedy", entry.remedy);
   fields("attempt", entry.attempt);
+  fields("disruptive", entry.disruptive);
   fields.required("result", entry.ending);
   fields("detail", entry.detail);
   fields.required("started", entry.started);
   fields("ended", entry.ended);
   fields("findings", entry.findings);
   fields("command", entry.command);
+  fields("open_gates", entry.open_gates);
   fields("closed_gates", entry.blocks);
   fields("driver_before", entry.driver_before);
   fields("driver_after", entry.driver_after);
-  fields("ports_before", entry.ports_before);
+  fields("before", entry.before);
+  fields("steps", entry.steps);
   fields("exit_code", entry.exit_code);
   fields("output", entry.output);
+  fields("verdict", entry.verdict);
   fields("process_id", entry.process_id);
   fields("process_start", entry.process_start);
+  fields("process_deadline", entry.process_deadline);
 }
 
 void describe(Fields& fields, RemedyRecord& record) {
   fields.required("attempts", record.attempts);
   fields.required("failures_in_a_row", record.failures_in_a_row);
+  fields("blocked_in_a_row", record.blocked_in_a_row);
   fields("last_ended", record.last_ended);
+  fields("healthy_since", record.healthy_since);
   fields("attempts_total", record.attempts_total);
   fields("failures_total", record.failures_total);
   fields("closed_gates", record.blocks);
@@ -66,7 +99,9 @@ void describe(Fields& fields, RemedyRecord& record) {
 void describe(Fields& fields, Journal& journal) {
   fields("machine", journal.machine);
   fields.required("remedies", journal.remedies);
-  fields("reboot_requested", journal.reboot_requested);
+  fields("unmet", journal.unmet);
+  fields("needs_reboot", journal.needs_reboot);
+  fields("reboot_signalled", journal.reboot_signalled);
   fields.required("entries", journal.entries);
 }
 
@@ -77,9 +112,10 @@ bool Journal::is_of_other_machine(const Machine& here) const {
   return knows_hardware ? machine.other_hardware_than(here) : machine.other_system_than(here);
 }
 
-RemedyRecord Journal::record_of(const std::string& remedy) const {
+const RemedyRecord& Journal::record_of(const std::string& remedy) const {
+  static const RemedyRecord none;
   const auto found = remedies.find(remedy);
-  return found == remedies.end() ? RemedyRecord() : found->second;
+  return found == remedies.end() ? none : found->second;
 }
 
 const JournalEntry* Journal::unfinished() const {
@@ -87,10 +123,7 @@ const JournalEntry* Journal::unfinished() const {
 }
 
 bool Journal::awaits_reboot(const Moment& now) const {
-  if (!reboot_requested) return false;
-  if (now.boot_id.empty() || reboot_requested->boot_id.empty())
-    return now.time.steady >= reboot_requested->time.steady;
-  return reboot_requested->boot_id == now.boot_id;
+  return needs_reboot && now.is_in_boot_of(needs_reboot->ended.value_or(now));
 }
 
 void Journal::add(JournalEntry entry) {
@@ -99,35 +132,56 @@ void Journal::add(JournalEntry entry) {
   entries.push_back(std::move(entry));
 }
 
-void Journal::begin_attempt(JournalEntry entry) {
+void Journal::count_attempt() {
+  JournalEntry& entry = entries.back();
+  if (entry.attempt > 0) return;
   RemedyRecord& record = remedies[entry.remedy];
   entry.attempt = ++record.attempts;
-  entry.ending = Ending::running;
   ++record.attempts_total;
+  record.healthy_since.reset();
   record.blocks.clear();
-  add(std::move(entry));
 }
 
 void Journal::end_attempt(Ending ending, std::string detail, const Moment& now) {
+  if (ending != Ending::blocked) count_attempt();
   JournalEntry& entry = entries.back();
-  entry.ending = ending;
+  entry.ending = entry.verdict = ending;
   entry.detail = std::move(detail);
   entry.ended = now;
+  entry.process_id = 0;
   RemedyRecord& record = remedies[entry.remedy];
   record.last_ended = now;
-  if (ending == Ending::healed) record.failures_in_a_row = 0;
-  if (ending == Ending::reboot_required) reboot_requested = now;
+  record.blocked_in_a_row = ending == Ending::blocked ? record.blocked_in_a_row + 1 : 0;
+  if (ending == Ending::healed) {
+    record.failures_in_a_row = 0;
+    record.healthy_since = now;
+  }
   if (ending == Ending::failed || ending == Ending::interrupted) {
     ++record.failures_in_a_row;
     ++record.failures_total;
   }
+  if (ending == Ending::reboot_required && !needs_reboot) needs_reboot = entry;
+  if (entry.disruptive && ending != Ending::blocked)
+    unmet = ending == Ending::healed ? std::nullopt : std::optional(entry.before);
+}
+
+void Journal::reopen_after_reboot(const Moment& now) {
+  const JournalEntry earlier = *std::exchange(needs_reboot, std::nullopt);
+  add({.remedy = earlier.remedy,
+       .attempt = earlier.attempt,
+       .disruptive = earlier.disruptive,
+       .detail = "the node has been rebooted",
+       .started = now,
+       .findings = earlier.findings,
+       .driver_before = earlier.driver_before,
+       .before = earlier.before,
+       .verdict = Ending::healed});
 }
 
 void Journal::reset(const Moment& now) {
-  for (auto& [name, record] : remedies) {
-    record = {.attempts_total = record.attempts_total, .failures_total = record.failures_total};
-  }
-  reboot_requested.reset();
+  for (auto& [name, record] : remedies) record.rearm();
+  unmet.reset();
+  needs_reboot.reset();
   add({.ending = Ending::reset, .detail = "an operator reset the attempt counts", .started = now});
 }
 

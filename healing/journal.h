@@ -18,10 +18,13 @@ namespace ibmedic {
 struct Moment {
   Instant time;
   std::string boot_id;
+
+  bool is_in_boot_of(const Moment& earlier) const;
+  bool operator==(const Moment&) const = default;
 };
 
-// Never more than has really passed: within one boot, a wall clock that jumps ahead is not
-// believed.
+// Never more than has really passed, whatever the wall clock does. So of the time before a reboot,
+// none counts.
 Duration elapsed(const Moment& from, const Moment& to);
 
 // A closed gate. The reason is one word of a fixed set, fit for a label.
@@ -42,33 +45,64 @@ enum class Ending {
   deferred,
   reboot_required,
   interrupted,
+  blocked,
   dry_run,
   reset
 };
 
-constexpr std::array<Ending, 8> every(Ending /*kind*/) {
-  return {Ending::running,         Ending::healed,      Ending::failed,  Ending::deferred,
-          Ending::reboot_required, Ending::interrupted, Ending::dry_run, Ending::reset};
+constexpr std::array<Ending, 9> every(Ending /*kind*/) {
+  using enum Ending;
+  return {running, healed, failed, deferred, reboot_required, interrupted, blocked, dry_run, reset};
 }
 std::string_view name_of(Ending ending);
 
+enum class Step { check, gate, before, remedy, rollback, after, probe };
+
+constexpr std::array<Step, 7> every(Step /*kind*/) {
+  using enum Step;
+  return {check, gate, before, remedy, rollback, after, probe};
+}
+std::string_view name_of(Step step);
+
+struct StepRecord {
+  Step step = Step::remedy;
+  Strings command;
+  std::string result;  // empty until it has ended
+};
+
+// What a repair must leave as it found it.
+struct Baseline {
+  Strings ports;  // those that were up, by identity
+  Strings modules;
+  Strings mounts;
+  Strings critical_checks;  // these were critical already
+};
+
 struct JournalEntry {
   std::string remedy;
-  int attempt = 0;
+  int attempt = 0;  // 0 until it counts
+  bool disruptive = false;
   Ending ending = Ending::running;
   std::string detail;
   Moment started;
   std::optional<Moment> ended;
   std::vector<Finding> findings;
   Strings command;
-  std::vector<Block> blocks;  // in a dry run, what would have stopped it
+  Strings open_gates;
+  std::vector<Block> blocks;  // what stopped it, or in a dry run would have
   std::string driver_before;
   std::string driver_after;
-  Strings ports_before;  // those that were up, by identity
-  std::optional<int> exit_code;
-  std::string output;  // can hold tokens: for the operator's terminal only
+  Baseline before;
+  std::vector<StepRecord> steps;
+  std::optional<int> exit_code;  // the hook's
+  std::string output;            // can hold tokens: for the operator's terminal only
+
+  // For the pass that takes over if this one dies: how the attempt will end, once that is known
+  // (`healed` still has to be verified), and the step's process.
+  Ending verdict = Ending::running;
   int process_id = 0;
   std::uint64_t process_start = 0;
+  Duration process_deadline{};  // by the steady clock
 };
 void describe(Fields& fields, JournalEntry& entry);
 
@@ -76,11 +110,17 @@ void describe(Fields& fields, JournalEntry& entry);
 struct RemedyRecord {
   int attempts = 0;  // towards the limit
   int failures_in_a_row = 0;
+  int blocked_in_a_row = 0;  // after its before-steps had run
   std::optional<Moment> last_ended;
+  std::optional<Moment> healthy_since;
   std::uint64_t attempts_total = 0;
   std::uint64_t failures_total = 0;
   std::vector<Block> blocks;  // what the last pass found closed
+
+  void rearm() { *this = {.attempts_total = attempts_total, .failures_total = failures_total}; }
+  bool operator==(const RemedyRecord&) const = default;
 };
+using RemedyRecords = std::map<std::string, RemedyRecord>;
 
 struct Journal {
   static constexpr int format_version = 1;
@@ -88,21 +128,28 @@ struct Journal {
   static constexpr std::size_t output_limit = 4096;
 
   Machine machine;
-  std::map<std::string, RemedyRecord> remedies;
-  // The attempt that asked for a reboot. The request stands until the boot id changes.
-  std::optional<Moment> reboot_requested;
+  RemedyRecords remedies;
+  // From before a disruptive repair that has not succeeded. The next one is judged against it.
+  std::optional<Baseline> unmet;
+  // The attempt that asked for a reboot, until it is verified after one.
+  std::optional<JournalEntry> needs_reboot;
+  bool reboot_signalled = false;
   std::vector<JournalEntry> entries;  // oldest first
 
   bool is_of_other_machine(const Machine& here) const;
-  RemedyRecord record_of(const std::string& remedy) const;
+  const RemedyRecord& record_of(const std::string& remedy) const;
   const JournalEntry* unfinished() const;
   bool awaits_reboot(const Moment& now) const;
 
   void add(JournalEntry entry);
-  // Counts the attempt at once, so that no crash can lose it.
-  void begin_attempt(JournalEntry entry);
-  // Ends the last entry, which begin_attempt() made.
+  // These two work on the last entry, which add() made with the ending `running`.
+  // It counts once, when its hook is about to start or it fails before that.
+  void count_attempt();
   void end_attempt(Ending ending, std::string detail, const Moment& now);
+
+  // Makes the attempt that asked for a reboot the last entry again, to be verified and ended.
+  void reopen_after_reboot(const Moment& now);
+
   void reset(const Moment& now);
 };
 

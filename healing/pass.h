@@ -15,8 +15,12 @@ struct PassContext {
   const HealingStore& store;
   Host& host;
   std::string rootfs;
+  std::string config_file;
+  Strings environment;  // for every hook, as NAME=value
+  Strings probe_command;
   std::optional<Strings> only_checks;    // unset: every finding counts
   std::function<Observation()> observe;  // reads everything afresh
+  std::function<Reading<std::vector<Extension>>()> read_every_extension;
   std::function<void(const std::string&)> say;
   // For what a pass that changes nothing says each time.
   std::function<void(const std::string&)> say_routine;
@@ -36,5 +40,6 @@ Moment moment_of(const Snapshot& snapshot);
 bool is_hook_running(const Journal& journal);
 // Whether a repair of this node has asked for a reboot that is still to come.
 bool awaits_reboot(const Journal& journal, const Snapshot& snapshot);
+std::string blocked_text(const Remedy& remedy, const Block& block);
 
 }  // namespace ibmedic

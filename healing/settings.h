@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/text.h"
 #include "base/time.h"
+#include "healing/window.h"
 
 namespace ibmedic {
 
@@ -24,12 +26,41 @@ constexpr std::string_view name_of(HealingMode mode) {
   return {};
 }
 
+// A risk that the operator has accepted.
+enum class Risk { default_route, network_mount, volatile_state, extension_over_working_driver };
+
+constexpr std::array<Risk, 4> every(Risk /*kind*/) {
+  using enum Risk;
+  return {default_route, network_mount, volatile_state, extension_over_working_driver};
+}
+
+constexpr std::string_view name_of(Risk risk) {
+  switch (risk) {
+    case Risk::default_route: return "default_route";
+    case Risk::network_mount: return "network_mount";
+    case Risk::volatile_state: return "volatile_state";
+    case Risk::extension_over_working_driver: return "extension_over_working_driver";
+  }
+  return {};
+}
+
+using Commands = std::vector<Strings>;
+
 struct Remedy {
   std::string name;
   Strings checks;
+  // Either of these two. command_of() gives what is run.
   Strings command;
+  std::string use;
+  Strings arguments;
   Duration timeout = 45min;
   bool disruptive = true;
+
+  Commands gates;
+  Commands before;
+  Commands after;
+  Commands rollback;
+  bool probe = false;
 };
 
 struct HealingSettings {
@@ -38,10 +69,33 @@ struct HealingSettings {
   Duration cooldown = 30min;
   bool standalone = false;
   int max_attempts = 3;
+  Duration rearm_after = 7 * 24h;
+  Duration boot_grace = 10min;
+  std::vector<Window> maintenance_windows;
+  Strings ignore_processes;
+  std::vector<Risk> allow;
+  Commands gates;
+  Duration step_timeout = 10min;
   Duration verify_timeout = 5min;
+  std::string reboot_sentinel = "/var/run/reboot-required";
+  std::string hooks_directory;
   std::vector<Remedy> remedies;
 
   bool has_work() const { return mode != HealingMode::off && !remedies.empty(); }
+  bool allows(Risk risk) const { return contains(allow, risk); }
+
+  const Remedy* find_remedy(std::string_view name) const {
+    const auto found = std::find_if(remedies.begin(), remedies.end(),
+                                    [&](const Remedy& remedy) { return remedy.name == name; });
+    return found == remedies.end() ? nullptr : &*found;
+  }
+
+  Strings command_of(const Remedy& remedy) const {
+    Strings words =
+        remedy.use.empty() ? remedy.command : Strings{hooks_directory + "/" + remedy.use};
+    words.insert(words.end(), remedy.arguments.begin(), remedy.arguments.end());
+    return words;
+  }
 };
 
 }  // namespace ibmedic

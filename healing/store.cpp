@@ -7,6 +7,8 @@ namespace ibmedic {
 namespace {
 
 constexpr std::size_t journal_limit = 16 * mebibyte;
+constexpr std::size_t log_limit = mebibyte;
+constexpr std::size_t room_needed = 4 * mebibyte;
 
 }  // namespace
 
@@ -32,6 +34,22 @@ Result<Journal> HealingStore::load() const {
 
 Outcome HealingStore::save(const Journal& journal) const {
   return replace_file(journal_path(), to_text(journal), Audience::owner, Durability::on_disk);
+}
+
+Outcome HealingStore::check_room() const {
+  const auto room = writable_bytes(directory_);
+  if (room.failed()) return room.error();
+  if (room.value_or(room_needed) >= room_needed) return done;
+  return failure(directory_ + " is full or read-only: the journal needs 4 MiB there");
+}
+
+std::string HealingStore::load_log() const {
+  return read_own_file(log_path(), log_limit).or_empty();
+}
+
+void HealingStore::save_log(std::string_view text) const {
+  text.remove_prefix(text.size() - std::min(text.size(), log_limit));
+  replace_file(log_path(), text, Audience::owner, Durability::cached);
 }
 
 std::uint64_t HealingStore::stamp() const { return file_stamp(journal_path()); }

@@ -3,41 +3,63 @@
 namespace ibmedic {
 namespace {
 
+bool is_package_lock(std::string_view path) {
+  constexpr std::string_view locks[] = {"/dpkg/lock", "/dpkg/lock-frontend", "/apt/archives/lock",
+                                        "/rpm/.rpm.lock", "/zypp.pid"};
+  return std::any_of(std::begin(locks), std::end(locks),
+                     [&](std::string_view lock) { return path.ends_with(lock); });
+}
+
 // A process that has ended meanwhile is absent, and no obstacle.
-Result<Strings> rdma_nodes_of(Host& host, const std::string& directory) {
+Result<NodeProcess> read_process(Host& host, const std::string& id) {
+  const std::string directory = "/proc/" + id;
   const auto descriptors = host.list(directory + "/fd");
   if (descriptors.failed()) return descriptors.error();
-  Strings nodes;
+  NodeProcess process{id, printable(trim(host.read(directory + "/comm").or_empty()))};
   for (const std::string& descriptor : descriptors.or_empty()) {
     const auto target = host.read_link(join({directory, "fd", descriptor}, "/"));
     if (target.failed()) return target.error();
-    if (has_text(target.or_empty(), "/dev/infiniband/")) nodes.emplace_back(base_name(*target));
+    if (has_text(target.or_empty(), "/dev/infiniband/"))
+      process.rdma_nodes.emplace_back(base_name(*target));
+    process.holds_package_lock |= is_package_lock(target.or_empty());
   }
-  return nodes;
+  // One that nobody has reaped does nothing any more.
+  if (descriptors.or_empty().empty() && has_text(host.read(directory + "/stat").or_empty(), ") Z "))
+    return {};
+  return process;
 }
 
 }  // namespace
 
-Result<std::vector<RdmaUser>> rdma_users(Host& host) {
-  const auto entries = host.list("/proc");
-  if (entries.failed()) return entries.error();
-  std::vector<RdmaUser> users;
-  for (const std::string& id : entries.or_empty()) {
-    if (!all_digits(id)) continue;
-    const auto nodes = rdma_nodes_of(host, "/proc/" + id);
-    if (!nodes) return nodes.error();
-    if (nodes->empty()) continue;
-    users.push_back({id, printable(trim(host.read("/proc/" + id + "/comm").or_empty())),
-                     std::any_of(nodes->begin(), nodes->end(), [](const std::string& node) {
-                       return node.starts_with("uverbs");
-                     })});
-  }
-  return users;
+bool NodeProcess::holds(std::string_view kind) const {
+  return std::any_of(rdma_nodes.begin(), rdma_nodes.end(),
+                     [&](const std::string& node) { return node.starts_with(kind); });
 }
 
-std::string to_text(const std::vector<RdmaUser>& users) {
+bool NodeProcess::is_among(const Strings& names) const {
+  return std::any_of(names.begin(), names.end(), [&](const std::string& other) {
+    return other == name || other.substr(0, 15) == name;
+  });
+}
+
+Result<NodeProcesses> read_processes(Host& host) {
+  const auto entries = host.list("/proc");
+  if (entries.failed()) return entries.error();
+  NodeProcesses processes;
+  for (const std::string& id : entries.or_empty()) {
+    auto process = all_digits(id) ? read_process(host, id) : Error{};
+    if (process.failed()) return process.error();
+    if (process) processes.push_back(std::move(*process));
+  }
+  return processes;
+}
+
+std::string names_of(const NodeProcesses& processes,
+                     const std::function<bool(const NodeProcess&)>& matches) {
   Strings names;
-  for (const RdmaUser& user : users) names.push_back(user.name + " (" + user.id + ")");
+  for (const NodeProcess& process : processes) {
+    if (matches(process)) names.push_back(process.name + " (" + process.id + ")");
+  }
   return printable(join(names, ", "), 400);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -7,15 +8,23 @@
 
 namespace ibmedic {
 
-// A process that has something under /dev/infiniband open.
-struct RdmaUser {
+// A process of the node, with those of its open files that matter to a repair.
+struct NodeProcess {
   std::string id;
-  std::string name;  // the kernel keeps its first 15 bytes
-  bool uses_verbs = false;
+  std::string name;    // the kernel keeps its first 15 bytes
+  Strings rdma_nodes;  // "uverbs0"
+  bool holds_package_lock = false;
+
+  bool holds(std::string_view kind) const;
+  bool is_among(const Strings& names) const;
 };
+using NodeProcesses = std::vector<NodeProcess>;
 
 // Fails if any process cannot be looked at.
-Result<std::vector<RdmaUser>> rdma_users(Host& host);
-std::string to_text(const std::vector<RdmaUser>& users);
+Result<NodeProcesses> read_processes(Host& host);
+
+// "train.py (4711), orted (4712)" for those that match; empty if none does.
+std::string names_of(const NodeProcesses& processes,
+                     const std::function<bool(const NodeProcess&)>& matches);
 
 }  // namespace ibmedic

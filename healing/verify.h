@@ -3,7 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "healing/fitness.h"
 #include "healing/journal.h"
+#include "host/host.h"
 #include "model/snapshot.h"
 
 namespace ibmedic {
@@ -11,13 +13,16 @@ namespace ibmedic {
 struct Observation {
   Snapshot snapshot;
   Assessment assessment;
+  NodeFacts facts;
 };
 
-// By identity, since a driver reload can change every name.
-Strings active_ports(const Snapshot& snapshot);
 std::string driver_text(const Snapshot& snapshot);
 
+// What the node has now, and what an earlier attempt has not brought back.
+Baseline take_baseline(Host& host, const Observation& now, const std::optional<Baseline>& unmet);
+
 // Why the attempt cannot be called a success yet, or nothing once it can.
-std::optional<std::string> still_wrong(const JournalEntry& attempt, const Observation& now);
+std::optional<std::string> still_wrong(Host& host, const JournalEntry& attempt,
+                                       const Observation& now);
 
 }  // namespace ibmedic

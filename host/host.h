@@ -115,6 +115,8 @@ struct HostPaths {
 };
 
 std::shared_ptr<Host> open_local_host(const HostPaths& paths);
+// Where a path of the node is for this process, with links followed inside the root.
+std::string path_in_root(const std::string& rootfs, const std::string& path);
 
 // The clocks of the machine that this process runs on.
 Instant system_now();

@@ -15,6 +15,12 @@ Result<std::string> read_own_file(const std::string& path, std::size_t limit);
 bool is_directory(const std::string& path);
 Outcome make_directories(const std::string& path);
 
+// Fails if anyone but root and this user could change the file, or put another in its place.
+Outcome check_trusted(const std::string& path);
+// Whether what is written there ends with a reboot.
+Result<bool> is_in_memory(const std::string& path);
+Result<std::uint64_t> writable_bytes(const std::string& path);
+
 enum class Audience { everyone, owner };
 enum class Durability { cached, on_disk };
 

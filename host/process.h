@@ -18,6 +18,8 @@ struct ProcessMark {
 
 // Whether that process, or any of the group that it led, is still there.
 bool is_group_alive(const ProcessMark& leader);
+// Asks the group to stop, and kills it after `grace`. False if some of it is stuck in the kernel.
+bool end_group(const ProcessMark& leader, Duration grace);
 
 struct Command {
   Strings arguments;    // the first is the program's path; no shell is involved
@@ -27,6 +29,8 @@ struct Command {
   Duration grace = 10s;  // from the request to stop until the kill
   // Called when the process exists and before the program starts. A failure keeps it from starting.
   std::function<Outcome(const ProcessMark&)> before_start;
+  // Called now and then with the end of the output so far, when there is more.
+  std::function<void(const std::string&)> on_output;
 };
 
 struct Completion {

@@ -2,12 +2,13 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "repairs")
 
 from harness import Program  # noqa: E402
 from hosts import catalog  # noqa: E402
 
 skipped = []
+os.umask(0o022)  # a hook that its group can write to is refused
 
 
 def pytest_runtest_logreport(report):
@@ -37,3 +38,9 @@ def node(ibmedic):
 @pytest.fixture
 def big_node(ibmedic):
     return catalog.eight_cards(ibmedic.root)
+
+
+@pytest.fixture
+def drifted(node):
+    node.write("/sys/module/mlx5_core/version", "23.10-2.1.3")
+    return node

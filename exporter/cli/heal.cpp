@@ -3,6 +3,7 @@
 #include "base/stored.h"
 #include "exporter/cli/commands.h"
 #include "exporter/loop/monitor.h"
+#include "exporter/loop/node_facts.h"
 #include "healing/pass.h"
 #include "host/self.h"
 
@@ -22,10 +23,12 @@ std::string to_text(const JournalEntry& entry) {
   add("result", entry.detail);
   for (const Finding& finding : entry.findings)
     add("finding", finding.check + ": " + finding.message);
-  add("command", join(entry.command, " "));
+  for (const StepRecord& step : entry.steps)
+    add(name_of(step.step),
+        join(step.command, " ") + (step.result.empty() ? "" : ": " + step.result));
+  add("gates", join(entry.open_gates, ", ") + (entry.open_gates.empty() ? "" : ": open"));
   for (const Block& block : entry.blocks) add("blocked", block.reason + ": " + block.detail);
   if (!entry.driver_after.empty()) add("driver", entry.driver_before + " -> " + entry.driver_after);
-  if (entry.exit_code) add("exit code", std::to_string(*entry.exit_code));
   if (entry.ended) add("took", format_roughly(elapsed(entry.started, *entry.ended)));
   std::string_view label = "output";
   for (const std::string_view line : split(entry.output, '\n')) add(std::exchange(label, ""), line);
@@ -46,8 +49,28 @@ int run_heal(const Options& options, const SharedConfig& config) {
   const auto observe = [&] {
     monitor.forget();
     const auto report = monitor.report(0ms, options.timeout);
-    return Observation{report->snapshot, report->assessment};
+    return Observation{report->snapshot, report->assessment, node_facts_of(*report)};
   };
+  const auto read_every_extension = [&] {
+    auto settings = std::make_shared<CollectorSettings>();
+    settings->disabled = collector_names();
+    if (config->collectors.runs("extension")) std::erase(settings->disabled, "extension");
+    settings->every_extension = true;
+    return Collection(host)
+        .collect(settings, std::chrono::steady_clock::now() + options.timeout, true)
+        .extensions;
+  };
+  const std::string program = own_executable().or_empty();
+  const std::string rootfs = absolute_path(options.paths.rootfs);
+  Strings environment = expectation_variables(config->health.expect);
+  environment.insert(environment.end(), {"IBMEDIC_ROOTFS=" + rootfs, "IBMEDIC_PROGRAM=" + program});
+  // A hook starts in the root folder.
+  Strings probe{program, "probe", "--path.rootfs=" + rootfs,
+                "--state.dir=" + absolute_path(options.state_directory),
+                "--config.file=" + absolute_path(options.config_path())};
+  for (const std::string& flag : options.common_flags) {
+    if (has_text(flag, "collect")) probe.push_back(flag);
+  }
   // `serve` logs the closed gates itself, and only when they change.
   const auto say = [&](const std::string& line, bool is_routine) {
     if (!options.launched) {
@@ -61,9 +84,13 @@ int run_heal(const Options& options, const SharedConfig& config) {
       run_pass({.settings = config->healing,
                 .store = store,
                 .host = *host,
-                .rootfs = absolute_path(options.paths.rootfs),
+                .rootfs = rootfs,
+                .config_file = options.config_path(),
+                .environment = environment,
+                .probe_command = probe,
                 .only_checks = restricted ? std::optional(options.checks) : std::nullopt,
                 .observe = observe,
+                .read_every_extension = read_every_extension,
                 .say = [&](const std::string& line) { say(line, false); },
                 .say_routine = [&](const std::string& line) { say(line, true); }}));
 }

@@ -12,23 +12,24 @@
 namespace ibmedic {
 namespace {
 
-Outcome check_idle(Host& host, const Options& options) {
+Outcome check_idle(Host& host, const Options& options, const Config& config) {
   // A repair's own steps may probe.
   if (!RdmaAccess(options.state_directory).claim() && !environment_variable("IBMEDIC_REMEDY"))
     return invalid("a repair is under way");
-  auto users = rdma_users(host);
-  if (!users) return invalid("cannot tell who uses RDMA: " + users.error().message);
+  const auto processes = read_processes(host);
+  if (!processes) return invalid("cannot tell who uses RDMA: " + processes.error().message);
   // A manager or a monitor moves no data, and another probe is the other end of this one.
-  std::erase_if(*users,
-                [](const RdmaUser& user) { return !user.uses_verbs || user.name == "ibmedic"; });
-  if (users->empty()) return done;
-  return invalid("RDMA is in use by " + to_text(*users));
+  const std::string users = names_of(*processes, [&](const NodeProcess& process) {
+    return process.holds("uverbs") && process.name != "ibmedic" &&
+           !process.is_among(config.healing.ignore_processes);
+  });
+  return users.empty() ? Outcome(done) : invalid("RDMA is in use by " + users);
 }
 
 Result<ProbeResults> probe(const Options& options, const SharedConfig& config) {
   const auto host = open_local_host(options.paths);
   if (!options.probe.force) {
-    if (const Outcome idle = check_idle(*host, options); !idle)
+    if (const Outcome idle = check_idle(*host, options, *config); !idle)
       return invalid(idle.error().message + "; --force probes all the same");
   }
   if (!host->is_live())

@@ -33,7 +33,8 @@ Result<HealingTrigger::Ask> make_way_to_ask(const Options& options, const Config
     });
   }
   auto started = own_executable().then([&](const std::string& program) {
-    return start_launcher(pass_command(program, options), check_options(check_ids()));
+    return start_launcher(outside_own_service(pass_command(program, options), "ibmedic-heal"),
+                          check_options(check_ids()));
   });
   if (!started) return started.error();
   return HealingTrigger::Ask(
@@ -52,6 +53,14 @@ int run_serve(const Options& options, const SharedConfig& config) {
     log::warn("this process keeps the right to run programs",
               {{"error", confined.error().message}});
   }
+  const auto& addresses = options.web.listen_addresses;
+  const bool binds_low_port =
+      std::any_of(addresses.begin(), addresses.end(), [](const std::string& address) {
+        const auto port = parse_decimal(address.substr(address.rfind(':') + 1)).value_or(0);
+        return port > 0 && port < 1024;
+      });
+  if (const Outcome confined = give_up_capabilities(binds_low_port); !confined)
+    log::warn("this process keeps its capabilities", {{"error", confined.error().message}});
   Service service(options, config, std::move(*ask));
   Routes routes(service);
   const auto server = HttpServer::start(

@@ -40,20 +40,21 @@ void HealingTrigger::consider(Report& report) {
           {"hold", "the finding has not lasted " + format_duration(settings.hold) + " yet"});
     } else if (rehearsal || std::all_of(plan.blocks.begin(), plan.blocks.end(), is_for_the_pass)) {
       checks.insert(checks.end(), lasted.begin(), lasted.end());
-      subject +=
-          " " + plan.remedy.name + " " + join(lasted, " ") + " " + join(plan.remedy.command, " ");
+      subject += " " + plan.remedy.name + " " + join(lasted, " ") + " " +
+                 join(settings.command_of(plan.remedy), " ");
     }
     if (!asked_) plan.blocks.push_back({"launcher", asked_.error().message});
   }
-  // An attempt whose pass died needs a pass to settle it, even when no finding is left.
-  const bool orphaned =
-      settings.has_work() && report.healing.journal->or_empty().unfinished() != nullptr;
-  if (checks.empty() && !orphaned) asked_at_.reset();
-  if ((checks.empty() && !orphaned) || report.healing.running) return;
+  const bool upkeep = report.healing.needs_upkeep;
+  if (checks.empty() && !upkeep) asked_at_.reset();
+  if ((checks.empty() && !upkeep) || report.healing.running) return;
 
-  const Duration pause =
-      rehearsal ? rehearsal_period : std::clamp<Duration>(settings.hold, 1s, 1min);
-  if (asked_at_ && subject == asked_about_ && now - *asked_at_ < pause) return;
+  // A pass reads the whole node afresh, which a job that keeps it waiting for days would feel.
+  subject += upkeep ? " upkeep" : "";
+  const Duration first_pause = std::clamp<Duration>(settings.hold, 1s, 1min);
+  const bool is_repeat = asked_at_ && subject == asked_about_;
+  if (is_repeat && now - *asked_at_ < (rehearsal && !upkeep ? rehearsal_period : pause_)) return;
+  pause_ = is_repeat ? std::min(pause_ * 2, first_pause * 10) : first_pause;
   asked_at_ = now;
   asked_about_ = subject;
   asked_ = ask_(checks);

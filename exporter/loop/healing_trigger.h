@@ -26,6 +26,7 @@ class HealingTrigger {
   Ask ask_;
   std::map<std::string, Duration> first_seen_;  // by check
   std::optional<Duration> asked_at_;
+  Duration pause_{};
   std::string asked_about_;
   Outcome asked_ = done;
 };

@@ -1,5 +1,6 @@
 #include "exporter/loop/monitor.h"
 
+#include "exporter/loop/node_facts.h"
 #include "healing/pass.h"
 
 namespace ibmedic {
@@ -10,7 +11,7 @@ using Clock = std::chrono::steady_clock;
 // Only a pass looks at the node's gates, so what it found is added to what the journal implies.
 void add_recorded_blocks(Plan& plan, const Journal& journal) {
   for (const Block& block : journal.record_of(plan.remedy.name).blocks) {
-    if (block.from_node) plan.blocks.push_back(block);
+    if (block.from_node && !contains(plan.blocks, block)) plan.blocks.push_back(block);
   }
 }
 
@@ -102,10 +103,17 @@ HealingState Monitor::healing_state(const Report& report) const {
   const Journal& journal = journal_->or_empty();
   state.paused = healing_store_->is_paused();
   state.running = healing_store_->is_pass_running();
-  state.plans = plan_repairs(report.config->healing, journal, report.assessment.findings,
-                             {moment_of(report.snapshot), state.paused});
+  const HealingSettings& settings = report.config->healing;
+  const Moment now = moment_of(report.snapshot);
+  state.needs_upkeep = needs_upkeep(settings, journal, report.assessment, now);
+  if (report.assessment.findings.empty()) return state;
+  state.plans =
+      plan_repairs(settings, journal, report.assessment.findings,
+                   {now, state.paused, report.snapshot.system.uptime, node_facts_of(report)});
   for (Plan& plan : state.plans) {
-    if (!*journal_) plan.blocks.push_back({"journal", journal_->error().message});
+    const Outcome usable =
+        journal_->then([&](const Journal& /*read*/) { return healing_store_->check_room(); });
+    if (!usable) plan.blocks.push_back({"journal", usable.error().message});
     add_recorded_blocks(plan, journal);
   }
   return state;

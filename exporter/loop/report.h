@@ -19,6 +19,7 @@ struct HealingState {
   std::shared_ptr<const Result<Journal>> journal = std::make_shared<Result<Journal>>();
   bool paused = false;
   bool running = false;
+  bool needs_upkeep = false;
   std::vector<Plan> plans;  // each with all that is known to block it
 };
 

@@ -53,7 +53,7 @@ void add_healing_metrics(const Report& report, Exposition& out) {
     });
     wanted.add({remedy.name}, plan != state.plans.end() ? 1 : 0);
     if (!*state.journal) continue;
-    const RemedyRecord record = (*state.journal)->record_of(remedy.name);
+    const RemedyRecord& record = (*state.journal)->record_of(remedy.name);
     const JournalEntry* unfinished = (*state.journal)->unfinished();
     attempts.add({remedy.name}, static_cast<double>(record.attempts_total));
     failures.add({remedy.name}, static_cast<double>(record.failures_total));

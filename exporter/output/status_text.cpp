@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "healing/pass.h"
 #include "health/history.h"
 #include "model/counters.h"
 
@@ -138,9 +139,7 @@ Strings healing_lines(const Report& report) {
                 (state.running ? ", a pass is at work" : "")};
   for (const Plan& plan : state.plans) {
     if (plan.blocks.empty()) lines.push_back(plan.remedy.name + " is wanted");
-    for (const Block& block : plan.blocks)
-      lines.push_back(
-          fmt::format("{} is blocked ({}): {}", plan.remedy.name, block.reason, block.detail));
+    for (const Block& block : plan.blocks) lines.push_back(blocked_text(plan.remedy, block));
   }
   if (const auto& entries = state.journal->or_empty().entries; !entries.empty()) {
     lines.push_back(fmt::format("last: {} {} {}", format_time(entries.back().started.time.wall),

@@ -1,6 +1,7 @@
 #include "host/launcher.h"
 
 #include <linux/audit.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -13,6 +14,8 @@
 
 #include "host/linux/child.h"
 #include "host/linux/descriptor.h"
+#include "host/own_files.h"
+#include "host/self.h"
 
 namespace ibmedic {
 namespace {
@@ -88,6 +91,50 @@ Result<std::unique_ptr<Launcher>> start_launcher(const Strings& command,
   }
   return std::unique_ptr<Launcher>(
       std::make_unique<ForkedLauncher>(std::move(line), allowed_options));
+}
+
+Strings outside_own_service(const Strings& command, const std::string& unit) {
+  // Every descendant of a service inherits the variables, so the process ids must fit too.
+  const bool is_service = environment_variable("SYSTEMD_EXEC_PID").is(std::to_string(::getpid())) ||
+                          (environment_variable("INVOCATION_ID") && ::getppid() == 1);
+  if (!is_service || ::geteuid() != 0 || !is_directory("/run/systemd/system")) return command;
+  const std::string directory = absolute_path(".");
+  // Daemons that a hook starts must outlive the unit.
+  Strings wrapped{
+      file_stamp("/usr/bin/systemd-run") != 0 ? "/usr/bin/systemd-run" : "/bin/systemd-run",
+      "--quiet",
+      "--collect",
+      "--unit=" + unit,
+      "--description=ibmedic healing pass",
+      "--property=KillMode=process",
+      "--property=WorkingDirectory=" +
+          directory.substr(0, std::max<std::size_t>(directory.rfind('/'), 1)),
+      "--property=SuccessExitStatus=1 2",
+      "--"};
+  for (const std::string& word : command) {
+    wrapped.emplace_back();
+    for (const char letter : word) wrapped.back().append(letter == '$' ? 2 : 1, letter);
+  }
+  return wrapped;
+}
+
+Outcome give_up_capabilities(bool binds_low_port) {
+  const std::uint64_t kept = 1ULL << CAP_DAC_READ_SEARCH | 1ULL << CAP_SYSLOG |
+                             (binds_low_port ? 1ULL << CAP_NET_BIND_SERVICE : 0);
+  // This needs CAP_SETPCAP; without it, no_new_privs keeps the set from ever being used.
+  for (int number = 0; number < 64; ++number) {
+    if ((kept >> number & 1) == 0) ::prctl(PR_CAPBSET_DROP, number, 0, 0, 0);
+  }
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  __user_cap_data_struct halves[2]{};
+  if (::syscall(SYS_capget, &header, halves) < 0) return system_error("capget");
+  for (int half = 0; half < 2; ++half) {
+    halves[half].effective = halves[half].permitted &=
+        static_cast<std::uint32_t>(kept >> 32 * half);
+    halves[half].inheritable = 0;
+  }
+  if (::syscall(SYS_capset, &header, halves) < 0) return system_error("capset");
+  return done;
 }
 
 Outcome give_up_executing() {

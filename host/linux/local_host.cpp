@@ -124,6 +124,10 @@ std::shared_ptr<Host> open_local_host(const HostPaths& paths) {
   return std::make_shared<LocalHost>(paths);
 }
 
+std::string path_in_root(const std::string& rootfs, const std::string& path) {
+  return resolve_in_root(without_final_slash(rootfs), path);
+}
+
 Instant system_now() {
   timespec since_boot{};
   ::clock_gettime(CLOCK_BOOTTIME, &since_boot);

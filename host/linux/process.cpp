@@ -105,23 +105,24 @@ bool wait_until(Duration patience, const std::function<bool()>& condition) {
 
 Result<int> await_exit(const ProcessMark& child, const Command& command, const Streams& streams) {
   int status = 0;
+  auto looked_at = std::chrono::steady_clock::now();
+  std::string shown;
   const auto has_exited = [&] {
     streams.drop_old_output();
+    const auto now = std::chrono::steady_clock::now();
+    if (command.on_output && now - looked_at > 2s) {
+      looked_at = now;
+      if (std::string tail = streams.tail(); tail != shown)
+        command.on_output(shown = std::move(tail));
+    }
     return ::waitpid(child.id, &status, WNOHANG) == child.id;
   };
   if (wait_until(command.timeout, has_exited)) {
     if (WIFEXITED(status)) return WEXITSTATUS(status);
     return failure(fmt::format("killed by signal {}", WTERMSIG(status)));
   }
-  // The leader is reaped last, so that its id cannot pass to another group meanwhile. One that
-  // is stuck in the kernel does not die even of SIGKILL, hence the bounded waits.
-  const auto all_gone = [&] { return !is_group_alive(child); };
-  ::kill(-child.id, SIGTERM);
-  ::kill(-child.id, SIGCONT);
-  if (!wait_until(command.grace, all_gone)) {
-    ::kill(-child.id, SIGKILL);
-    wait_until(5s, all_gone);
-  }
+  // The leader is reaped last, so that its id cannot pass to another group meanwhile.
+  end_group(child, command.grace);
   has_exited();
   return Error{Cause::timed_out, "timed out after " + format_duration(command.timeout)};
 }
@@ -138,6 +139,16 @@ bool is_group_alive(const ProcessMark& leader) {
     const auto state = all_digits(id) ? state_of(id) : Result<ProcessState>();
     return state && !state->is_dead && state->group == static_cast<std::uint64_t>(leader.id);
   });
+}
+
+bool end_group(const ProcessMark& leader, Duration grace) {
+  const auto all_gone = [&] { return !is_group_alive(leader); };
+  if (all_gone()) return true;
+  ::kill(-leader.id, SIGTERM);
+  ::kill(-leader.id, SIGCONT);
+  if (wait_until(grace, all_gone)) return true;
+  ::kill(-leader.id, SIGKILL);
+  return wait_until(5s, all_gone);
 }
 
 Completion run_command(const Command& command) {

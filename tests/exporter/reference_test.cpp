@@ -6,6 +6,7 @@
 #include "collectors/collection.h"
 #include "exporter/cli/command_line.h"
 #include "exporter/metrics/metrics.h"
+#include "healing/shipped.h"
 #include "host/own_files.h"
 #include "manual.h"
 #include "model/counters.h"
@@ -127,6 +128,21 @@ TEST_CASE("The Azure page is current") {
     codes += row({std::string(known.extension), std::to_string(known.code),
                   std::string(known.meaning), std::string(known.advice)});
   check_tables("docs/azure.md", {{"sizes", sizes}, {"codes", codes}});
+}
+
+TEST_CASE("The remedies page is current, and each shipped remedy has its hook") {
+  std::string remedies = heading({"Name", "`args`", "Answers", "Disruptive", "Does"});
+  for (const ShippedRemedy& remedy : shipped_remedies()) {
+    Strings checks;
+    for (const std::string_view check : split_words(remedy.checks)) {
+      CHECK(contains(check_ids(), check));
+      checks.push_back(code(check));
+    }
+    CHECK(file_stamp(SOURCE_DIRECTORY "/healing/hooks/" + std::string(remedy.name)) != 0);
+    remedies += row({code(remedy.name), code(remedy.arguments), join(checks, ", "),
+                     remedy.disruptive ? "yes" : "no", std::string(remedy.does)});
+  }
+  check_tables("docs/remedies.md", {{"remedies", remedies}});
 }
 
 TEST_CASE("The man page and the completion are current") {

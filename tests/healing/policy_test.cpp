@@ -23,7 +23,7 @@ struct Healer {
   }
 
   void attempt(Ending ending) {
-    journal.begin_attempt({.remedy = next(), .started = now});
+    journal.add({.remedy = next(), .started = now});
     journal.end_attempt(ending, "", now);
   }
 
@@ -75,6 +75,43 @@ TEST_CASE_METHOD(Healer, "The next remedy takes over at the limit, after the coo
   CHECK(next() == "reinstall: max_attempts");
 }
 
+TEST_CASE_METHOD(Healer,
+                 "A long healthy spell gives the attempts back, and one with a gap does not") {
+  settings.max_attempts = 1;
+  attempt(Ending::healed);
+  const auto look = [&](Status status) {
+    journal.remedies = follow_healthy_spells(settings, journal.remedies,
+                                             {status, {{"driver_drift", status}}}, now);
+  };
+  wait(6 * 24h);
+  look(GENERATE(Status::warning, Status::unknown));
+  look(Status::ok);
+  wait(6 * 24h);
+  look(Status::ok);
+  CHECK(next() == "reload: max_attempts");
+  wait(24h);
+  look(Status::ok);
+  CHECK(next() == "reload");
+}
+
+TEST_CASE("A window is open on its days, and past midnight from the day on which it begins") {
+  using namespace std::chrono;
+  const auto is_open = [](std::string_view text, day date, Duration time) {
+    return Window::parse(text)->is_open(sys_days(2027y / January / date) + time);
+  };
+  const day friday{1};
+  CHECK(is_open("Mon-Fri 22:00-04:00", friday, 22h));
+  CHECK(is_open("Mon-Fri 22:00-04:00", friday + days(1), 4h - 1ms));
+  CHECK_FALSE(is_open("Mon-Fri 22:00-04:00", friday + days(1), 4h));
+  CHECK_FALSE(is_open("Mon-Fri 22:00-04:00", friday + days(3), 1h));
+  CHECK(is_open("saturday, Sun 0:00-24:00 UTC", friday + days(2), 24h - 1ms));
+  CHECK(is_open("Fri-Mon 01:00-02:00", friday + days(3), 1h));
+  CHECK_FALSE(is_open("01:00-02:00", friday, 59min));
+  for (const char* wrong :
+       {"", "Sat", "Sut 01:00-02:00", "1-2", "01:00-01:00", "01:00-25:00", "01:00-02:00 CET"})
+    CHECK_THAT(error_of(Window::parse(wrong)), Contains("is not a window"));
+}
+
 TEST_CASE_METHOD(Healer, "Info and other checks start nothing") {
   findings = {{.check = "driver_drift", .severity = Severity::info}, {.check = "port_down"}};
   CHECK(next() == "nothing");
@@ -82,8 +119,7 @@ TEST_CASE_METHOD(Healer, "Info and other checks start nothing") {
 
 TEST_CASE_METHOD(Healer, "The journal stays bounded, keeps its counts, and reads back whole") {
   for (int count = 0; count < 250; ++count) {
-    journal.begin_attempt(
-        {.remedy = "reload", .started = now, .findings = findings, .exit_code = 1});
+    journal.add({.remedy = "reload", .started = now, .findings = findings, .exit_code = 1});
     journal.end_attempt(Ending::failed, "it failed", now);
   }
   const auto read = parse_journal(to_text(journal));

@@ -3,40 +3,11 @@
 import json
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
-from harness import eventually
-from hosts.catalog import RELEASE
-
-REPAIR = 'echo 24.10-1.1.4 > "$IBMEDIC_ROOTFS/sys/module/mlx5_core/version"'
-
-
-@pytest.fixture
-def drifted(node):
-    node.write("/sys/module/mlx5_core/version", "23.10-2.1.3")
-    return node
-
-
-def configure(ibmedic, body, remedy=None, **settings):
-    hook = ibmedic.script("hook", f'echo "$IBMEDIC_ATTEMPT" >> {ibmedic.directory}/runs\n{body}')
-    remedy = {"name": "reinstall", "checks": ["driver_drift"], "command": [hook], **(remedy or {})}
-    healing = dict(mode="enforce", standalone=True, hold="0s", cooldown="0s", verify_timeout="0s")
-    ibmedic.configure(
-        expect={"driver": {"version": RELEASE}},
-        healing={**healing, "remedies": [remedy], **settings},
-    )
-
-
-def runs(ibmedic):
-    path = ibmedic.directory / "runs"
-    return path.read_text().split() if path.exists() else []
-
-
-def is_alive(process):
-    path = Path(f"/proc/{process}/stat")
-    return path.exists() and path.read_text().rsplit(")", 1)[1].split()[0] != "Z"
+from harness import eventually, is_alive
+from repairs import REPAIR, configure, runs
 
 
 def test_a_pass_repairs_and_the_journal_says_so(ibmedic, drifted):
@@ -64,9 +35,16 @@ def test_the_hooks_interface(ibmedic, drifted):
     ibmedic.run("heal", code=2, env={"TOKEN": "SECRET"})
     environment = dict(pair.split("=", 1) for pair in (out / "env").read_text().split("\0")[:-1])
     del environment["PATH"]
-    assert environment == dict(
-        IBMEDIC_REMEDY="reinstall", IBMEDIC_ATTEMPT="1", IBMEDIC_ROOTFS=str(ibmedic.root)
-    )
+    assert all(name.startswith("IBMEDIC_") for name in environment)
+    assert environment.items() >= dict(
+        IBMEDIC_REMEDY="reinstall",
+        IBMEDIC_ATTEMPT="1",
+        IBMEDIC_ROOTFS=str(ibmedic.root),
+        IBMEDIC_STEP="remedy",
+        IBMEDIC_FINDINGS="driver_drift:driver",
+        IBMEDIC_LOADED_VERSION="23.10-2.1.3",
+        IBMEDIC_EXPECT_VERSION="24.10-1.1.4.0",
+    ).items()
     [finding] = json.loads((out / "input").read_text())["findings"]
     assert (finding["check"], finding["observed"]) == ("driver_drift", "vendor 23.10-2.1.3")
     assert (out / "argument").read_text() == "$(reboot); *\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, TOOLS, Metrics, eventually, tool
+from harness import BINARY, SOURCE, TOOLS, Metrics, eventually, tool
 
 MODULES = """virtio_pci 9pnet_virtio 9p veth crc32_generic crc32c_generic ib_uverbs ib_umad rdma_ucm
 rdma_rxe ib_ipoib dummy""".split()
@@ -71,6 +71,7 @@ class Guest:
         shutil.copy(tool("busybox"), root / "bin")
         shutil.copy(Path(__file__).with_name("guest-init"), root / "init")
         shutil.copy(BINARY, root / "sbin")
+        shutil.copytree(SOURCE / "healing/hooks", root / "libexec/ibmedic")
         shutil.copytree("/etc/libibverbs.d", root / "etc/libibverbs.d")
         (root / "lib/x86_64-linux-gnu").symlink_to("/usr/lib/x86_64-linux-gnu")
         (root / "lib64").symlink_to("/usr/lib64")
@@ -103,6 +104,11 @@ class Guest:
         self.qemu.kill()
         self.qemu.communicate()
 
+    def reboot(self):
+        """As after a power cut. Only /share lasts."""
+        self.power_off()
+        self.boot()
+
     def _answer(self):
         readable = select.select([self.qemu.stdout], [], [], 300)[0]
         line = self.qemu.stdout.readline() if readable else b""
@@ -124,6 +130,9 @@ class Guest:
         self.run(f"install -D -m {mode} /share/upload {path}")
 
     def configure(self, **sections):
+        if "healing" in sections:
+            usual = {"mode": "enforce", "standalone": True, "boot_grace": "0s", "allow": ["volatile_state"]}
+            sections["healing"] = usual | sections["healing"]
         self.write("/etc/ibmedic/config.yaml", json.dumps(sections))
 
     def serve(self, flags=""):

@@ -71,7 +71,7 @@ def test_driver_drift_is_found_and_repaired(guest):
     guest.configure(
         expect={"driver": {"version": "2.0"}},
         collectors=RXE,
-        healing={"mode": "enforce", "hold": "1s", "standalone": True, "remedies": [remedy]},
+        healing={"hold": "1s", "remedies": [remedy]},
     )
     guest.serve("--collect.interval=1s")
     assert guest.scrape()("ibmedic_check_status", check="driver_drift") == 0

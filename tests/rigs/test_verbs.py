@@ -112,9 +112,7 @@ def test_nothing_of_the_stack_is_opened_while_a_hook_runs(guest):
         expect={"modules": ["absent"]},
         collectors={"verbs": {"interval": "1s"}},
         healing={
-            "mode": "enforce",
             "hold": "0s",
-            "standalone": True,
             "verify_timeout": "0s",
             "remedies": [remedy],
         },

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "healing/settings.h"
+
+namespace ibmedic {
+
+// What decides whether a remedy suits this node at all.
+struct NodeFacts {
+  std::string driver_owner = "host";
+  bool is_network_direct = false;
+  bool lacks_card = false;
+  bool has_working_port = false;
+};
+
+// Why the remedy cannot help here, or nothing if it may. Pure.
+std::optional<std::string> why_unfit(const HealingSettings& settings, const Remedy& remedy,
+                                     const NodeFacts& node);
+
+}  // namespace ibmedic

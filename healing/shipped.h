@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "healing/settings.h"
+
+namespace ibmedic {
+
+// A hook of healing/hooks/, and what a remedy that uses it gets by default.
+struct ShippedRemedy {
+  // `vendors` put an ordinary card's driver in place, which a Network Direct VM cannot use.
+  enum class Touches { no_driver, any_driver, vendors };
+
+  std::string_view name;
+  std::string_view checks;  // parted by spaces
+  bool disruptive;
+  Touches touches;
+  std::string_view arguments;
+  std::string_view does;
+};
+
+constexpr std::string_view extension_remedy = "rerun-extension";
+
+std::span<const ShippedRemedy> shipped_remedies();
+const ShippedRemedy* find_shipped(std::string_view name);
+// Also for a remedy that names the hook by its path.
+const ShippedRemedy* shipped_hook_of(const Remedy& remedy);
+
+}  // namespace ibmedic

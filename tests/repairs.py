@@ -1,0 +1,50 @@
+"""For the tests of healing: a remedy whose hook works on the scratch tree."""
+
+import json
+
+from hosts.catalog import RELEASE
+
+REPAIR = 'echo 24.10-1.1.4 > "$IBMEDIC_ROOTFS/sys/module/mlx5_core/version"'
+# The scratch folder may be in memory.
+AT_ONCE = dict(
+    mode="enforce",
+    standalone=True,
+    hold="0s",
+    cooldown="0s",
+    verify_timeout="0s",
+    allow=["volatile_state"],
+)
+
+
+def configure(ibmedic, body, remedy=None, expect=None, **settings):
+    hook = ibmedic.script("hook", f'echo "$IBMEDIC_ATTEMPT" >> {ibmedic.directory}/runs\n{body}')
+    remedy = {"name": "reinstall", "checks": ["driver_drift"], "command": [hook], **(remedy or {})}
+    ibmedic.configure(
+        expect={"driver": {"version": RELEASE}, **(expect or {})},
+        healing={**AT_ONCE, "remedies": [remedy], **settings},
+    )
+
+
+def runs(ibmedic):
+    path = ibmedic.directory / "runs"
+    return path.read_text().split() if path.exists() else []
+
+
+def step(ibmedic, name, body=""):
+    """A command that adds its name to the runs."""
+    return [ibmedic.script(name, f"echo {name} >> {ibmedic.directory}/runs\n{body}")]
+
+
+def blocked_by(ibmedic, **options):
+    """Runs a pass that must start nothing. The gates must show in all the same places."""
+    before = runs(ibmedic)
+    said = ibmedic.run("heal", code=1, **options).stdout
+    reasons = set(ibmedic.metrics().each("ibmedic_healing_blocked", "reason"))
+    status = ibmedic.run("status").stdout
+    assert runs(ibmedic) == before
+    assert all(f"({reason})" in said and f"({reason})" in status for reason in reasons)
+    return reasons
+
+
+def attempts(ibmedic):
+    return json.loads(ibmedic.run("heal", "history", "--format=json").stdout)["remedies"]

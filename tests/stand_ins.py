@@ -1,0 +1,79 @@
+"""Scripts in a scratch tree that stand in for the node's tools. Each call is written down."""
+
+import shutil
+
+from harness import SOURCE
+from hosts.catalog import RELEASE
+from hosts.node import KERNEL, Node
+from repairs import AT_ONCE
+
+FIND_MODULE = 'for name; do :; done; file=$(find $R/lib/modules/$K -name "$name.ko" | grep .) || exit 1'
+FACT = r'fact() { tr "\0" "\n" <$file | sed -n "s/^$1=//p"; }'
+KMOD = {
+    "modinfo": f"""K=$2; {FIND_MODULE}; {FACT}
+        if [ $3 = -F ]; then fact $4; else echo $file; fi""",
+    "modprobe": f"""{FIND_MODULE}; {FACT}
+        [ $1 != --dry-run ] || exit 0
+        [ ! -e $R/refuses-$name ] || exit 1
+        mkdir -p $R/sys/module/$name
+        for key in version srcversion; do
+          [ -z "$(fact $key)" ] || fact $key >$R/sys/module/$name/$key
+        done""",
+    "rmmod": """[ -z "$(ls $R/sys/module/$1/holders 2>/dev/null)" ] && [ ! -e $R/keeps-$1 ] || exit 1
+        rm -r $R/sys/module/$1; rm -f $R/sys/module/*/holders/$1""",
+    "ip": """case "$*" in
+        "-o address show dev ib0"*) echo "2: ib0 inet 172.16.0.11/16 scope global ib0" ;;
+        "route show dev ib0") echo "10.9.0.0/16 via 172.16.0.1" ;;
+        "link set dev "*" up") cd $R/sys/class/net/$4; echo 0x1003 >flags; echo up >operstate ;;
+        "link set dev "*" mtu "*) echo $(($6 > 4092 ? 2044 : $6)) >$R/sys/class/net/$4/mtu ;;
+        esac""",
+}
+READS = ("modinfo", "modprobe --dry-run", "ip -o", "ip route show", "systemctl cat", "rpm -q", "dpkg")
+
+
+class StandIns:
+    def __init__(self, ibmedic, node):
+        self.ibmedic, self.node = ibmedic, node
+        # The checkout may be one that its group can write to.
+        self.hooks = ibmedic.directory / "hooks"
+        shutil.copytree(SOURCE / "healing/hooks", self.hooks)
+        for path in [self.hooks, *self.hooks.rglob("*")]:
+            path.chmod(0o755)
+        for name, body in KMOD.items():
+            self.add(f"/usr/sbin/{name}", body)
+        self.add_headers()
+
+    def add(self, path, body=""):
+        start = f'R={self.node.root}; K={KERNEL}; echo "${{0##*/}} $*" >>$R/calls'
+        self.node.write(path, f"#!/bin/sh\n{start}\n{body}")
+        self.node.path(path).chmod(0o755)
+
+    def add_headers(self, kernel=KERNEL):
+        self.node.write(f"/lib/modules/{kernel}/build/Makefile", "")
+
+    def installs(self, release=RELEASE, kernel=KERNEL):
+        """A line of shell that puts that release on disk."""
+        staged = Node(self.ibmedic.directory / f"staged-{release}")
+        staged.driver.install(release, kernel)
+        return f"rm -rf $R/lib/modules/{kernel}/kernel; cp -r {staged.root}/lib {staged.root}/usr $R"
+
+    def configure(self, *remedies, expect=None, **settings):
+        healing = {**AT_ONCE, "hooks_directory": self.hooks, "remedies": remedies, **settings}
+        self.ibmedic.configure(expect={"driver": {"version": RELEASE}} if expect is None else expect, healing=healing)
+
+    def changes(self):
+        """The calls so far, but for those that only look."""
+        calls = self.node.path("/calls")
+        lines = calls.read_text().splitlines() if calls.exists() else []
+        looks = ("--simulate", "--assumeno", "--dry-run", "--test")
+        return [line for line in lines if not line.startswith(READS) and not any(flag in line for flag in looks)]
+
+    def heal(self, code=0):
+        return self.ibmedic.run("heal", code=code).stdout
+
+    def refusal(self):
+        """Why a pass starts nothing. It must change nothing, and cost no attempt."""
+        before = self.changes(), self.ibmedic.results()
+        said = self.heal(1)
+        assert (self.changes(), self.ibmedic.results()) == before
+        return said
