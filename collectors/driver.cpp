@@ -112,16 +112,16 @@ class DriverReader : public SlowReader<Driver> {
     const std::string next = driver.next_kernel.or_empty().release;
     const bool wants_others = !driver.installed || driver.installed->flavor == Flavor::inbox;
     std::size_t others = 0;
-    for (auto kernel = installed.rbegin(); kernel != installed.rend(); ++kernel) {
-      const bool boots = *kernel == running || *kernel == next;
+    for (const std::string& kernel : Strings(installed.rbegin(), installed.rend())) {
+      const bool boots = kernel == running || kernel == next;
       if (!boots && (!wants_others || ++others > other_kernel_limit)) continue;
-      auto modules = installed_.index(*kernel, configured).then([&](const ModuleIndex& index) {
+      auto modules = installed_.index(kernel, configured).then([&](const ModuleIndex& index) {
         return read_modules(index, configured, boots);
       });
-      if (modules) driver.kernels.emplace_back(std::move(*modules)).kernel = *kernel;
+      if (modules) driver.kernels.emplace_back(std::move(*modules)).kernel = kernel;
       // Not knowing must not pass for a kernel without a driver.
-      if (modules.failed() && *kernel == next) driver.next_kernel = modules.error();
-      if (modules.failed() && *kernel == running) driver.installed = modules.error();
+      if (modules.failed() && kernel == next) driver.next_kernel = modules.error();
+      if (modules.failed() && kernel == running) driver.installed = modules.error();
     }
   }
 

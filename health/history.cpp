@@ -324,9 +324,9 @@ bool History::accept(const std::string& subject, const Snapshot& snapshot) {
 
   return std::erase_if(ports, [&](const auto& entry) {
            const PortRecord& record = entry.second;
-           return record.gone_since &&
-                  (subject == record.card || subject == record.device ||
-                   subject == fmt::format("{}:{}", record.device, record.number));
+           const Strings names{record.card, record.device,
+                               fmt::format("{}:{}", record.device, record.number)};
+           return record.gone_since && contains(names, subject);
          }) > 0;
 }
 

@@ -7,7 +7,9 @@ from hosts.catalog import RELEASE
 from hosts.node import KERNEL, Node
 from repairs import AT_ONCE
 
-FIND_MODULE = 'for name; do :; done; file=$(find $R/lib/modules/$K -name "$name.ko" | grep .) || exit 1'
+FIND_MODULE = (
+    'for name; do :; done; file=$(find $R/lib/modules/$K -name "$name.ko" | grep .) || exit 1'
+)
 FACT = r'fact() { tr "\0" "\n" <$file | sed -n "s/^$1=//p"; }'
 KMOD = {
     "modinfo": f"""K=$2; {FIND_MODULE}; {FACT}
@@ -28,7 +30,15 @@ KMOD = {
         "link set dev "*" mtu "*) echo $(($6 > 4092 ? 2044 : $6)) >$R/sys/class/net/$4/mtu ;;
         esac""",
 }
-READS = ("modinfo", "modprobe --dry-run", "ip -o", "ip route show", "systemctl cat", "rpm -q", "dpkg")
+READS = (
+    "modinfo",
+    "modprobe --dry-run",
+    "ip -o",
+    "ip route show",
+    "systemctl cat",
+    "rpm -q",
+    "dpkg",
+)
 
 
 class StandIns:
@@ -55,18 +65,26 @@ class StandIns:
         """A line of shell that puts that release on disk."""
         staged = Node(self.ibmedic.directory / f"staged-{release}")
         staged.driver.install(release, kernel)
-        return f"rm -rf $R/lib/modules/{kernel}/kernel; cp -r {staged.root}/lib {staged.root}/usr $R"
+        return (
+            f"rm -rf $R/lib/modules/{kernel}/kernel; cp -r {staged.root}/lib {staged.root}/usr $R"
+        )
 
     def configure(self, *remedies, expect=None, **settings):
         healing = {**AT_ONCE, "hooks_directory": self.hooks, "remedies": remedies, **settings}
-        self.ibmedic.configure(expect={"driver": {"version": RELEASE}} if expect is None else expect, healing=healing)
+        self.ibmedic.configure(
+            expect={"driver": {"version": RELEASE}} if expect is None else expect, healing=healing
+        )
 
     def changes(self):
         """The calls so far, but for those that only look."""
         calls = self.node.path("/calls")
         lines = calls.read_text().splitlines() if calls.exists() else []
         looks = ("--simulate", "--assumeno", "--dry-run", "--test")
-        return [line for line in lines if not line.startswith(READS) and not any(flag in line for flag in looks)]
+        return [
+            line
+            for line in lines
+            if not line.startswith(READS) and not any(flag in line for flag in looks)
+        ]
 
     def heal(self, code=0):
         return self.ibmedic.run("heal", code=code).stdout

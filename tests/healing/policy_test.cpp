@@ -72,7 +72,7 @@ TEST_CASE_METHOD(Healer, "The next remedy takes over at the limit, after the coo
   CHECK(next() == "reinstall: cooldown");
   wait(30min);
   attempt(Ending::failed);
-  CHECK(next() == "reinstall: max_attempts");
+  CHECK(next() == "reload: max_attempts");
 }
 
 TEST_CASE_METHOD(Healer,

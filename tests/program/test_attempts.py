@@ -18,8 +18,11 @@ SENTINEL = "/var/run/reboot-required"
 
 
 def with_steps(ibmedic, body, before="", after="", **settings):
-    steps = {"before": step(ibmedic, "before", before), "rollback": step(ibmedic, "rollback"),
-             "after": [step(ibmedic, "after", after), step(ibmedic, "last")]}
+    steps = {
+        "before": step(ibmedic, "before", before),
+        "rollback": step(ibmedic, "rollback"),
+        "after": [step(ibmedic, "after", after), step(ibmedic, "last")],
+    }
     configure(ibmedic, body, steps, **settings)
 
 
@@ -80,13 +83,17 @@ def test_lustre_blocks_until_a_before_step_has_removed_all_of_it(ibmedic, lustre
 
 @pytest.mark.parametrize("forgotten", [None, *BRING_BACK])
 def test_what_is_not_back_afterwards_fails_the_repair(ibmedic, lustre, forgotten):
-    after = "; ".join(["cd $IBMEDIC_ROOTFS", *(line for name, line in BRING_BACK.items() if name != forgotten)])
+    after = "; ".join(
+        ["cd $IBMEDIC_ROOTFS", *(line for name, line in BRING_BACK.items() if name != forgotten)]
+    )
     with_steps(ibmedic, REPAIR, UNLOAD, after)
     said = ibmedic.run("heal", code=2 if forgotten else 0).stdout
     assert (f"{forgotten} was" if forgotten else "healed") in said
 
 
-def test_the_retry_after_a_broken_install_is_judged_against_the_first_attempts_ports(ibmedic, big_node):
+def test_the_retry_after_a_broken_install_is_judged_against_the_first_attempts_ports(
+    ibmedic, big_node
+):
     big_node.write("/sys/module/mlx5_core/version", "23.10-2.1.3")
     both = {"checks": ["driver_drift", "driver_missing"]}
     configure(ibmedic, "exit 1", both)
@@ -121,7 +128,10 @@ def test_a_repair_that_every_boot_undoes_stops_at_the_limit(ibmedic, node):
 
 
 def test_remedies_escalate_in_the_configs_order(ibmedic, drifted):
-    remedies = [{"name": name, "checks": ["driver_drift"], "command": step(ibmedic, name)} for name in ("gentle", "rough")]
+    remedies = [
+        {"name": name, "checks": ["driver_drift"], "command": step(ibmedic, name)}
+        for name in ("gentle", "rough")
+    ]
     configure(ibmedic, "", remedies=remedies, max_attempts=2)
     for code in (2, 2, 2, 2, 1):
         ibmedic.run("heal", code=code)
@@ -180,7 +190,11 @@ def test_a_restart_of_the_exporter_neither_kills_the_hook_nor_starts_another(ibm
         server.process.wait()
         server = ibmedic.serve("--collect.interval=100ms")
         log = ibmedic.state / "hook.log"
-        eventually(lambda: server.scrape()("ibmedic_healing_running") == 1 and log.exists() and "working" in log.read_text())
+        eventually(
+            lambda: server.scrape()("ibmedic_healing_running") == 1
+            and log.exists()
+            and "working" in log.read_text()
+        )
     finally:
         (ibmedic.directory / "go").touch()
     eventually(lambda: server.scrape()("ibmedic_healing_running") == 0)
@@ -207,7 +221,12 @@ def test_sigkill_at_200_random_moments_loses_and_doubles_no_attempt(ibmedic, dri
     """An attempt is counted just before its hook starts, so a kill can leave one that never ran."""
     alone = f"mkdir {ibmedic.directory}/inside || echo twice >> {ibmedic.directory}/runs"
     steps = {"before": ["/bin/true"], "after": ["/bin/true"]}
-    configure(ibmedic, f"{alone}; sleep 0.01; rmdir {ibmedic.directory}/inside; exit 1", steps, max_attempts=1000)
+    configure(
+        ibmedic,
+        f"{alone}; sleep 0.01; rmdir {ibmedic.directory}/inside; exit 1",
+        steps,
+        max_attempts=1000,
+    )
     began = time.monotonic()
     ibmedic.run("heal", code=2)
     length = time.monotonic() - began
@@ -222,13 +241,17 @@ def test_sigkill_at_200_random_moments_loses_and_doubles_no_attempt(ibmedic, dri
         if journal[-1]["result"] == "running":
             cut_in.add(journal[-1]["steps"][-1]["step"])
             eventually(lambda: not is_alive(journal[-1]["process_id"]))
-        entries |= {entry["started"]["steady"]: entry for entry in journal}
+        entries |= {str(entry["started"]): entry for entry in journal}
     eventually(lambda: ibmedic.run("heal", code=None).returncode == 2)
-    entries |= {entry["started"]["steady"]: entry for entry in ibmedic.journal()}
+    entries |= {str(entry["started"]): entry for entry in ibmedic.journal()}
 
     numbers = [entry["attempt"] for entry in entries.values()]
     assert numbers == list(range(1, attempts(ibmedic)["reinstall"]["attempts"] + 1))
-    started = {str(entry["attempt"]) for entry in entries.values() if "remedy" in [each["step"] for each in entry["steps"]]}
+    started = {
+        str(entry["attempt"])
+        for entry in entries.values()
+        if "remedy" in [each["step"] for each in entry["steps"]]
+    }
     ended = {str(entry["attempt"]) for entry in entries.values() if "exit_code" in entry}
     assert len(set(runs(ibmedic))) == len(runs(ibmedic))
     assert ended <= set(runs(ibmedic)) <= started
@@ -240,7 +263,9 @@ def test_the_listening_process_can_start_nothing_and_keeps_two_capabilities(ibme
     configure(ibmedic, f"grep CapEff /proc/self/status > {ibmedic.directory}/hooks; {REPAIR}")
     trace = ibmedic.directory / "trace"
     server = ibmedic.serve()
-    tracer = ibmedic.start([tool("strace"), "-f", "-o", trace, "-e", "%process", "-p", server.process.pid])
+    tracer = ibmedic.start(
+        [tool("strace"), "-f", "-o", trace, "-e", "%process", "-p", server.process.pid]
+    )
     eventually(lambda: server.scrape() and ibmedic.results() == ["healed"])
     tracer.stop()
     assert "exec" not in trace.read_text()

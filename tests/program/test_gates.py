@@ -79,20 +79,38 @@ CLOSED = {
     "ufm": ("subnet_manager busy", process("ufm", "/dev/infiniband/issm0")),
     "route over ipoib": ("default_route", lambda node: route(node, "ib0")),
     "route over vlan": ("default_route", lambda node: (vlan_on_bond(node), route(node, "bond0.7"))),
-    "ipv6 route": ("default_route", file("/proc/1/net/ipv6_route", f"{'0' * 32} 00 {'0' * 32} 00 {'0' * 32} 0 0 0 3 ib0")),
+    "ipv6 route": (
+        "default_route",
+        file("/proc/1/net/ipv6_route", f"{'0' * 32} 00 {'0' * 32} 00 {'0' * 32} 0 0 0 3 ib0"),
+    ),
     "routes unreadable": ("default_route", unreadable("/proc/1/net/route")),
     "nfs over ipoib": ("network_mount", mount(NFS.format("172.16.3.4"))),
     "nfs over vlan": (
         "network_mount",
-        lambda node: (vlan_on_bond(node), route(node, "bond0.7", "0000A8C0", "00FFFFFF"), mount(NFS.format("192.168.0.9"))(node)),
+        lambda node: (
+            vlan_on_bond(node),
+            route(node, "bond0.7", "0000A8C0", "00FFFFFF"),
+            mount(NFS.format("192.168.0.9"))(node),
+        ),
     ),
     "server unknown": ("network_mount", mount("mon.example:/ /ceph ceph rw 0 0")),
     "dnf": ("package_manager", process("dnf", "/dev/null")),
-    "unattended upgrade": ("package_manager", process("unattended-upgr", "/var/lib/dpkg/lock-frontend")),
+    "unattended upgrade": (
+        "package_manager",
+        process("unattended-upgr", "/var/lib/dpkg/lock-frontend"),
+    ),
     "processes unreadable": ("package_manager busy subnet_manager", unreadable("/proc/77/fd")),
     "extension": ("extension", lambda node: node.add_extension("transitioning")),
-    "gpu extension": ("extension", lambda node: node.add_extension("transitioning", name="Microsoft.HpcCompute.NvidiaGpuDriverLinux")),
-    "extension half written": ("extension", lambda node: node.write(node.add_extension() + "/status/0.status", "[{")),
+    "gpu extension": (
+        "extension",
+        lambda node: node.add_extension(
+            "transitioning", name="Microsoft.HpcCompute.NvidiaGpuDriverLinux"
+        ),
+    ),
+    "extension half written": (
+        "extension",
+        lambda node: node.write(node.add_extension() + "/status/0.status", "[{"),
+    ),
     "just booted": ("boot_grace", lambda node: node.boot(seconds_ago=400)),
     "uptime unreadable": ("boot_grace", file("/proc/uptime", "soon")),
     "driver from a container": ("cannot_help", file("/run/mellanox/drivers/usr", "")),
@@ -107,7 +125,9 @@ OPEN = {
     "local nvme": file("/sys/class/nvme/nvme0/transport", "pcie"),
     "no vfs": file("/sys/class/infiniband/mlx5_0/device/sriov_numvfs", 0),
     "accelerated networking": accelerated_networking,
-    "another extension long silent": lambda node: node.add_extension("transitioning", name="Microsoft.Azure.Monitor", age=7200),
+    "another extension long silent": lambda node: node.add_extension(
+        "transitioning", name="Microsoft.Azure.Monitor", age=7200
+    ),
     "no mount table": lambda node: node.remove("/proc/1"),
 }
 
@@ -150,7 +170,9 @@ def small_disk(ibmedic):
     return lambda size: ["unshare", "-m", "sh", "-c", script, ibmedic.state, size]
 
 
-def test_a_diskless_node_gets_no_disruptive_repair_unless_that_is_accepted(ibmedic, drifted, small_disk):
+def test_a_diskless_node_gets_no_disruptive_repair_unless_that_is_accepted(
+    ibmedic, drifted, small_disk
+):
     configure(ibmedic, REPAIR, allow=[])
     assert "(volatile_state)" in ibmedic.run("heal", code=1, wrapper=small_disk("64m")).stdout
     drifted.write("/proc/1/mounts", "rootfs / rootfs rw 0 0")
@@ -169,7 +191,10 @@ def test_a_full_disk_blocks_and_says_so(ibmedic, drifted, small_disk, size):
 
 def test_the_maintenance_window(ibmedic, drifted):
     def window(start, end):
-        return "-".join(time.strftime("%H:%M", time.gmtime(time.time() + 3600 * hours)) for hours in (start, end))
+        return "-".join(
+            time.strftime("%H:%M", time.gmtime(time.time() + 3600 * hours))
+            for hours in (start, end)
+        )
 
     configure(ibmedic, REPAIR, maintenance_windows=[window(2, 3)])
     assert blocked_by(ibmedic) == {"window"}
@@ -177,7 +202,9 @@ def test_the_maintenance_window(ibmedic, drifted):
     ibmedic.run("heal")
 
 
-@pytest.mark.parametrize("name, mode", [("hook", 0o757), ("hook", 0o775), ("config.yaml", 0o666), (".", 0o777)])
+@pytest.mark.parametrize(
+    "name, mode", [("hook", 0o757), ("hook", 0o775), ("config.yaml", 0o666), (".", 0o777)]
+)
 def test_what_others_can_write_to_is_not_run(ibmedic, drifted, name, mode):
     configure(ibmedic, REPAIR, {"gates": [ibmedic.directory / "hook"]})
     (ibmedic.directory / name).chmod(mode)
@@ -199,7 +226,9 @@ def test_a_link_is_judged_by_where_it_leads_and_a_sticky_folder_is_fine(ibmedic,
 
 
 def test_an_operators_gate_blocks_and_its_output_goes_nowhere(ibmedic, drifted):
-    gate = ibmedic.script("gate", f'echo SECRET; [ -e {ibmedic.directory}/go ] && [ "$IBMEDIC_STEP" = gate ]')
+    gate = ibmedic.script(
+        "gate", f'echo SECRET; [ -e {ibmedic.directory}/go ] && [ "$IBMEDIC_STEP" = gate ]'
+    )
     configure(ibmedic, REPAIR, gates=[gate])
     assert blocked_by(ibmedic) == {"gate_command"}
     server = ibmedic.serve()
@@ -212,7 +241,11 @@ def test_an_operators_gate_blocks_and_its_output_goes_nowhere(ibmedic, drifted):
 def test_a_gate_that_closes_at_the_last_moment_still_stops_the_hook(ibmedic, drifted):
     flag = ibmedic.directory / "asked"
     job = f"mkdir -p {ibmedic.root}/proc/9/fd; ln -s /dev/infiniband/uverbs0 {ibmedic.root}/proc/9/fd/3"
-    configure(ibmedic, REPAIR, gates=[ibmedic.script("gate", f"if [ -e {flag} ]; then {job}; fi; touch {flag}")])
+    configure(
+        ibmedic,
+        REPAIR,
+        gates=[ibmedic.script("gate", f"if [ -e {flag} ]; then {job}; fi; touch {flag}")],
+    )
     assert blocked_by(ibmedic) == {"busy"}
     assert ibmedic.results() == []
 

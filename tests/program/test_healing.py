@@ -36,15 +36,18 @@ def test_the_hooks_interface(ibmedic, drifted):
     environment = dict(pair.split("=", 1) for pair in (out / "env").read_text().split("\0")[:-1])
     del environment["PATH"]
     assert all(name.startswith("IBMEDIC_") for name in environment)
-    assert environment.items() >= dict(
-        IBMEDIC_REMEDY="reinstall",
-        IBMEDIC_ATTEMPT="1",
-        IBMEDIC_ROOTFS=str(ibmedic.root),
-        IBMEDIC_STEP="remedy",
-        IBMEDIC_FINDINGS="driver_drift:driver",
-        IBMEDIC_LOADED_VERSION="23.10-2.1.3",
-        IBMEDIC_EXPECT_VERSION="24.10-1.1.4.0",
-    ).items()
+    assert (
+        environment.items()
+        >= dict(
+            IBMEDIC_REMEDY="reinstall",
+            IBMEDIC_ATTEMPT="1",
+            IBMEDIC_ROOTFS=str(ibmedic.root),
+            IBMEDIC_STEP="remedy",
+            IBMEDIC_FINDINGS="driver_drift:driver",
+            IBMEDIC_LOADED_VERSION="23.10-2.1.3",
+            IBMEDIC_EXPECT_VERSION="24.10-1.1.4.0",
+        ).items()
+    )
     [finding] = json.loads((out / "input").read_text())["findings"]
     assert (finding["check"], finding["observed"]) == ("driver_drift", "vendor 23.10-2.1.3")
     assert (out / "argument").read_text() == "$(reboot); *\n"

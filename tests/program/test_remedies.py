@@ -35,7 +35,11 @@ def stale(tools, node):
     node.driver.load(OLD)
     node.write(f"/lib/modules/{KERNEL}/updates/nvidia_peermem.ko", "")
     node.mkdir("/sys/module/nvidia_peermem")
-    for module, holders in {"ib_core": "ib_ipoib ib_umad ib_uverbs mlx5_ib", "mlx5_core": "mlx5_ib", "ib_uverbs": "nvidia_peermem"}.items():
+    for module, holders in {
+        "ib_core": "ib_ipoib ib_umad ib_uverbs mlx5_ib",
+        "mlx5_core": "mlx5_ib",
+        "ib_uverbs": "nvidia_peermem",
+    }.items():
         node.write_all(f"/sys/module/{module}/holders", **dict.fromkeys(holders.split(), ""))
     tools.configure(RELOAD)
     return tools
@@ -53,7 +57,11 @@ def test_load_modules(tools, node):
 def test_a_reload_restores_modules_and_ipoib(stale, node):
     stale.heal()
     changes = stale.changes()
-    assert changes.index("rmmod nvidia_peermem") < changes.index("rmmod ib_uverbs") < changes.index("rmmod ib_core")
+    assert (
+        changes.index("rmmod nvidia_peermem")
+        < changes.index("rmmod ib_uverbs")
+        < changes.index("rmmod ib_core")
+    )
     assert "modprobe -- nvidia_peermem" in changes
     assert changes[-4:] == [
         "ip link set dev ib0 mtu 2044",
@@ -64,7 +72,9 @@ def test_a_reload_restores_modules_and_ipoib(stale, node):
 
 
 def test_a_reload_goes_through_openibd_and_never_forces_it(stale):
-    stale.add("/etc/init.d/openibd", "rm -r $R/sys/module/mlx5_core; $R/usr/sbin/modprobe mlx5_core")
+    stale.add(
+        "/etc/init.d/openibd", "rm -r $R/sys/module/mlx5_core; $R/usr/sbin/modprobe mlx5_core"
+    )
     stale.heal()
     assert stale.changes()[:2] == ["rmmod nvidia_peermem", "openibd restart"]
 
@@ -72,13 +82,19 @@ def test_a_reload_goes_through_openibd_and_never_forces_it(stale):
 def test_a_reload_that_cannot_unload_puts_everything_back(stale, node):
     node.write("/keeps-ib_core", "")
     assert "cannot be unloaded" in stale.heal(2)
-    assert all(node.path(f"/sys/module/{name}").exists() for name in ["ib_umad", "mlx5_ib", "nvidia_peermem"])
+    assert all(
+        node.path(f"/sys/module/{name}").exists()
+        for name in ["ib_umad", "mlx5_ib", "nvidia_peermem"]
+    )
 
 
 def test_unloading_works_and_loading_fails_until_the_limit(ibmedic, stale, node):
     node.write("/refuses-mlx5_core", "")
-    stale.configure({**RELOAD, "checks": ["driver_drift", "module_missing"]}, max_attempts=2,
-                    expect={"driver": {"version": RELEASE}, "modules": ["mlx5_core"]})
+    stale.configure(
+        {**RELOAD, "checks": ["driver_drift", "module_missing"]},
+        max_attempts=2,
+        expect={"driver": {"version": RELEASE}, "modules": ["mlx5_core"]},
+    )
     assert "cannot be loaded again" in stale.heal(2)
     stale.heal(2)
     assert "(max_attempts)" in stale.heal(1)
@@ -107,7 +123,10 @@ def ofed(*arguments):
 def test_a_reload_that_cannot_help_gives_its_turn_to_the_installer(ibmedic, old):
     old.configure(RELOAD, ofed(add_bundle(old)))
     said = ibmedic.run("heal", "--healing.mode=dry-run").stdout
-    assert "a reload cannot help" in said and f"would run `mlnxofedinstall --without-fw-update` of {RELEASE}" in said
+    assert (
+        "a reload cannot help" in said
+        and f"would run `mlnxofedinstall --without-fw-update` of {RELEASE}" in said
+    )
     assert old.changes() == []
     old.heal()
     assert old.changes()[0] == "mlnxofedinstall --without-fw-update"
@@ -125,7 +144,10 @@ def test_a_packed_bundle_is_checked_and_built_for_an_unlisted_kernel(old, node):
     assert "headers" in old.refusal()
     old.add_headers()
     old.heal()
-    assert old.changes()[0] == "mlnxofedinstall --without-fw-update --hpc --add-kernel-support --skip-repo"
+    assert (
+        old.changes()[0]
+        == "mlnxofedinstall --without-fw-update --hpc --add-kernel-support --skip-repo"
+    )
     assert not list(node.path("/var/tmp").iterdir())
 
 
@@ -145,7 +167,10 @@ def test_only_the_expected_release_is_installed(old, release, expected, reason):
 
 def test_a_bundle_that_lacks_something_is_refused(old, node):
     bundle = add_bundle(old)
-    for arguments, reason in [(["/opt/nothing"], "does not exist"), ([bundle, "--", "--force-fw-update"], "flash firmware")]:
+    for arguments, reason in [
+        (["/opt/nothing"], "does not exist"),
+        ([bundle, "--", "--force-fw-update"], "flash firmware"),
+    ]:
         old.configure(ofed(*arguments))
         assert reason in old.refusal()
     old.configure(ofed(bundle))
@@ -155,7 +180,10 @@ def test_a_bundle_that_lacks_something_is_refused(old, node):
 
 def test_packages_that_depend_on_the_old_stack_go_only_if_listed(old):
     complaint = r"Those packages should be removed before uninstalling it:\n\nlustre-client ucx\n\nTo force it"
-    bundle = add_bundle(old, body=f"""case "$*" in *--force*) {old.installs()} ;; *) printf '{complaint}'; exit 174 ;; esac""")
+    bundle = add_bundle(
+        old,
+        body=f"""case "$*" in *--force*) {old.installs()} ;; *) printf '{complaint}'; exit 174 ;; esac""",
+    )
     old.configure(ofed(bundle, "--may-remove=ucx"))
     assert "it would remove lustre-client;" in old.heal(2)
     assert old.changes() == ["mlnxofedinstall --without-fw-update"]
@@ -163,7 +191,9 @@ def test_packages_that_depend_on_the_old_stack_go_only_if_listed(old):
     old.heal()
 
 
-@pytest.mark.parametrize("code, text", [(28, "disk space"), (172, "lacks packages"), (1, "may have removed")])
+@pytest.mark.parametrize(
+    "code, text", [(28, "disk space"), (172, "lacks packages"), (1, "may have removed")]
+)
 def test_the_installers_exit_codes_are_explained(old, code, text):
     old.configure(ofed(add_bundle(old, body=f"exit {code}")))
     assert text in old.heal(2)
@@ -179,31 +209,55 @@ def test_a_driver_that_cannot_be_reloaded_needs_a_reboot(old, node, arguments):
 
 
 def apt_plan(changes):
-    lines = {"install": "Inst {} ({} Repo [all])", "downgrade": "Inst {} [99] ({} Repo [all])", "remove": "Remv {} [{}]"}
+    lines = {
+        "install": "Inst {} ({} Repo [all])",
+        "downgrade": "Inst {} [99] ({} Repo [all])",
+        "remove": "Remv {} [{}]",
+    }
     return "\n".join(lines[verb].format(name, version) for verb, name, version in changes)
 
 
 def dnf_plan(changes):
-    titles = {"install": "Installing", "downgrade": "Downgrading", "remove": "Removing dependent packages"}
-    rows = [f"{titles[verb]}:\n {name}\n      x86_64  {version}  repo  1 M" for verb, name, version in changes]
-    return "\n".join(["=====", " Package  Arch  Version", "=====", *rows, "", "Transaction Summary"])
+    titles = {
+        "install": "Installing",
+        "downgrade": "Downgrading",
+        "remove": "Removing dependent packages",
+    }
+    rows = [
+        f"{titles[verb]}:\n {name}\n      x86_64  {version}  repo  1 M"
+        for verb, name, version in changes
+    ]
+    return "\n".join(
+        ["=====", " Package  Arch  Version", "=====", *rows, "", "Transaction Summary"]
+    )
 
 
 def zypper_plan(changes):
-    return "\n".join(f'<to-{verb}>\n<solvable type="package" name="{name}" edition="{version}"/>\n</to-{verb}>' for verb, name, version in changes)
+    return "\n".join(
+        f'<to-{verb}>\n<solvable type="package" name="{name}" edition="{version}"/>\n</to-{verb}>'
+        for verb, name, version in changes
+    )
 
 
-@pytest.mark.parametrize("manager, plan", [("apt-get", apt_plan), ("dnf", dnf_plan), ("zypper", zypper_plan)])
+@pytest.mark.parametrize(
+    "manager, plan", [("apt-get", apt_plan), ("dnf", dnf_plan), ("zypper", zypper_plan)]
+)
 def test_packages_are_installed_only_after_a_harmless_rehearsal(old, node, manager, plan):
     old.add("/usr/bin/dpkg", "[ $4 = 99 ]")
-    old.add(f"/usr/bin/{manager}", f"""case "$*" in *--simulate*|*--assumeno*|*--dry-run*) cat $R/plan ;; *) {old.installs()} ;; esac""")
+    old.add(
+        f"/usr/bin/{manager}",
+        f"""case "$*" in *--simulate*|*--assumeno*|*--dry-run*) cat $R/plan ;; *) {old.installs()} ;; esac""",
+    )
     old.configure({"use": "install-packages", "args": ["doca-ofed", "--may-remove=ucx"]})
     right = ("install", "mlnx-ofed-kernel-dkms", "24.10.OFED.24.10.1.1.4.1-1")
     for changes, reason in [
         ([right, ("remove", "lustre-client", "2.15")], "it would remove lustre-client;"),
         ([right, ("install", "mlnx-fw-updater", "24.10")], "flash"),
         ([("downgrade", "doca-ofed", "2.5.0")], "is older than the installed one"),
-        ([("install", "mlnx-ofed-kernel-dkms", "25.10.OFED.25.10.1.7.1.1-1")], "is not the expected"),
+        (
+            [("install", "mlnx-ofed-kernel-dkms", "25.10.OFED.25.10.1.7.1.1-1")],
+            "is not the expected",
+        ),
     ]:
         node.write("/plan", plan(changes))
         assert reason in old.refusal()
@@ -238,21 +292,34 @@ def test_dkms_builds_for_the_running_kernel_and_reloads(ibmedic, tools, node):
     tools.configure({"name": "rebuild-dkms"}, expect={"driver": {"flavor": "vendor"}})
     assert "driver_kernel_mismatch driver" in ibmedic.findings()
     tools.heal()
-    assert tools.changes()[0] == call and node.read("/sys/module/mlx5_core/version") == "24.10-1.1.4"
+    assert (
+        tools.changes()[0] == call and node.read("/sys/module/mlx5_core/version") == "24.10-1.1.4"
+    )
 
 
 def test_a_network_direct_vm_gets_its_hosts_driver_and_no_ofed(ibmedic):
     node = catalog.network_direct(ibmedic.root)
     azure.write_kvp_pool(node, NdDriverVersion="151.0")
     tools = StandIns(ibmedic, node)
-    tools.add("/usr/bin/rpm", f'case "$*" in -qlp*rhel74*) echo /lib/modules/{KERNEL}/extra/x.ko ;; esac')
-    wrong = [{**ofed("/opt/x"), "checks": ["nd_driver_mismatch"]},
-             {"name": "own", "checks": ["nd_driver_mismatch"], "command": ["/bin/sh", "-c", "/opt/mlnxofedinstall"]}]
+    tools.add(
+        "/usr/bin/rpm", f'case "$*" in -qlp*rhel74*) echo /lib/modules/{KERNEL}/extra/x.ko ;; esac'
+    )
+    wrong = [
+        {**ofed("/opt/x"), "checks": ["nd_driver_mismatch"]},
+        {
+            "name": "own",
+            "checks": ["nd_driver_mismatch"],
+            "command": ["/bin/sh", "-c", "/opt/mlnxofedinstall"],
+        },
+    ]
     tools.configure(*wrong, expect={})
     assert tools.refusal().count("Network Direct VM") == 2
 
     def files(release, host):
-        return [f"/opt/microsoft/rdma/{release}/{kind}microsoft-hyper-v-rdma-4.2.3.1.{host}-20180209.x86_64.rpm" for kind in ("kmod-", "")]
+        return [
+            f"/opt/microsoft/rdma/{release}/{kind}microsoft-hyper-v-rdma-4.2.3.1.{host}-20180209.x86_64.rpm"
+            for kind in ("kmod-", "")
+        ]
 
     for path in files("rhel74", 144) + files("rhel75", 151):
         node.write(path, "")
@@ -261,21 +328,29 @@ def test_a_network_direct_vm_gets_its_hosts_driver_and_no_ofed(ibmedic):
     for path in files("rhel74", 151):
         node.write(path, "")
     assert "reboot_required" in tools.heal(1)
-    assert tools.changes() == ["rpm --upgrade --oldpackage --replacepkgs " + " ".join(files("rhel74", 151))]
+    assert tools.changes() == [
+        "rpm --upgrade --oldpackage --replacepkgs " + " ".join(files("rhel74", 151))
+    ]
 
 
 def add_handler(tools, code, body, **settings):
     handler = tools.node.add_extension("error", code, sequence=3, age=86400)
-    manifest = [{"handlerManifest": {"installCommand": "no", "enableCommand": "scripts/main.sh --enable"}}]
+    manifest = [
+        {"handlerManifest": {"installCommand": "no", "enableCommand": "scripts/main.sh --enable"}}
+    ]
     tools.node.write(f"{handler}/HandlerManifest.json", json.dumps(manifest).replace("/", "\\/"))
     tools.add(f"{handler}/scripts/main.sh", body)
     allow = ["volatile_state", "extension_over_working_driver"]
-    tools.configure({"name": "rerun-extension", "args": ["--quiet-for=1"]}, **{"allow": allow, **settings})
+    tools.configure(
+        {"name": "rerun-extension", "args": ["--quiet-for=1"]}, **{"allow": allow, **settings}
+    )
 
 
 def reports(*statuses):
     """As a handler does: in the background, in its own folder, under the sequence number."""
-    writes = [f"echo '{status_text(*status)}' >status/$ConfigSequenceNumber.status" for status in statuses]
+    writes = [
+        f"echo '{status_text(*status)}' >status/$ConfigSequenceNumber.status" for status in statuses
+    ]
     return f"({'; sleep 1.5; '.join(writes)}) &"
 
 
@@ -292,7 +367,11 @@ def test_the_extension_is_not_run_over_a_working_driver_or_for_a_hopeless_code(t
     assert "does not change with a retry" in tools.refusal()
 
 
-@pytest.mark.parametrize("body, text", [("", "az vm extension set"), (reports(("error", 14)), "with the code 14")], ids=["idle", "fails"])
+@pytest.mark.parametrize(
+    "body, text",
+    [("", "az vm extension set"), (reports(("error", 14)), "with the code 14")],
+    ids=["idle", "fails"],
+)
 def test_an_extension_that_does_not_succeed(tools, body, text):
     add_handler(tools, 14, body)
     said = tools.heal(2)
@@ -310,7 +389,11 @@ def test_ipoib_is_brought_up_with_its_mode_and_mtu(tools, node):
     node.write("/sys/class/net/ib0/address", "80" + node.read("/sys/class/net/ib0/address")[2:])
     expect(mode="connected", mtu=4092)
     tools.heal()
-    assert [node.read(f"/sys/class/net/ib0/{name}") for name in ("mode", "mtu", "operstate")] == ["connected", "4092", "up"]
+    assert [node.read(f"/sys/class/net/ib0/{name}") for name in ("mode", "mtu", "operstate")] == [
+        "connected",
+        "4092",
+        "up",
+    ]
     expect(mtu=65520)
     assert "keeps the MTU of ib0 at 2044" in tools.heal(2)
 
@@ -326,7 +409,10 @@ def test_the_agents_rdma_switch_is_set_only_on_an_idle_node(tools, node):
     node.remove("/proc/4711")
     tools.heal()
     assert tools.changes() == ["systemctl restart waagent"]
-    assert node.path(azure.AGENT_CONFIG).read_bytes() == b"# OS.EnableRDMA=y\r\nLogs.Verbose=n\nOS.EnableRDMA=y\n"
+    assert (
+        node.path(azure.AGENT_CONFIG).read_bytes()
+        == b"# OS.EnableRDMA=y\r\nLogs.Verbose=n\nOS.EnableRDMA=y\n"
+    )
     assert node.path(azure.AGENT_CONFIG + ".before-ibmedic").read_bytes() == original.encode()
 
 
@@ -344,9 +430,18 @@ def test_a_wrong_remedy_is_refused_with_the_config(ibmedic, tools, remedy, text)
 
 
 def test_the_built_program_finds_its_hooks_and_its_config_reads_back(ibmedic):
-    ibmedic.configure(healing={"maintenance_windows": ["Sat 02:00-06:00"], "remedies": [{**RELOAD, "after": ["/bin/true"]}]})
+    ibmedic.configure(
+        healing={
+            "maintenance_windows": ["Sat 02:00-06:00"],
+            "remedies": [{**RELOAD, "after": ["/bin/true"]}],
+        }
+    )
     printed = ibmedic.run("config").stdout
-    [folder] = [line.split()[1].strip('"') for line in printed.splitlines() if "hooks_directory" in line]
-    assert subprocess.run([f"{folder}/reload-driver"], capture_output=True).stderr.endswith(b"heal`\n")
+    [folder] = [
+        line.split()[1].strip('"') for line in printed.splitlines() if "hooks_directory" in line
+    ]
+    assert subprocess.run([f"{folder}/reload-driver"], capture_output=True).stderr.endswith(
+        b"heal`\n"
+    )
     ibmedic.config.write_text(printed)
     assert ibmedic.run("config").stdout == printed

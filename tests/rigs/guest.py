@@ -131,7 +131,12 @@ class Guest:
 
     def configure(self, **sections):
         if "healing" in sections:
-            usual = {"mode": "enforce", "standalone": True, "boot_grace": "0s", "allow": ["volatile_state"]}
+            usual = {
+                "mode": "enforce",
+                "standalone": True,
+                "boot_grace": "0s",
+                "allow": ["volatile_state"],
+            }
             sections["healing"] = usual | sections["healing"]
         self.write("/etc/ibmedic/config.yaml", json.dumps(sections))
 

@@ -26,7 +26,9 @@ def package(guest, version):
     )
     (control / "postinst").write_text("#!/bin/sh\n/sbin/depmod\n")
     (control / "postinst").chmod(0o755)
-    output(tool("dpkg-deb"), "--root-owner-group", "-Znone", "-b", root, guest.share / f"{version}.deb")
+    output(
+        tool("dpkg-deb"), "--root-owner-group", "-Znone", "-b", root, guest.share / f"{version}.deb"
+    )
     guest.run(f"cp /share/{version}.deb /opt")
     return f"/opt/{version}.deb"
 
@@ -36,7 +38,10 @@ def results(guest):
 
 
 def test_an_unloaded_module_is_loaded(guest):
-    guest.configure(expect={"modules": ["ib_umad"]}, healing={"hold": "1s", "remedies": [{"name": "load-modules"}]})
+    guest.configure(
+        expect={"modules": ["ib_umad"]},
+        healing={"hold": "1s", "remedies": [{"name": "load-modules"}]},
+    )
     guest.serve("--collect.interval=1s")
     guest.run("rmmod ib_umad")
     eventually(lambda: results(guest) not in ([], ["running"]), 120)
@@ -72,8 +77,15 @@ def test_a_wrong_package_is_replaced_once_the_job_has_ended_unharmed(guest):
     [entry] = guest.journal()
     assert entry["result"] == "healed", entry
     assert entry["driver_after"].endswith(" 2.0") and entry["driver_before"].endswith(" 1.0")
-    assert [(step["step"], step["result"]) for step in entry["steps"]] == [("remedy", "exited with 0"), ("probe", "exited with 0")]
-    assert guest.run("dpkg-query -W rxe-driver; cat /sys/module/rdma_rxe/version").split() == ["rxe-driver", "2.0", "2.0"]
+    assert [(step["step"], step["result"]) for step in entry["steps"]] == [
+        ("remedy", "exited with 0"),
+        ("probe", "exited with 0"),
+    ]
+    assert guest.run("dpkg-query -W rxe-driver; cat /sys/module/rdma_rxe/version").split() == [
+        "rxe-driver",
+        "2.0",
+        "2.0",
+    ]
     guest.run("[ -e /dev/infiniband/umad0 ]; ibmedic check")
 
 
@@ -82,7 +94,13 @@ def test_the_attempt_count_outlasts_a_reboot(guest):
 
     def configure():
         remedy = {"name": "useless", "checks": ["module_missing"], "command": ["/bin/true"]}
-        healing = {"remedies": [remedy], "allow": [], "max_attempts": 2, "cooldown": "0s", "verify_timeout": "0s"}
+        healing = {
+            "remedies": [remedy],
+            "allow": [],
+            "max_attempts": 2,
+            "cooldown": "0s",
+            "verify_timeout": "0s",
+        }
         guest.configure(expect={"modules": ["absent"]}, healing=healing)
 
     configure()

@@ -14,7 +14,7 @@ expected=${IBMEDIC_EXPECT_VERSION:-}
 
 # ibmedic shows the lines of these two to anyone, so they never quote another program's output.
 fail() {
-  echo "ibmedic error: $*"
+  printf '\nibmedic error: %s\n' "$*"
   exit 1
 }
 plan() { echo "ibmedic plan: $*"; }
@@ -115,6 +115,11 @@ compare_versions() {
     fi
   done
   echo 0
+}
+
+# The vendor's kernel packages have the release's first five numbers after "OFED.", and then their own.
+release_in() {
+  if [[ $1 =~ OFED\.(([0-9]+\.){4}[0-9]+) ]]; then echo "${BASH_REMATCH[1]}"; else echo "${1#*:}"; fi
 }
 
 meets_expectation() {

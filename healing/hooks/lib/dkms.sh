@@ -23,8 +23,7 @@ check_dkms() {
     [[ -z $version ]] || break
   done
   [[ -n $version ]] || fail "DKMS does not have ${2:-the source of the driver}"
-  # The vendor's own release follows this word, where the version has it.
-  [[ $version != *OFED.* ]] || meets_expectation "${version#*OFED.}" || fail "DKMS has $version, not the expected $expected"
+  [[ $version != *OFED.* ]] || meets_expectation "$(release_in "$version")" || fail "DKMS has $version, not the expected $expected"
   need_headers "$target"
   need_space /var/lib/dkms 2048
   need_space /lib/modules 256
