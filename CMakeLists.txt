@@ -77,6 +77,13 @@ add_layer(healing USES model host)
 add_layer(exporter USES collectors health healing
           LIBRARIES CLI11::CLI11 yaml-cpp PkgConfig::prometheus civetweb_library)
 
+# The page's style and script are built in.
+file(READ exporter/page/page.css page_style)
+file(READ exporter/page/page.js page_script)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS exporter/page/page.css exporter/page/page.js)
+configure_file(exporter/page/assets.cpp.in page_assets.cpp @ONLY)
+target_sources(exporter PRIVATE ${PROJECT_BINARY_DIR}/page_assets.cpp)
+
 # A tarball has no revision, even when it was unpacked inside another repository.
 set(revision unknown)
 if(EXISTS ${PROJECT_SOURCE_DIR}/.git)

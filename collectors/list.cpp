@@ -6,7 +6,8 @@ namespace ibmedic {
 namespace {
 
 constexpr Collector collectors[] = {
-    {"system", "The running kernel, the uptime, and the boot's and the machine's ids",
+    {"system",
+     "The node's name, its running kernel, the uptime, and the boot's and the machine's ids",
      make_system_reader},
     {"infiniband", "Every RDMA device and port: identity, link state and counters",
      make_infiniband_reader},

@@ -30,6 +30,7 @@ class SystemReader : public Reader {
     system_.boot_id = files().label("/proc/sys/kernel/random/boot_id");
     if (!refresh_.due(round, round.settings->slow_period)) return {};
     system_.kernel = read_kernel_release(files());
+    system_.host_name = files().label("/proc/sys/kernel/hostname");
     Host& host = files().host();
     system_.machine = {host.extract("/sys/class/dmi/id/product_uuid", extract_id_hash).or_empty(),
                        host.extract("/etc/machine-id", extract_id_hash).or_empty()};

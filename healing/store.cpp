@@ -14,7 +14,11 @@ constexpr std::size_t room_needed = 4 * mebibyte;
 
 Result<std::unique_ptr<FileLock>> HealingStore::lock() const {
   if (const Outcome made = make_directories(directory_); !made) return made.error();
-  return lock_file(lock_path(), 0ms);
+  auto held = lock_file(lock_path(), 0ms);
+  if (!held) return held;
+  remove_leftovers(journal_path());
+  remove_leftovers(log_path());
+  return held;
 }
 
 bool HealingStore::is_pass_running() const { return is_locked(lock_path()).is(true); }

@@ -27,6 +27,8 @@ enum class Durability { cached, on_disk };
 // A reader sees the old content or the new, never a part, whenever this process dies.
 Outcome replace_file(const std::string& path, std::string_view content, Audience audience,
                      Durability durability);
+// Removes the temporary files of replace_file() calls that were killed. None may be under way.
+void remove_leftovers(const std::string& path);
 Outcome rename_file(const std::string& from, const std::string& to);
 Outcome remove_file(const std::string& path);
 

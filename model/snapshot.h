@@ -20,6 +20,7 @@
 namespace ibmedic {
 
 struct System {
+  Reading<std::string> host_name;
   Reading<std::string> kernel;
   Reading<std::string> boot_id;
   Reading<Duration> uptime;

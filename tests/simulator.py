@@ -42,14 +42,17 @@ class Fabric:
         "--collector.mad",
     ]
 
-    def __init__(self, ibmedic):
+    def __init__(self, ibmedic, names=None):
         self.ibmedic = ibmedic
         self.directory = ibmedic.directory
         self.shim = next(Path("/usr/lib").glob("*/umad2sim/libumad2sim.so"), None)
         if not self.shim:
             pytest.skip("libumad2sim is not installed")
         self.socket = f"ibmedic-{uuid.uuid4().hex[:12]}"
-        (self.directory / "net").write_text(topology())
+        net = topology()
+        for name, other in (names or {}).items():
+            net = net.replace(name, other)
+        (self.directory / "net").write_text(net)
         # The shim copies more than it has allocated.
         (self.directory / "suppressions").write_text("interceptor_via_lib:libumad2sim.so\n")
         self.simulator = ibmedic.start(
@@ -104,8 +107,8 @@ class Fabric:
         eventually(lambda: "State: Active" in self.ask("ibstat", node="node2"))
         return manager.process
 
-    def serve(self, *arguments):
-        return self.ibmedic.serve(*self.FLAGS, *arguments, **self.on("node2"))
+    def serve(self, *arguments, node="node2"):
+        return self.ibmedic.serve(*self.FLAGS, *arguments, **self.on(node))
 
     def run(self, *arguments, **options):
         return self.ibmedic.run(*self.FLAGS, *arguments, **self.on("node2"), **options)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "exporter/output/status_json.h"
+#include "exporter/page/page.h"
 
 namespace ibmedic {
 namespace {
@@ -33,12 +34,9 @@ Result<Strings> left_out_by(const Request& request, const Strings& disabled) {
   return others;
 }
 
-Response landing_page(const std::string& telemetry_path) {
-  return {.body = fmt::format("<!doctype html>\n<title>ibmedic</title>\n<h1>ibmedic</h1>\n<p><a "
-                              "href=\".{}\">Metrics</a></p>\n",
-                              telemetry_path),
-          .content_type = "text/html; charset=utf-8"};
-}
+constexpr const char* page_policy =
+    "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; "
+    "base-uri 'none'; form-action 'none'";
 
 }  // namespace
 
@@ -70,7 +68,16 @@ Response Routes::answer(const Request& request) {
   if (request.path == "/api/v1/status")
     return {.body = status_json(*report_for(request)).dump() + "\n",
             .content_type = "application/json"};
-  if (request.path == "/") return landing_page(web.telemetry_path);
+  if (request.path == "/") {
+    const auto report = report_for(request);
+    return {200,
+            render_page(*report, service_.recent_traffic(), web.telemetry_path),
+            "text/html; charset=utf-8",
+            {{"Content-Security-Policy", page_policy}}};
+  }
+  if (request.path == "/page.css") return {200, std::string(page_style), "text/css; charset=utf-8"};
+  if (request.path == "/page.js")
+    return {200, std::string(page_script), "text/javascript; charset=utf-8"};
   return {404, "Not found.\n"};
 }
 

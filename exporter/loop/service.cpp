@@ -23,6 +23,7 @@ void Service::watch(Report& report) {
   log_.log_notes(report.assessment);
   trigger_.consider(report);
   log_.log_blocks(report.healing);
+  traffic_.add(report.snapshot);
   ready_ = true;
 }
 

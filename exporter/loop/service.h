@@ -7,6 +7,7 @@
 #include "exporter/loop/healing_trigger.h"
 #include "exporter/loop/monitor.h"
 #include "exporter/loop/report_log.h"
+#include "exporter/loop/traffic_log.h"
 #include "exporter/metrics/metrics.h"
 #include "exporter/options.h"
 
@@ -20,6 +21,7 @@ class Service {
   const Options& options() const { return options_; }
   bool is_ready() const { return ready_; }
   ServerFacts facts();
+  Traffic recent_traffic() { return traffic_.recent(); }
 
   std::shared_ptr<const Report> report(Duration timeout) {
     return monitor_.report(options_.max_age, timeout);
@@ -38,6 +40,7 @@ class Service {
   const Options options_;
   HealingTrigger trigger_;
   ReportLog log_;
+  TrafficLog traffic_;
   Monitor monitor_;
   std::atomic<bool> ready_{false};
   std::mutex reload_mutex_;

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "exporter/loop/traffic_log.h"
+#include "exporter/output/port_facts.h"
 #include "healing/pass.h"
 #include "health/history.h"
-#include "model/counters.h"
 
 namespace ibmedic {
 namespace {
@@ -48,52 +49,17 @@ std::string aligned(const std::vector<Row>& rows, const Palette& palette) {
 }
 
 std::string traffic_text(const Snapshot& snapshot, const Snapshot* earlier, const Device& device,
-                         const Port& port, std::string_view file) {
+                         const Port& port, std::optional<std::uint64_t> TrafficSample::*way) {
   if (earlier == nullptr) return {};
-  const double seconds = to_seconds(snapshot.taken_at.steady - earlier->taken_at.steady);
-  const StandardCounter& counter = *find_standard_counter(file);
   for (const Device& old_device : earlier->devices.or_empty()) {
     for (const Port& old_port : old_device.ports.or_empty()) {
       if (identity_of(old_device, old_port.number) != identity_of(device, port.number)) continue;
-      const auto before = value_of(counter, old_port);
-      const auto after = value_of(counter, port);
-      if (!before || !after || *after < *before || seconds <= 0) return {};
-      return fmt::format("{:.2f}",
-                         static_cast<double>(*after - *before) * counter.unit * 8 / seconds / 1e9);
+      const auto gbps = gbps_between(traffic_of(old_port, earlier->taken_at.steady),
+                                     traffic_of(port, snapshot.taken_at.steady), way);
+      return gbps ? fmt::format("{:.2f}", *gbps) : "";
     }
   }
   return {};
-}
-
-Status worst_about(const Assessment& assessment, const Strings& subjects) {
-  Status worst = Status::ok;
-  for (const Finding& finding : assessment.findings) {
-    if (contains(subjects, finding.subject)) worst = worse_of(worst, status_of(finding.severity));
-  }
-  return worst;
-}
-
-Cell state_cell(const Report& report, const Device& device, const Port& port) {
-  if (!port.state) return {"unreadable", Status::unknown};
-  const Status worst = worst_about(report.assessment, {subject_of(device, port), device.name});
-  const bool is_judged = report.config->health.expect.judges(port.link_layer.or_empty());
-  Cell cell{std::string(name_of(*port.state))};
-  if (!port.active() && port.physical_state)
-    cell.text += fmt::format(" ({})", name_of(*port.physical_state));
-  if (worst != Status::ok || (is_judged && port.active())) cell.colour = worst;
-  return cell;
-}
-
-std::string ipoib_text(const Snapshot& snapshot, const Device& device, const Port& port) {
-  Strings interfaces;
-  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
-    if (interface.device == device.name && interface.port == port.number)
-      interfaces.push_back(interface.name +
-                           (interface.up().is(true)
-                                ? ""
-                                : " " + interface.operational_state.value_or("unreadable")));
-  }
-  return join(interfaces, ", ");
 }
 
 std::string ports_table(const Report& report, const Snapshot* earlier, const Palette& palette) {
@@ -104,25 +70,24 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
                             "FAR END", "IPOIB", "CARD", "FIRMWARE", "PCI"})
     rows[0].push_back({title});
   for (const Device& device : *snapshot.devices) {
-    const CardModel* model = card_model_of(device);
     const auto add = [&](Row row) {
       row.resize(rows[0].size() - 3);
-      row.insert(row.end(),
-                 {{model != nullptr ? std::string(model->name) : device.hca_type.or_empty()},
-                  {device.firmware_version.or_empty()},
-                  {device.pci_address.or_empty()}});
+      row.insert(row.end(), {{model_name(device)},
+                             {device.firmware_version.or_empty()},
+                             {device.pci_address.or_empty()}});
       rows.push_back(std::move(row));
     };
     if (device.ports.or_empty().empty())
       add({{device.name}, {}, {device.ports ? "no ports" : "no answer", Status::unknown}});
     for (const Port& port : device.ports.or_empty()) {
+      const auto [state, status] = state_of(report, device, port);
       const FabricView* view = fabric_view_of(snapshot, device, port);
       add({{subject_of(device, port)},
            {port.link_layer.or_empty()},
-           state_cell(report, device, port),
+           {state, status},
            {port.rate && is_link_up(port) ? to_text(*port.rate) : ""},
-           {traffic_text(snapshot, earlier, device, port, "port_xmit_data")},
-           {traffic_text(snapshot, earlier, device, port, "port_rcv_data")},
+           {traffic_text(snapshot, earlier, device, port, &TrafficSample::sent)},
+           {traffic_text(snapshot, earlier, device, port, &TrafficSample::received)},
            {port.lid && port.active() ? std::to_string(*port.lid) : ""},
            {view != nullptr && view->peer ? printable(view->peer->text()) : ""},
            {ipoib_text(snapshot, device, port)}});
@@ -165,14 +130,7 @@ std::string facts_text(const Report& report, const Palette& palette) {
   add("Kernel", snapshot.system.kernel.or_empty() + (next.empty() || snapshot.system.kernel.is(next)
                                                          ? ""
                                                          : ", and " + next + " at the next boot"));
-  Strings masters;
-  for (const auto& [subject, view] : snapshot.fabric.or_empty()) {
-    const auto& manager = view.survey.manager;
-    if (view.survey.manager_up() != true) continue;
-    const std::string master = fmt::format("{} (priority {})", manager->guid, manager->priority);
-    if (!contains(masters, master)) masters.push_back(master);
-  }
-  add("Manager", join(masters, ", "));
+  add("Manager", masters_text(snapshot));
   add("VM size", vm_size_of(snapshot, report.config->health.expect));
   for (const Extension& extension : snapshot.extensions.or_empty())
     add("Extension",

@@ -71,7 +71,7 @@ Outcome replace_file(const std::string& path, std::string_view content, Audience
     if (!file || !write_all(file.get(), content)) return write_error(path);
     return done;
   }
-  std::string temporary = path + ".XXXXXX";
+  std::string temporary = path + ".tmp-XXXXXX";
   const Descriptor file(::mkostemp(temporary.data(), O_CLOEXEC));
   if (!file) return write_error(path);
   const bool sync = durability == Durability::on_disk;
@@ -87,6 +87,13 @@ Outcome replace_file(const std::string& path, std::string_view content, Audience
     if (!directory || (::fsync(directory.get()) < 0 && errno != EINVAL)) return write_error(path);
   }
   return done;
+}
+
+void remove_leftovers(const std::string& path) {
+  const std::string start = std::string(base_name(path)) + ".";
+  for (const std::string& name : list_directory(directory_of(path), "").or_empty()) {
+    if (name.starts_with(start + "tmp-")) ::unlink((directory_of(path) + "/" + name).c_str());
+  }
 }
 
 Outcome rename_file(const std::string& from, const std::string& to) {

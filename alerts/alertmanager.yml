@@ -1,0 +1,46 @@
+# Routes and inhibitions for ibmedic's alerts. Give the three receivers your own integrations, or
+# merge this into the config that you have.
+route:
+  receiver: ticket
+  # Never by node: one cause on 2,000 nodes is one notification.
+  group_by: [alertname, cluster]
+  group_wait: 1m
+  group_interval: 30m
+  repeat_interval: 24h
+  routes:
+    - matchers: [severity = none]
+      receiver: nobody
+    - matchers: [severity = info]
+      receiver: digest
+      group_interval: 24h
+      repeat_interval: 168h
+    - matchers: [severity = critical]
+      receiver: page
+      group_wait: 30s
+      group_interval: 5m
+      repeat_interval: 4h
+
+inhibit_rules:
+  - source_matchers: [alertname = IBSubnetManagerDown]
+    target_matchers: ['alertname =~ "IBNoSubnetManager|IBPartitionMissing|IBInterfaceProblem|IBSubnetManagersDisagree"']
+    equal: [cluster]
+  - source_matchers: [alertname = IBSwitchLinksDown]
+    target_matchers: ['alertname =~ "IBLinkDown|IBLinkFaulty|IBNoSubnetManager"']
+    equal: [cluster, peer_guid]
+  - source_matchers: [alertname = IBRepairRunning]
+    target_matchers: ['alertname =~ "IB.*"', 'alertname !~ "IBRepair.*"']
+    equal: [cluster, instance]
+  - source_matchers: [alertname = IBRepairExhausted]
+    target_matchers: ['alertname =~ "IBRepairFailed|IBRepairBlocked"']
+    equal: [cluster, instance]
+  - source_matchers: [alertname = IBCardFault, severity = critical]
+    target_matchers: [alertname = IBExporterBlind]
+    equal: [cluster, instance]
+  - source_matchers: [alertname = IBExportersAbsent]
+    target_matchers: [alertname = IBExporterDown]
+
+receivers:
+  - name: page
+  - name: ticket
+  - name: digest
+  - name: nobody

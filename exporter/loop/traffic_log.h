@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "model/snapshot.h"
+
+namespace ibmedic {
+
+struct TrafficSample {
+  Duration at{};
+  std::optional<std::uint64_t> sent;  // in four-byte words
+  std::optional<std::uint64_t> received;
+};
+TrafficSample traffic_of(const Port& port, Duration at);
+
+// Unset where either reading is missing, or the counter was reset.
+std::optional<double> gbps_between(const TrafficSample& before, const TrafficSample& after,
+                                   std::optional<std::uint64_t> TrafficSample::*way);
+
+using Traffic = std::map<std::string, std::deque<TrafficSample>>;  // by the port's identity
+
+// The last minutes of each port's traffic, from the collections that are made anyway.
+class TrafficLog {
+ public:
+  static constexpr Duration span = 10min;
+
+  void add(const Snapshot& snapshot);
+  Traffic recent();
+
+ private:
+  std::mutex mutex_;
+  Traffic traffic_;
+  std::optional<Duration> added_at_;
+};
+
+}  // namespace ibmedic

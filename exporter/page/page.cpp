@@ -1,0 +1,246 @@
+#include "exporter/page/page.h"
+
+#include <fmt/core.h>
+
+#include "exporter/build_info.h"
+#include "exporter/output/port_facts.h"
+#include "exporter/output/verdict_text.h"
+#include "exporter/page/plot.h"
+#include "healing/pass.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::size_t entries_shown = 10;
+
+using Row = std::vector<Html>;
+
+Html badge(std::string_view kind, const Html& text) {
+  return tag("span", fmt::format("badge {}", kind), text);
+}
+Html faint(const Html& text) { return text.empty() ? text : tag("span", "faint", text); }
+Html section(const char* title, const Html& content) {
+  return content.empty() ? content : tag("section", tag("h2", title) + content);
+}
+
+// Advice puts commands between backticks.
+Html with_code(std::string_view text) {
+  Html html;
+  bool is_code = true;
+  for (const std::string_view part : split(text, '`'))
+    html += (is_code = !is_code) ? tag("code", part) : Html(part);
+  return html;
+}
+
+// A column with nothing in it is left out. On a narrow screen each cell shows its heading.
+Html table(const Strings& headings, const std::vector<Row>& rows) {
+  if (rows.empty()) return {};
+  Html head;
+  Row lines(rows.size());
+  for (std::size_t column = 0; column < headings.size(); ++column) {
+    const auto cell = [&](const Row& row) { return column < row.size() ? row[column] : Html(); };
+    if (std::all_of(rows.begin(), rows.end(), [&](const Row& row) { return cell(row).empty(); }))
+      continue;
+    head += tag("th", headings[column]);
+    for (std::size_t row = 0; row < rows.size(); ++row)
+      lines[row] += Html::element("td", {{"data-heading", headings[column]}}, cell(rows[row]));
+  }
+  Html body;
+  for (const Html& line : lines) body += tag("tr", line);
+  return tag("table", tag("thead", tag("tr", head)) + tag("tbody", body));
+}
+
+Html verdict(const Assessment& assessment) {
+  const std::string line = headline(assessment);
+  const std::string_view status = name_of(assessment.status);
+  const auto& findings = assessment.findings;
+  const auto faults = std::count_if(findings.begin(), findings.end(), [](const Finding& each) {
+    return each.severity != Severity::info;
+  });
+  const std::string reason =
+      faults == 0
+          ? line.substr(line.find(' ') + 1)
+          : findings[0].message + (faults > 1 ? fmt::format(" And {} more.", faults - 1) : "");
+  return tag("header", status, tag("h1", status) + tag("p", reason));
+}
+
+Html findings(const Assessment& assessment) {
+  Html html;
+  for (const Finding& finding : assessment.findings) {
+    const auto fact = [](const char* name, const std::string& text) {
+      return tag("dt", name) + tag("dd", with_code(text));
+    };
+    const std::string_view severity = name_of(finding.severity);
+    html += tag(
+        "article", severity,
+        tag("h3", badge(severity, severity) + " " + finding.message + " " + faint(finding.check)) +
+            tag("dl", fact("Observed", finding.observed) + fact("Expected", finding.expected) +
+                          fact("Next", finding.advice)));
+  }
+  for (const CheckResult& result : assessment.checks) {
+    if (!result.unknown_because.empty())
+      html += tag("p", badge("unknown", "unknown") + " " + result.unknown_because + " " +
+                           faint(result.check));
+  }
+  for (const std::string& note : assessment.notes)
+    html += tag("p", badge("info", "note") + " " + with_code(note));
+  return html;
+}
+
+Html ports(const Report& report, const Traffic& traffic) {
+  const Snapshot& snapshot = report.snapshot;
+  if (!snapshot.devices)
+    return tag("p", why_missing(snapshot.devices.error(), "The list of devices"));
+  std::vector<Row> rows;
+  for (const Device& device : *snapshot.devices) {
+    const Html card = Html(model_name(device)) + " " + faint(device.pci_address.or_empty());
+    if (!device.ports)
+      rows.push_back({tag("b", device.name), badge("unknown", "no answer"), {}, {}, {}, {}, card});
+    for (const Port& port : device.ports.or_empty()) {
+      const auto [state, status] = state_of(report, device, port);
+      const FabricView* view = fabric_view_of(snapshot, device, port);
+      const auto samples = traffic.find(identity_of(device, port.number));
+      const bool is_up = is_link_up(port) && port.rate;
+      rows.push_back(
+          {tag("b", subject_of(device, port)) + " " +
+               faint(port.link_layer.is(infiniband_layer) ? "" : port.link_layer.or_empty()),
+           badge(status ? name_of(*status) : "info", state), is_up ? to_text(*port.rate) : "",
+           view != nullptr && view->peer ? view->peer->text() : "",
+           is_up && samples != traffic.end() ? traffic_plot(samples->second, port.rate->gbps)
+                                             : Html(),
+           ipoib_text(snapshot, device, port), card});
+    }
+  }
+  if (rows.empty()) return tag("p", "This node has no RDMA device.");
+  return table({"Port", "State", "Rate", "Far end", "Traffic, Gb/s", "IPoIB", "Card"}, rows);
+}
+
+Html versions(const Report& report) {
+  const Snapshot& snapshot = report.snapshot;
+  const Expectations& expect = report.config->health.expect;
+  std::vector<Row> rows;
+  const auto add = [&](const std::string& what, const std::string& found, std::string_view expected,
+                       const Strings& checks) {
+    Status worst = Status::ok;
+    for (const CheckResult& result : report.assessment.checks) {
+      if (contains(checks, result.check)) worst = worse_of(worst, result.status);
+    }
+    if (!found.empty())
+      rows.push_back({tag("b", what),
+                      worst == Status::ok ? Html(found) : badge(name_of(worst), found), expected});
+  };
+  if (const auto& driver = snapshot.driver;
+      driver && (driver->loaded || driver->installed || expect.driver.version)) {
+    const std::string wanted =
+        fmt::format("{} {}", expect.driver.flavor ? name_of(*expect.driver.flavor) : "",
+                    expect.driver.version ? expect.driver.version->text() : "");
+    DriverBuild on_disk = driver->installed.or_empty();
+    on_disk.version = installed_version(*driver);
+    add("Driver, loaded", driver_text(snapshot), trim(wanted),
+        {"driver_drift", "driver_stale", "nd_driver_mismatch"});
+    add("Driver, on disk",
+        driver->installed            ? to_text(on_disk)
+        : driver->installed.absent() ? "none"
+                                     : "unknown",
+        trim(wanted), {"driver_missing", "driver_kernel_mismatch"});
+  }
+  add("Kernel", snapshot.system.kernel.or_empty(), "", {});
+  const std::string& next = snapshot.driver.or_empty().next_kernel.or_empty().release;
+  add("Kernel, next boot", snapshot.system.kernel.is(next) ? "" : next, "", {"driver_next_boot"});
+
+  std::map<std::string, Strings> by_board;
+  for (const Device& device : snapshot.devices.or_empty()) {
+    Strings& seen = by_board[device.board_id.or_empty()];
+    if (device.firmware_version && !contains(seen, *device.firmware_version))
+      seen.push_back(*device.firmware_version);
+  }
+  for (const auto& [board, seen] : by_board) {
+    const auto rule = expect.firmware.find(expect.firmware.contains(board) ? board : "*");
+    const bool has_rule = rule != expect.firmware.end();
+    const bool is_suspect =
+        seen.size() > 1 ||
+        (has_rule && !seen.empty() && !rule->second.allows(Version::parse(seen[0]).or_empty()));
+    add("Firmware " + board, join(seen, ", "), has_rule ? rule->second.text() : "",
+        is_suspect ? Strings{"firmware_drift", "firmware_mixed"} : Strings());
+  }
+  add("VM size", vm_size_of(snapshot, expect), "", {});
+  add("Subnet manager", masters_text(snapshot), "", {});
+  for (const Extension& extension : snapshot.extensions.or_empty()) {
+    const ExtensionCode* known = extension.code.is(0) ? nullptr : documented_code(extension);
+    add(extension.type,
+        fmt::format("{}: {}{}", extension.version, name_of(extension.status),
+                    known != nullptr ? fmt::format(" ({})", known->meaning) : ""),
+        "",
+        extension.status == ExtensionStatus::success
+            ? Strings()
+            : Strings{"extension_failed", "extension_stuck"});
+  }
+  return table({"What", "Found", "Expected"}, rows);
+}
+
+Html healing(const Report& report) {
+  const HealingSettings& settings = report.config->healing;
+  const HealingState& state = report.healing;
+  if (settings.remedies.empty()) return tag("p", faint("No remedy is configured."));
+  Strings names;
+  for (const Remedy& remedy : settings.remedies) names.push_back(remedy.name);
+  Html html = tag("p", badge("info", name_of(settings.mode)) + " " +
+                           (state.paused ? badge("warning", "paused") + " " : Html()) +
+                           (state.running ? badge("warning", "a pass is at work") + " " : Html()) +
+                           join(names, ", "));
+  std::vector<Row> gates;
+  for (const Plan& plan : state.plans) {
+    if (plan.blocks.empty()) gates.push_back({tag("b", plan.remedy.name), badge("ok", "all open")});
+    for (const Block& block : plan.blocks)
+      gates.push_back(
+          {tag("b", plan.remedy.name), badge("warning", block.reason), with_code(block.detail)});
+  }
+  std::vector<Row> history;
+  const auto& entries = state.journal->or_empty().entries;
+  for (auto entry = entries.rbegin(); entry != entries.rend() && history.size() < entries_shown;
+       ++entry) {
+    const bool went_wrong = entry->ending == Ending::failed || entry->ending == Ending::interrupted;
+    history.push_back(
+        {format_time(entry->started.time.wall), entry->remedy,
+         badge(entry->ending == Ending::healed ? "ok"
+               : went_wrong                    ? "critical"
+                                               : "info",
+               name_of(entry->ending)),
+         entry->driver_after.empty() ? "" : entry->driver_before + " → " + entry->driver_after,
+         with_code(entry->detail)});
+  }
+  return html + table({"Wanted", "Gate", "Why"}, gates) +
+         table({"Started", "Remedy", "Result", "Driver", "Detail"}, history);
+}
+
+}  // namespace
+
+std::string render_page(const Report& report, const Traffic& traffic,
+                        const std::string& telemetry_path) {
+  const std::string& name = report.snapshot.system.host_name.or_empty();
+  const Html head = Html::element("meta", {{"charset", "utf-8"}}) +
+                    Html::element("meta", {{"name", "viewport"},
+                                           {"content", "width=device-width, initial-scale=1"}}) +
+                    tag("title", fmt::format("{}: {}", name.empty() ? "ibmedic" : name,
+                                             name_of(report.assessment.status))) +
+                    Html::element("link", {{"rel", "icon"}, {"href", "data:,"}}) +
+                    Html::element("link", {{"rel", "stylesheet"}, {"href", "page.css"}}) +
+                    Html::element("script", {{"src", "page.js"}, {"defer", ""}});
+  const Html bar = tag("b", name) +
+                   faint(fmt::format("ibmedic {} · {}", program_version(),
+                                     format_time(report.snapshot.taken_at.wall))) +
+                   Html::element("a", {{"href", "." + telemetry_path}}, "Metrics") +
+                   Html::element("a", {{"href", "api/v1/status"}}, "JSON");
+  const Html content = tag("nav", bar) + verdict(report.assessment) +
+                       section("Findings", findings(report.assessment)) +
+                       section("Ports", ports(report, traffic)) +
+                       section("Versions", versions(report)) + section("Healing", healing(report));
+  const Html stale = Html::element("p", {{"id", "stale"}, {"role", "alert"}},
+                                   "The node does not answer. What follows is out of date.");
+  return "<!doctype html>\n" +
+         Html::element("html", {{"lang", "en"}},
+                       tag("head", head) + tag("body", stale + tag("main", content)))
+             .markup();
+}
+
+}  // namespace ibmedic

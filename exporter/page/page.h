@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "exporter/loop/report.h"
+#include "exporter/loop/traffic_log.h"
+
+namespace ibmedic {
+
+// The node's own page. Its links are relative, so that it works behind a proxy's prefix.
+std::string render_page(const Report& report, const Traffic& traffic,
+                        const std::string& telemetry_path);
+
+extern const std::string_view page_style;
+extern const std::string_view page_script;
+
+}  // namespace ibmedic

@@ -1,0 +1,153 @@
+"""Real exporters on made-up nodes, with the real Prometheus and Alertmanager, all on loopback."""
+
+import json
+import math
+import re
+import socket
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .catalog import RELEASE, eight_cards
+from .node import Node
+
+SOURCE = Path(__file__).resolve().parents[2]
+# The shipped rules wait minutes. Here each minute lasts two seconds.
+MILLISECONDS = {"s": 33, "m": 2000, "h": 120000}
+OLD_MODULE = "23.10-2.1.3"
+
+
+def quickened(text: str) -> str:
+    def shorten(match: re.Match[str]) -> str:
+        return f"{match[1]}{int(match[2]) * MILLISECONDS[match[3]]}ms"
+
+    return re.sub(r"(\[|for: |group_wait: |group_interval: )(\d+)([smh])\b", shorten, text)
+
+
+def move_counters(node: Node, seconds: float = 1) -> None:
+    for card in node.cards:
+        line_rate = float(node.read(f"{card.port.path}/rate").split()[0]) * 125e6
+        load = 0.55 + 0.35 * math.sin(time.time() / 20 + card.slot)
+        words = int(line_rate * load * seconds / 4) * (
+            "ACTIVE" in node.read(f"{card.port.path}/state")
+        )
+        card.port.count(
+            port_xmit_data=words, port_rcv_data=words * 7 // 10, port_xmit_wait=words // 5000
+        )
+        card.port.count(port_xmit_packets=words // 1024, port_rcv_packets=words // 1100)
+
+
+def free_addresses(count: int) -> list[str]:
+    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
+    addresses = [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
+    for each in sockets:
+        each.close()
+    return addresses
+
+
+class Fleet:
+    """The last node heals in a dry run, and the others for real."""
+
+    def __init__(self, directory: Path, program: Path, count: int) -> None:
+        self.directory = directory
+        self.processes: list[subprocess.Popen[bytes]] = []
+        self.prometheus, self.alertmanager, *self.addresses = free_addresses(count + 2)
+        self.nodes = [self._add_node(program, index, index == count - 1) for index in range(count)]
+        self.set_targets(self.addresses)
+
+    def _start(self, name: str, *command: object) -> None:
+        with (self.directory / f"{name}.log").open("wb") as log:
+            self.processes.append(subprocess.Popen(list(map(str, command)), stdout=log, stderr=log))
+
+    def _add_node(self, program: Path, index: int, rehearses: bool) -> Node:
+        home = self.directory / f"node{index:02}"
+        node = eight_cards(home / "root", 2)
+        node.write("/proc/sys/kernel/hostname", home.name)
+        node.add_extension()
+        ports = '"$IBMEDIC_ROOTFS"/sys/class/infiniband/*/ports/1/state'
+        # As a real reload does, it takes the links down for a while.
+        reload = f"""for port in {ports}; do echo '1: DOWN' >$port; done; sleep 10
+            echo 24.10-1.1.4 >"$IBMEDIC_ROOTFS/sys/module/mlx5_core/version"
+            for port in {ports}; do echo '4: ACTIVE' >$port; done"""
+        healing = {
+            "mode": "dry-run" if rehearses else "enforce",
+            "hold": "2s",
+            "standalone": not rehearses,
+            "allow": ["volatile_state"],
+            "remedies": [
+                {
+                    "name": "reinstall",
+                    "checks": ["driver_drift"],
+                    "command": ["/bin/sh", "-c", reload],
+                }
+            ],
+        }
+        (config := home / "config.yaml").write_text(
+            json.dumps({"expect": {"driver": {"version": RELEASE}}, "healing": healing})
+        )
+        config.chmod(0o644)
+        flags = {
+            "path.rootfs": node.root,
+            "config.file": config,
+            "state.dir": home / "state",
+            "web.listen-address": self.addresses[index],
+        }
+        self._start(home.name, program, *(f"--{name}={value}" for name, value in flags.items()))
+        return node
+
+    def set_targets(self, addresses: list[str]) -> None:
+        targets = [{"targets": addresses, "labels": {"cluster": "sample", "pool": "gpu"}}]
+        (self.directory / "targets.new").write_text(json.dumps(targets))
+        (self.directory / "targets.new").rename(self.directory / "targets.json")
+
+    def monitor(self, prometheus: str, alertmanager: str, webhook: str | None = None) -> None:
+        routing: dict[str, Any] = yaml.safe_load(
+            quickened((SOURCE / "alerts/alertmanager.yml").read_text())
+        )
+        for receiver in routing["receivers"]:
+            if webhook and receiver["name"] != "nobody":
+                receiver["webhook_configs"] = [{"url": webhook}]
+        scraping = {
+            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "rule_files": ["rules.yml"],
+            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [self.alertmanager]}]}]},
+            "scrape_configs": [
+                {"job_name": "ibmedic", "file_sd_configs": [{"files": ["targets.json"]}]}
+            ],
+        }
+        (self.directory / "rules.yml").write_text(
+            quickened((SOURCE / "alerts/ibmedic.rules.yml").read_text())
+        )
+        for name, program, config, address, flags in [
+            (
+                "alertmanager",
+                alertmanager,
+                routing,
+                self.alertmanager,
+                ["--cluster.listen-address=", "--storage.path"],
+            ),
+            (
+                "prometheus",
+                prometheus,
+                scraping,
+                self.prometheus,
+                ["--rules.alert.resend-delay=2s", "--storage.tsdb.path"],
+            ),
+        ]:
+            (file := self.directory / f"{name}.yml").write_text(json.dumps(config))
+            where = [f"--web.listen-address={address}", f"--web.external-url=http://{address}"]
+            self._start(
+                name, program, f"--config.file={file}", *where, *flags, self.directory / name
+            )
+
+    def drift(self, index: int) -> None:
+        self.nodes[index].write("/sys/module/mlx5_core/version", OLD_MODULE)
+
+    def stop(self) -> None:
+        for process in self.processes:
+            process.terminate()
+        for process in self.processes:
+            process.wait()

@@ -1,0 +1,110 @@
+"""The shipped rules, routes and dashboards, as files."""
+
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from harness import SOURCE, tool
+
+RULES_FILE = SOURCE / "alerts/ibmedic.rules.yml"
+ROUTES_FILE = SOURCE / "alerts/alertmanager.yml"
+CASES_FILE = SOURCE / "tests/alerts/rules.test.yml"
+RULES = [
+    rule for group in yaml.safe_load(RULES_FILE.read_text())["groups"] for rule in group["rules"]
+]
+ALERTS = {rule["alert"]: rule for rule in RULES if "alert" in rule}
+BOARDS = [json.loads(path.read_text()) for path in sorted(SOURCE.glob("dashboards/*.json"))]
+
+
+def passes(program, *arguments):
+    done = subprocess.run([tool(program), *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def documented(page, pattern):
+    return set(re.findall(pattern, (SOURCE / "docs" / page).read_text(), re.MULTILINE))
+
+
+def test_every_alert_has_a_firing_and_a_quiet_case_and_they_pass():
+    cases = [
+        case
+        for test in yaml.safe_load(CASES_FILE.read_text())["tests"]
+        for case in test["alert_rule_test"]
+    ]
+    assert {(case["alertname"], bool(case["exp_alerts"])) for case in cases} == {
+        (name, fires) for name in ALERTS for fires in (True, False)
+    }
+    passes("promtool", "check", "rules", RULES_FILE)
+    passes("promtool", "test", "rules", CASES_FILE)
+
+
+@pytest.mark.parametrize(
+    "severity, receiver",
+    [("critical", "page"), ("warning", "ticket"), ("info", "digest"), ("none", "nobody")],
+)
+def test_amtool_finds_the_route(severity, receiver):
+    passes("amtool", "check-config", ROUTES_FILE)
+    passes(
+        "amtool",
+        "config",
+        "routes",
+        "test",
+        f"--config.file={ROUTES_FILE}",
+        f"--verify.receivers={receiver}",
+        f"severity={severity}",
+    )
+
+
+def test_inhibitions_and_the_runbook_name_the_alerts_that_exist():
+    assert set(re.findall(r"IB[A-Z]\w+\b(?!\.\*)", ROUTES_FILE.read_text())) <= set(ALERTS)
+    assert documented("runbook.md", r"^## (\w+)$") == set(ALERTS)
+    assert all(
+        rule["annotations"]["runbook_url"].endswith(f"#{name.lower()}")
+        for name, rule in ALERTS.items()
+    )
+
+
+def test_every_check_has_exactly_one_alert():
+    lists = [
+        re.fullmatch(r'subject:ibmedic_finding:located\{check=~"([\w|]+)".*', rule["expr"])
+        for rule in ALERTS.values()
+    ]
+    covered = [check for found in lists if found for check in found[1].split("|")]
+    checks = re.findall(r'\{"(\w+)", \w+, judge_', (SOURCE / "health/list.cpp").read_text())
+    assert sorted(covered) == sorted(checks) and len(checks) > 30
+
+
+def test_every_metric_that_a_rule_or_a_panel_names_exists():
+    known = documented("metrics.md", r"^\| `(ib\w+)` \|") | {
+        rule["record"] for rule in RULES if "record" in rule
+    }
+    expressions = " ".join(rule["expr"] for rule in RULES) + " ".join(
+        re.findall(r'"(?:expr|query)": "(.*)"', json.dumps(BOARDS, indent=1))
+    )
+    named = set(re.findall(r"(?<![\w:])(?:\w+:)?ib(?:medic)?_[\w:]+", expressions))
+    assert len(named) > 40 and named <= known
+
+
+def test_every_panel_has_a_description_an_id_and_a_place_of_its_own():
+    assert [board["uid"] for board in BOARDS] == [
+        "ibmedic-fleet",
+        "ibmedic-healing",
+        "ibmedic-node",
+    ]
+    for board in BOARDS:
+        panels = [panel for panel in board["panels"] if panel["type"] != "row"]
+        assert all(
+            panel["description"] and panel["datasource"]["uid"] == "${datasource}"
+            for panel in panels
+        )
+        assert len({panel["id"] for panel in panels}) == len(panels)
+        cells = [
+            (place["x"] + x, place["y"] + y)
+            for place in [panel["gridPos"] for panel in board["panels"]]
+            for x in range(place["w"])
+            for y in range(place["h"])
+        ]
+        assert len(set(cells)) == len(cells) and max(x for x, _ in cells) == 23

@@ -1,0 +1,173 @@
+"""From a fault on a node to a person: 22 exporters, Prometheus, Alertmanager and a webhook."""
+
+import http.server
+import json
+import os
+import re
+import threading
+import time
+import urllib.parse
+
+import pytest
+
+from harness import BINARY, SOURCE, Program, eventually, fetch, tool
+from hosts.fleet import Fleet, move_counters
+from simulator import Fabric
+
+# Longer than any `for` that these faults meet, and the wait for their group.
+QUIET_SECONDS = 14
+
+
+class Watched(Fleet):
+    def __init__(self, directory):
+        super().__init__(directory, BINARY, 20)
+        self.received = received = []
+
+        class Hook(http.server.BaseHTTPRequestHandler):
+            def do_POST(self):
+                received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+                self.send_response(200)
+                self.end_headers()
+
+        self.webhook = http.server.HTTPServer(("127.0.0.1", 0), Hook)
+        threading.Thread(target=self.webhook.serve_forever, daemon=True).start()
+
+    def api(self, path, **parameters):
+        status, _, body = fetch(
+            f"http://{self.prometheus}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"
+        )
+        assert status in (0, 200, 503), body
+        return json.loads(body)["data"] if status == 200 else None
+
+    def query(self, expression):
+        return (self.api("query", query=expression) or {}).get("result")
+
+    def notifications(self, count):
+        """Waits for that many, and then long enough for one more."""
+        eventually(lambda: len(self.received) >= count, 120)
+        time.sleep(QUIET_SECONDS)
+        taken, self.received[:] = self.received[:], []
+        assert len(taken) == count, taken
+        return taken
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    # IBMEDIC_PROMETHEUS names another release to try.
+    programs = os.environ.get("IBMEDIC_PROMETHEUS") or tool("prometheus"), tool(
+        "prometheus-alertmanager"
+    )
+    fabric = Fabric(Program(tmp_path_factory.mktemp("fabric")))
+    fleet = Watched(tmp_path_factory.mktemp("fleet"))
+    try:
+        fleet.fabric = fabric
+        fabric.configure(interval="1s")
+        fabric.start_manager()
+        fleet.addresses += [
+            fabric.serve(f"--state.dir={fabric.directory / node}", node=node).address
+            for node in ("node2", "node4")
+        ]
+        fleet.set_targets(fleet.addresses)
+        fleet.monitor(*programs, f"http://127.0.0.1:{fleet.webhook.server_port}/")
+        eventually(lambda: fleet.query("count(ibmedic_node_status == 0) == 22"), 120)
+        yield fleet
+    finally:
+        fleet.stop()
+        fleet.webhook.shutdown()
+        fabric.close()
+
+
+def test_a_healthy_fleet_and_a_node_that_leaves_it_give_nothing(fleet):
+    fleet.set_targets(fleet.addresses[1:])
+    fleet.processes[0].terminate()
+    eventually(lambda: fleet.query("count(up) == 21"))
+    fleet.notifications(0)
+    assert not fleet.query("ALERTS")
+
+
+def test_a_pulled_cable_gives_one_notification_that_names_the_port_and_then_a_resolved_one(fleet):
+    fleet.fabric.console('Unlink "node2"[1]')
+    [firing] = fleet.notifications(1)
+    [alert] = firing["alerts"]
+    assert (firing["status"], firing["receiver"], alert["labels"]["alertname"]) == (
+        "firing",
+        "page",
+        "IBLinkDown",
+    )
+    assert (
+        alert["annotations"]["description"]
+        == f"{fleet.addresses[20]} ibsim0:1 to leaf1 port 2: port_down"
+    )
+    assert b"to leaf1 port 2 is down" in fetch(alert["annotations"]["page_url"])[2]
+    fleet.fabric.console('ReLink "node2"[1]')
+    assert [each["status"] for each in fleet.notifications(1)] == ["resolved"]
+
+
+def test_a_lost_subnet_manager_on_all_nodes_gives_one_notification(fleet):
+    def set_all(state):
+        for node in fleet.nodes:
+            for card in node.cards:
+                card.port.set(state=state)
+            time.sleep(0.7)  # nodes learn of it one after the other
+
+    set_all("2: INIT")
+    [firing] = fleet.notifications(1)
+    assert [alert["labels"]["alertname"] for alert in firing["alerts"]] == ["IBSubnetManagerDown"]
+    assert fleet.query('count(ALERTS{alertname="IBNoSubnetManager", alertstate="firing"}) == 38')
+    set_all("4: ACTIVE")
+    assert [each["status"] for each in fleet.notifications(1)] == ["resolved"]
+
+
+def test_a_repair_silences_the_links_that_it_takes_down(fleet):
+    fleet.drift(3)
+    eventually(lambda: fleet.query('ALERTS{alertname="IBLinkDown", alertstate="firing"}'))
+    eventually(
+        lambda: fleet.query(
+            "ibmedic_healing_attempts_left == 2 and on () count(ibmedic_node_status == 0) == 21"
+        ),
+        60,
+    )
+    fleet.notifications(0)
+
+
+def test_every_query_of_every_panel_and_variable_returns_data(fleet):
+    fleet.drift(19)
+    fleet.drift(3)
+    fleet.nodes[4].cards[0].port.down()
+    fleet.nodes[5].write(fleet.nodes[5].cards[0].port.path + "/state", "junk")
+    values = {"$cluster": ".*", "$pool": ".*", "$__rate_interval": "10s", "$__range": "1h"}
+    waiting = set()
+    for path in SOURCE.glob("dashboards/*.json"):
+        board = json.loads(path.read_text())
+        waiting |= {
+            target["expr"] for panel in board["panels"] for target in panel.get("targets", [])
+        }
+        waiting |= {each["expr"].replace("[2m]", "[1h]") for each in board["annotations"]["list"]}
+        waiting |= {
+            each["query"] for each in board["templating"]["list"] if each["type"] == "query"
+        }
+    assert len(waiting) > 50
+
+    def has_data(text, node):
+        for name, value in (values | {"$node": node}).items():
+            text = text.replace(name, value)
+        if variable := re.fullmatch(r"label_values\((.*), (\w+)\)", text):
+            return fleet.api(f"label/{variable[2]}/values", **{"match[]": variable[1]})
+        return fleet.query(text)
+
+    for errors in range(1, 40):
+        move_counters(fleet.nodes[3])
+        fleet.nodes[3].cards[0].port.count(symbol_error=1)
+        fleet.fabric.console(f'PerformanceSet "leaf1"[2] PortCounters.SymbolErrorCounter={errors}')
+        time.sleep(1)
+        waiting = {
+            text
+            for text in waiting
+            if not any(has_data(text, fleet.addresses[index]) for index in (3, 20))
+        }
+        if not waiting:
+            break
+    assert waiting == set()
+    assert {
+        rule["health"] for group in fleet.api("rules")["groups"] for rule in group["rules"]
+    } == {"ok"}

@@ -1,0 +1,128 @@
+"""The node's own page, in Chromium. IBMEDIC_SCREENSHOTS names a folder for pictures of it."""
+
+import os
+import time
+
+import pytest
+
+from harness import eventually, tool
+from hosts.fleet import move_counters
+from repairs import configure
+from simulator import Fabric
+
+webdriver = pytest.importorskip("selenium.webdriver")
+MARKUP = "<img src=x onerror=alert(1)>&amp;'"
+QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+
+
+class Browser(webdriver.Chrome):
+    def js(self, expression):
+        return self.execute_script(f"return {expression}")
+
+    def text(self, selector="main"):
+        return self.js(f"document.querySelector('{selector}').innerText")
+
+    def show(self, width, scheme="light", height=900):
+        self.execute_cdp_cmd(
+            "Emulation.setDeviceMetricsOverride",
+            dict(width=width, height=height, deviceScaleFactor=1, mobile=False),
+        )
+        self.execute_cdp_cmd(
+            "Emulation.setEmulatedMedia",
+            {"features": [{"name": "prefers-color-scheme", "value": scheme}]},
+        )
+
+    def check_looks(self, name):
+        backgrounds = set()
+        for width, scheme in [(1120, "light"), (1120, "dark"), (360, "light")]:
+            self.show(width, scheme)
+            assert self.js("document.documentElement.scrollWidth") <= width
+            backgrounds.add(self.js("getComputedStyle(document.body).backgroundColor"))
+            if folder := os.environ.get("IBMEDIC_SCREENSHOTS"):
+                self.show(width, scheme, min(self.js("document.body.scrollHeight"), 1500))
+                self.save_screenshot(f"{folder}/{name}-{width}-{scheme}.png")
+        assert len(backgrounds) == 2 and self.get_log("browser") == []
+
+
+@pytest.fixture
+def browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = tool("chromium")
+    for flag in [
+        "headless",
+        "no-proxy-server",
+        *QUIET.split(),
+        *["no-sandbox"] * (os.geteuid() == 0),
+    ]:
+        options.add_argument(f"--{flag}")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    with Browser(
+        service=webdriver.chrome.service.Service(tool("chromedriver")), options=options
+    ) as opened:
+        yield opened
+
+
+def test_the_page_follows_its_node_from_health_to_sickness_to_silence(ibmedic, big_node, browser):
+    big_node.write("/proc/sys/kernel/hostname", "gpu-0417")
+    big_node.add_extension()
+    configure(
+        ibmedic, "echo SECRET; exit 1", cooldown="30m", expect={"firmware": {"*": "28.41.1000"}}
+    )
+    server = ibmedic.serve("--collect.interval=1s")
+    browser.get(f"http://{server.address}/")
+    for _ in range(240 if os.environ.get("IBMEDIC_SCREENSHOTS") else 0):
+        move_counters(big_node, 0.25)
+        time.sleep(0.25)
+    eventually(
+        lambda: move_counters(big_node, 0.05)
+        or browser.js("document.querySelectorAll('svg path').length") == 16
+    )
+    assert (browser.text("h1"), browser.title) == ("OK", "gpu-0417: ok")
+    browser.check_looks("healthy")
+
+    big_node.cards[3].port.down()
+    big_node.write("/sys/module/mlx5_core/version", "23.10-2.1.3")
+    eventually(lambda: move_counters(big_node, 0.05) or "the hook exited with 1" in browser.text())
+    text = browser.text()
+    order = [
+        "CRITICAL",
+        "Check the cable",
+        "PORTS",
+        "DOWN (Polling)",
+        "24.10-1.1.4.0\nDriver, on disk",
+        "InfiniBandDriverLinux",
+        "cooldown",
+        "failed",
+    ]
+    assert [text.index(part) for part in order] == sorted(text.index(part) for part in order)
+    assert "SECRET" not in browser.page_source
+    assert browser.js("document.querySelectorAll('form, button, input').length") == 0
+    assert all(
+        url.startswith(f"http://{server.address}/")
+        for url in browser.js("performance.getEntriesByType('resource').map(each => each.name)")
+    )
+    browser.check_looks("sick")
+
+    server.stop()
+    eventually(lambda: browser.js("document.querySelector('#stale').offsetHeight") > 0)
+
+
+def test_markup_in_a_firmware_version_stays_text(ibmedic, big_node, browser):
+    big_node.write(f"{big_node.cards[0].path}/fw_ver", MARKUP)
+    big_node.write("/proc/sys/kernel/hostname", "</title><img src=x>")
+    browser.get(f"http://{ibmedic.serve().address}/")
+    assert MARKUP in browser.text() and browser.js("document.images.length") == 0
+    browser.check_looks("markup")
+
+
+def test_markup_in_a_switchs_name_stays_text(ibmedic, browser):
+    fabric = Fabric(ibmedic, names={"leaf1": MARKUP})
+    try:
+        browser.get(f"http://{fabric.serve().address}/")
+        eventually(lambda: f"ibsim0:1 to {MARKUP} port 2" in browser.text("article"))
+        assert (
+            f"{MARKUP} port 2" in browser.text("table")
+            and browser.js("document.images.length") == 0
+        )
+    finally:
+        fabric.close()
