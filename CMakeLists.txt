@@ -30,27 +30,14 @@ if(IBMEDIC_SANITIZERS)
   add_link_options(-fsanitize=${IBMEDIC_SANITIZERS})
 endif()
 
-find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(pugixml REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(yaml-cpp REQUIRED)
-pkg_check_modules(compression REQUIRED IMPORTED_TARGET libdeflate liblzma libzstd)
-pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-# CivetWeb's own CMake package fails where its stand-alone server is not installed.
-find_path(CIVETWEB_INCLUDE_DIR civetweb.h REQUIRED)
-find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
-add_library(civetweb_library INTERFACE)
-target_include_directories(civetweb_library SYSTEM INTERFACE ${CIVETWEB_INCLUDE_DIR})
-target_link_libraries(civetweb_library INTERFACE ${CIVETWEB_LIBRARY})
-# Only the headers: a driver install removes these libraries, so they are loaded at run time.
-find_path(UMAD_INCLUDE_DIR infiniband/umad.h REQUIRED)
-find_path(VERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
-include_directories(SYSTEM ${UMAD_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
+include(cmake/libraries.cmake)
+
+# Parsing these again for each file would be a third of the build.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(standard_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
+target_link_libraries(standard_headers PRIVATE with_fmt)
+target_precompile_headers(standard_headers PRIVATE <algorithm> <chrono> <condition_variable> <functional> <map> <memory>
+                          <mutex> <optional> <set> <span> <string> <thread> <variant> <vector> <fmt/core.h>)
 
 # One library for each folder. It sees only its own headers and those of the layers that it
 # names, so a wrong #include does not compile.
@@ -63,19 +50,20 @@ function(add_layer name)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${view}/${name} SYMBOLIC)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${view})
-  target_link_libraries(${name} PUBLIC ${layer_USES} PRIVATE fmt::fmt ${layer_LIBRARIES})
+  target_link_libraries(${name} PUBLIC ${layer_USES} PRIVATE with_fmt ${layer_LIBRARIES})
+  target_precompile_headers(${name} REUSE_FROM standard_headers)
 endfunction()
 
-add_layer(base LIBRARIES nlohmann_json::nlohmann_json)
+add_layer(base LIBRARIES with_json)
 add_layer(model USES base)
 add_layer(host USES base
-          LIBRARIES spdlog::spdlog PkgConfig::compression PkgConfig::mnl Threads::Threads civetweb_library
-                    ${CMAKE_DL_LIBS})
-add_layer(collectors USES model host LIBRARIES pugixml::pugixml Threads::Threads)
+          LIBRARIES with_spdlog with_compression with_mnl with_civetweb with_openssl Threads::Threads ${CMAKE_DL_LIBS})
+add_layer(collectors USES model host LIBRARIES with_pugixml)
 add_layer(health USES model)
 add_layer(healing USES model host)
-add_layer(exporter USES collectors health healing
-          LIBRARIES CLI11::CLI11 yaml-cpp PkgConfig::prometheus civetweb_library)
+add_layer(cluster USES model host healing)
+add_layer(exporter USES collectors health healing cluster
+          LIBRARIES with_cli11 with_yaml with_prometheus with_civetweb with_openssl with_crypt)
 
 # The page's style and script are built in.
 file(READ exporter/page/page.css page_style)
@@ -105,13 +93,7 @@ foreach(hook ${hooks})
   configure_file(healing/hooks/${hook} libexec/ibmedic/${hook} COPYONLY)
 endforeach()
 
-include(GNUInstallDirs)
-install(TARGETS ibmedic)
-install(DIRECTORY healing/hooks/ DESTINATION libexec/ibmedic
-        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
-install(FILES deploy/ibmedic.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
-install(FILES deploy/ibmedic.bash RENAME ibmedic
-        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+include(cmake/install.cmake)
 
 if(IBMEDIC_TESTS)
   enable_testing()

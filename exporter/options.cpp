@@ -32,6 +32,13 @@ Result<Config> read_config_file(const std::string& named) {
   return text.then([&](const std::string& bytes) { return parse_config(bytes, file); });
 }
 
+std::string usual_node_name(Scheduler scheduler) {
+  const std::string host = host_name();
+  return scheduler == Scheduler::slurm
+             ? environment_variable("SLURMD_NODENAME").value_or(host.substr(0, host.find('.')))
+             : environment_variable("NODE_NAME").value_or(to_lower(host));
+}
+
 // An installed program has them beside its bin/, and one that was just built beside itself.
 std::string usual_hooks_directory() {
   const std::string program = own_executable().value_or("/usr/bin/ibmedic");
@@ -73,7 +80,15 @@ Result<std::shared_ptr<const Config>> load_config(const Options& options) {
   if (config->healing.hooks_directory.empty() && !config->healing.remedies.empty())
     config->healing.hooks_directory = usual_hooks_directory();
   if (options.healing_mode) config->healing.mode = *options.healing_mode;
-  if (options.replay) config->healing = {.mode = HealingMode::off};
+  config->healing.runs_on_node = options.hooks_on_node;
+  ClusterSettings& cluster = config->cluster;
+  cluster.state_directory = options.state_directory;
+  if (cluster.node_name.empty() && cluster.scheduler != Scheduler::none && !options.prints_config)
+    cluster.node_name = usual_node_name(cluster.scheduler);
+  if (options.replay) {
+    config->healing = {.mode = HealingMode::off};
+    cluster = {};
+  }
   return std::make_shared<const Config>(std::move(*config));
 }
 

@@ -22,6 +22,7 @@ constexpr int exit_npd_unknown = 2;
 
 struct WebOptions {
   Strings listen_addresses;
+  std::string config_file;
   std::string telemetry_path = "/metrics";
   int max_requests = 40;
   bool disable_exporter_metrics = false;
@@ -51,6 +52,7 @@ struct Options {
   std::string device_exclude;
   bool node_exporter_names = false;
   std::optional<HealingMode> healing_mode;
+  bool hooks_on_node = false;
   WebOptions web;
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::logfmt;
@@ -62,6 +64,7 @@ struct Options {
 
   // Of single commands.
   bool serves = false;
+  bool prints_config = false;  // its output may go to other nodes, so it names none
   bool verdict_only = false;
   std::string output_file;
   std::string format = "text";

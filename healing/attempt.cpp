@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "healing/fleet_claim.h"
 #include "healing/gates.h"
 #include "healing/shipped.h"
 
@@ -33,6 +34,10 @@ class Attempt {
     if (!hands_off_) return stay_out({{"busy", hands_off_.error().message, true}});
     draft_ = bench_.entry_for(plan_);
 
+    if (const auto refused =
+            remedy.before.empty() ? std::vector<Block>() : begin_in_fleet(bench_, plan_, false);
+        !refused.empty())
+      return stay_out(refused);
     for (const Strings& command : remedy.before) {
       const Completion completion = run(Step::before, command, bench_.settings.step_timeout);
       if (completion.exit_code.is(0)) continue;
@@ -43,7 +48,9 @@ class Attempt {
                     fmt::format("the before-step {} {}", command[0], result_text(completion)));
     }
 
-    if (const auto blocks = gates_closed_now(past); !blocks || !blocks->empty()) {
+    auto blocks = gates_closed_now(past);
+    if (blocks && blocks->empty()) blocks = begin_in_fleet(bench_, plan_, true);
+    if (!blocks || !blocks->empty()) {
       if (draft_) return blocks ? stay_out(*blocks) : PassResult::fine;
       if (!blocks)
         return finish(Ending::blocked, "the finding has gone, or is no longer this remedy's");

@@ -21,7 +21,8 @@ Result<std::string> unsafe_hook(const GateView& view) {
     commands.insert(commands.end(), more->begin(), more->end());
 
   Strings paths;
-  if (!view.config_file.empty()) paths.push_back(view.config_file);
+  if (const Outcome trusted = check_trusted(view.config_file); !trusted)
+    return trusted.error().message;
   for (const Strings& command : commands) {
     paths.push_back(command[0]);
     const std::string_view program = base_name(command[0]);
@@ -36,7 +37,9 @@ Result<std::string> unsafe_hook(const GateView& view) {
     for (const char* name : {"common.sh", "reload.sh", "dkms.sh"}) paths.push_back(library + name);
   }
   for (const std::string& path : paths) {
-    if (const Outcome trusted = check_trusted(path); !trusted) return trusted.error().message;
+    if (const Outcome trusted = check_trusted(path, view.settings.runs_on_node ? view.rootfs : "");
+        !trusted)
+      return trusted.error().message;
   }
   return open;
 }
@@ -137,6 +140,10 @@ Strings node_gates_of(const Remedy& remedy) {
     if (applies(gate, remedy)) reasons.emplace_back(gate.reason);
   }
   return reasons;
+}
+
+bool may_open_by_draining(std::string_view reason) {
+  return is_idle_gate(reason) && reason != "default_route" && reason != "subnet_manager";
 }
 
 bool is_idle_gate(std::string_view reason) {

@@ -17,6 +17,7 @@ struct GateView {
   const Snapshot& snapshot;
   const Reading<std::vector<Extension>>& every_extension;
   const std::string& config_file;
+  const std::string& rootfs;
   const std::string& state_directory;
   Result<NodeProcesses> processes;
 };
@@ -34,5 +35,6 @@ struct Gate {
 std::vector<Block> closed_node_gates(const GateView& view, bool with_idle_gates);
 Strings node_gates_of(const Remedy& remedy);
 bool is_idle_gate(std::string_view reason);
+bool may_open_by_draining(std::string_view reason);
 
 }  // namespace ibmedic

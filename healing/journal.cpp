@@ -37,6 +37,11 @@ std::string_view name_of(Ending ending) {
   return {};
 }
 
+std::string_view name_of(ClaimStage stage) {
+  constexpr std::string_view names[] = {"draining", "rebooting", "failed", "over"};
+  return names[static_cast<int>(stage)];
+}
+
 void describe(Fields& fields, Moment& moment) {
   describe(fields, moment.time);
   fields("boot_id", moment.boot_id);
@@ -96,12 +101,27 @@ void describe(Fields& fields, RemedyRecord& record) {
   fields("closed_gates", record.blocks);
 }
 
+void describe(Fields& fields, FleetClaim& claim) {
+  fields.required("stage", claim.stage);
+  fields("since", claim.since);
+  fields("has_failed", claim.has_failed);
+  fields("is_settled", claim.is_settled);
+}
+
+void describe(Fields& fields, FleetRest& rest) {
+  fields("since", rest.since);
+  fields("length", rest.length);
+  fields("block", rest.block);
+}
+
 void describe(Fields& fields, Journal& journal) {
   fields("machine", journal.machine);
   fields.required("remedies", journal.remedies);
   fields("unmet", journal.unmet);
   fields("needs_reboot", journal.needs_reboot);
   fields("reboot_signalled", journal.reboot_signalled);
+  fields("claim", journal.claim);
+  fields("fleet_rest", journal.fleet_rest);
   fields.required("entries", journal.entries);
 }
 
@@ -163,6 +183,10 @@ void Journal::end_attempt(Ending ending, std::string detail, const Moment& now) 
   if (ending == Ending::reboot_required && !needs_reboot) needs_reboot = entry;
   if (entry.disruptive && ending != Ending::blocked)
     unmet = ending == Ending::healed ? std::nullopt : std::optional(entry.before);
+  if (!entry.disruptive || !claim) return;
+  if (ending == Ending::healed || ending == Ending::failed || ending == Ending::interrupted)
+    claim->has_failed = ending != Ending::healed;
+  ending == Ending::reboot_required ? claim->move_to(ClaimStage::rebooting) : claim->call_off();
 }
 
 void Journal::reopen_after_reboot(const Moment& now) {
@@ -182,6 +206,11 @@ void Journal::reset(const Moment& now) {
   for (auto& [name, record] : remedies) record.rearm();
   unmet.reset();
   needs_reboot.reset();
+  fleet_rest.reset();
+  if (claim) {
+    claim->has_failed = false;
+    claim->call_off();
+  }
   add({.ending = Ending::reset, .detail = "an operator reset the attempt counts", .started = now});
 }
 

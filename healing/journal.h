@@ -27,6 +27,8 @@ struct Moment {
 // none counts.
 Duration elapsed(const Moment& from, const Moment& to);
 
+void describe(Fields& fields, Moment& moment);
+
 // A closed gate. The reason is one word of a fixed set, fit for a label.
 struct Block {
   std::string reason;
@@ -122,6 +124,34 @@ struct RemedyRecord {
 };
 using RemedyRecords = std::map<std::string, RemedyRecord>;
 
+enum class ClaimStage { draining, rebooting, failed, over };
+
+constexpr std::array<ClaimStage, 4> every(ClaimStage /*kind*/) {
+  return {ClaimStage::draining, ClaimStage::rebooting, ClaimStage::failed, ClaimStage::over};
+}
+std::string_view name_of(ClaimStage stage);
+
+// A slot or a cordon that this node may hold. It is `draining` during the attempt too.
+struct FleetClaim {
+  ClaimStage stage = ClaimStage::draining;
+  Moment since;
+  bool has_failed = false;  // jobs stay off until a repair succeeds, or a person resets
+  bool is_settled = false;  // the cluster knows of this stage
+
+  void move_to(ClaimStage next) {
+    stage = next;
+    is_settled = false;
+  }
+  void call_off() { move_to(has_failed ? ClaimStage::failed : ClaimStage::over); }
+};
+
+// A refusal that stands for a while, so that the cluster is not asked again.
+struct FleetRest {
+  Moment since;
+  Duration length{};
+  Block block;
+};
+
 struct Journal {
   static constexpr int format_version = 1;
   static constexpr std::size_t entry_limit = 100;
@@ -134,6 +164,8 @@ struct Journal {
   // The attempt that asked for a reboot, until it is verified after one.
   std::optional<JournalEntry> needs_reboot;
   bool reboot_signalled = false;
+  std::optional<FleetClaim> claim;
+  std::optional<FleetRest> fleet_rest;
   std::vector<JournalEntry> entries;  // oldest first
 
   bool is_of_other_machine(const Machine& here) const;

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "healing/attempt.h"
+#include "healing/fleet_claim.h"
+#include "healing/gates.h"
 #include "healing/rehearsal.h"
 #include "healing/shipped.h"
 
@@ -28,7 +30,9 @@ class Pass {
     finish_orphan(bench_);
     verify_after_reboot(bench_);
     follow_spells();
+    settle_claim(bench_, true);
     const PassResult result = repair();
+    settle_claim(bench_, is_draining_);
     signal_reboot();
     const Outcome saved = bench_.save();
     if (saved) return result;
@@ -68,11 +72,16 @@ class Pass {
     if (is_closed("running")) return false;
     {
       const auto hands_off = context_.store.keep_collectors_off_rdma();
-      add(bench_.closed_node_gates(plan, rehearses() || plan.remedy.before.empty()));
+      for (const Block& block :
+           bench_.closed_node_gates(plan, rehearses() || plan.remedy.before.empty())) {
+        if (rehearses() || context_.coordinator == nullptr || !may_open_by_draining(block.reason))
+          add({block});
+      }
     }
     const bool is_out =
         is_closed("unsafe_hook") || is_closed("cannot_help") || is_closed(precondition_gate);
     if (is_out || (!plan.blocks.empty() && !rehearses())) return false;
+    if (rehearses()) add(closed_fleet_gates(bench_, plan));
     add(bench_.closed_own_gates(plan));
     if (shipped_hook_of(plan.remedy) == nullptr || (!plan.blocks.empty() && !rehearses()))
       return false;
@@ -102,15 +111,45 @@ class Pass {
     if (plans.empty()) return say_nothing_to_do();
 
     for (const Plan& plan : plans) journal_.remedies[plan.remedy.name].blocks = plan.blocks;
-    for (const Plan& plan : plans) {
+    for (Plan& plan : plans) {
       if (rehearses()) {
         rehearse(bench_, plan, details[plan.remedy.name]);
         continue;
       }
-      if (plan.blocks.empty()) return make_attempt(bench_, plan);
+      if (plan.blocks.empty()) {
+        if (const auto result = drain_and_attempt(plan)) return *result;
+      }
+      // A drain can take hours, and is not given up for what passes by itself.
+      is_draining_ |= plan.remedy.disruptive && !is_drain_overdue() &&
+                      std::all_of(plan.blocks.begin(), plan.blocks.end(), [](const Block& block) {
+                        return block.from_node && block.reason != precondition_gate;
+                      });
       for (const Block& block : plan.blocks) context_.say_routine(blocked_text(plan.remedy, block));
     }
     return rehearses() ? PassResult::fine : PassResult::waiting;
+  }
+
+  bool is_drain_overdue() const {
+    const auto& claim = journal_.claim;
+    return claim && claim->stage == ClaimStage::draining && context_.coordinator != nullptr &&
+           elapsed(claim->since, bench_.now()) >= context_.coordinator->drain_timeout();
+  }
+
+  // Unset, with the plan's gates filled in, while the fleet or a job keeps it waiting.
+  std::optional<PassResult> drain_and_attempt(Plan& plan) {
+    if (plan.remedy.disruptive && is_drain_overdue()) {
+      const std::string detail =
+          "the node was not idle within " + format_duration(context_.coordinator->drain_timeout());
+      journal_.add(bench_.entry_for(plan));
+      journal_.end_attempt(Ending::blocked, detail, bench_.now());
+      context_.say(plan.remedy.name + " gives its slot back: " + detail);
+      return PassResult::waiting;
+    }
+    journal_.remedies[plan.remedy.name].blocks = plan.blocks = drain_for(bench_, plan);
+    if (!plan.blocks.empty()) return std::nullopt;
+    const PassResult result = make_attempt(bench_, plan);
+    is_draining_ |= plan.remedy.disruptive && result == PassResult::waiting;
+    return result;
   }
 
   PassResult say_nothing_to_do() const {
@@ -152,6 +191,7 @@ class Pass {
   const PassContext& context_;
   Workbench bench_;
   Journal& journal_;
+  bool is_draining_ = false;
 };
 
 }  // namespace

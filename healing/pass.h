@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "healing/coordinator.h"
 #include "healing/settings.h"
 #include "healing/store.h"
 #include "healing/verify.h"
@@ -14,6 +15,7 @@ struct PassContext {
   const HealingSettings& settings;
   const HealingStore& store;
   Host& host;
+  Coordinator* coordinator;  // null on a node that stands alone
   std::string rootfs;
   std::string config_file;
   Strings environment;  // for every hook, as NAME=value

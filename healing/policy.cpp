@@ -84,9 +84,10 @@ void add_closed_gates(const HealingSettings& settings, const Journal& journal,
                                 : "the repair from before the reboot is not verified yet"});
   }
   add_gates_of_time(settings, circumstances, blocks);
-  if (plan.remedy.disruptive && !settings.standalone) {
+  if (plan.remedy.disruptive && !settings.standalone && !settings.has_coordinator) {
     blocks.push_back({"no_coordinator",
-                      "nothing limits how many nodes repair at once; set healing.standalone if "
+                      "nothing limits how many nodes repair at once; set cluster.scheduler, or "
+                      "healing.standalone if "
                       "that is acceptable"});
   }
 }
@@ -159,7 +160,8 @@ bool wants_reboot_signal(const Journal& journal, const Assessment& assessment, c
 bool needs_upkeep(const HealingSettings& settings, const Journal& journal,
                   const Assessment& assessment, const Moment& now) {
   const bool signals = settings.mode == HealingMode::enforce;
-  return journal.unfinished() != nullptr || (journal.needs_reboot && !journal.awaits_reboot(now)) ||
+  return journal.unfinished() != nullptr || (journal.claim && !journal.claim->is_settled) ||
+         (journal.needs_reboot && !journal.awaits_reboot(now)) ||
          (signals && journal.reboot_signalled != wants_reboot_signal(journal, assessment, now)) ||
          follow_healthy_spells(settings, journal.remedies, assessment, now) != journal.remedies;
 }

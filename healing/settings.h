@@ -81,6 +81,10 @@ struct HealingSettings {
   std::string hooks_directory;
   std::vector<Remedy> remedies;
 
+  // These follow from the rest of the config, and from the flags.
+  bool has_coordinator = false;
+  bool runs_on_node = false;  // this process is in a container, and its hooks are not
+
   bool has_work() const { return mode != HealingMode::off && !remedies.empty(); }
   bool allows(Risk risk) const { return contains(allow, risk); }
 

@@ -48,6 +48,8 @@ Result<NodeProcesses> read_processes(Host& host) {
   NodeProcesses processes;
   for (const std::string& id : entries.or_empty()) {
     auto process = all_digits(id) ? read_process(host, id) : Error{};
+    // The links of a process that ends at that moment are refused, even to root.
+    if (process.failed()) process = read_process(host, id);
     if (process.failed()) return process.error();
     if (process) processes.push_back(std::move(*process));
   }

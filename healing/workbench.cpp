@@ -41,7 +41,8 @@ std::vector<Plan> Workbench::plan(const Journal& past) const {
 std::vector<Block> Workbench::closed_node_gates(const Plan& plan, bool with_idle_gates) const {
   return ibmedic::closed_node_gates(
       {context.host, settings, plan, seen.snapshot, context.read_every_extension(),
-       context.config_file, absolute_path(context.store.directory()), read_processes(context.host)},
+       context.config_file, context.rootfs, absolute_path(context.store.directory()),
+       read_processes(context.host)},
       with_idle_gates);
 }
 
@@ -65,9 +66,9 @@ Command Workbench::command_for(const Plan& plan, Step step, const Strings& argum
   const int attempt = open != nullptr && open->attempt > 0
                           ? open->attempt
                           : journal.record_of(plan.remedy.name).attempts + 1;
-  return hook_command(
-      {plan.remedy.name, attempt, plan.findings, seen.snapshot, context.environment}, step,
-      arguments, timeout);
+  Command command =
+      hook_command({plan.remedy.name, attempt, plan.findings, seen.snapshot, context.environment},
+                   step, arguments, timeout);
 }
 
 JournalEntry Workbench::entry_for(const Plan& plan) const {

@@ -270,6 +270,7 @@ void accept_port(PortRecord& record, const Port& port) {
   record.best_gbps = record.accepted_gbps = is_link_up(port) && port.rate ? port.rate->gbps : 0;
   record.up_as = is_link_up(port) ? port.link_layer.or_empty() : "";
   record.accepted_saturated = saturated_counters(port);
+  ++record.acknowledgements;
 }
 
 }  // namespace
@@ -371,6 +372,7 @@ void describe(Fields& fields, PortRecord& record) {
   fields("retired", record.retired);
   fields("accepted_gbps", record.accepted_gbps);
   fields("accepted_saturated", record.accepted_saturated);
+  fields("acknowledgements", record.acknowledgements);
   fields("up_since_boot", record.up_since_boot);
   fields("up", record.up);
   fields("gone_since", record.gone_since);

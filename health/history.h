@@ -34,6 +34,7 @@ struct PortRecord {
   bool retired = false;
   double accepted_gbps = 0;
   Strings accepted_saturated;
+  std::uint64_t acknowledgements = 0;
 
   // These do not.
   bool up_since_boot = false;

@@ -16,7 +16,8 @@ bool is_directory(const std::string& path);
 Outcome make_directories(const std::string& path);
 
 // Fails if anyone but root and this user could change the file, or put another in its place.
-Outcome check_trusted(const std::string& path);
+// With a root, the path is inside that.
+Outcome check_trusted(const std::string& path, const std::string& root = "");
 // Whether what is written there ends with a reboot.
 Result<bool> is_in_memory(const std::string& path);
 Result<std::uint64_t> writable_bytes(const std::string& path);

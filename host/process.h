@@ -27,6 +27,8 @@ struct Command {
   std::string input;
   Duration timeout{};
   Duration grace = 10s;  // from the request to stop until the kill
+  std::size_t output_limit = std::size_t{256} * 1024;
+  bool on_node = false;  // in the namespaces of process 1, and outside this one's cgroup
   // Called when the process exists and before the program starts. A failure keeps it from starting.
   std::function<Outcome(const ProcessMark&)> before_start;
   // Called now and then with the end of the output so far, when there is more.
@@ -37,8 +39,6 @@ struct Completion {
   Result<int> exit_code;  // an error when it could not start, timed out or died by a signal
   std::string output;     // the end of standard output and error
 };
-
-constexpr std::size_t output_limit = std::size_t{256} * 1024;
 
 // Runs the command in a session of its own. A timeout ends its whole process group.
 Completion run_command(const Command& command);

@@ -17,6 +17,8 @@ void prepare_process();
 Result<std::string> own_executable();
 std::string absolute_path(const std::string& path);
 
+std::string host_name();
+
 Outcome print(std::string_view text);
 void print_error(std::string_view text);
 bool output_is_terminal();

@@ -19,6 +19,9 @@ class LineStream {
 };
 using SharedStream = std::shared_ptr<LineStream>;
 
+// False on a kernel that has it switched off.
+bool is_ipv6_usable();
+
 // Both ends are in this process.
 Result<std::pair<SharedStream, SharedStream>> make_stream_pair();
 

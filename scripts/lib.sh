@@ -29,7 +29,8 @@ install_packages() {
 
 # build PRESET [TARGET]
 build() {
-  local options=()
+  local options=(-DIBMEDIC_SOURCES="$cache/sources")
+  "$root/scripts/fetch-sources" || say "CivetWeb's source cannot be had, so this build may refuse TLS and IPv6."
   [[ -z ${CI:-} ]] || options+=(-DIBMEDIC_WARNINGS_AS_ERRORS=ON)
   say "Building ($1)"
   (cd "$root" && cmake --preset "$1" "${options[@]}" >/dev/null &&
@@ -61,4 +62,14 @@ use_suite() {
   echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(debian_mirror) $3 main" \
     >"$cache/apt/$1/sources.list.d/debian.list"
   private_apt "$1" update --error-on=any
+}
+
+# conda_tools NAME PACKAGE... installs from conda-forge into $cache/tools/NAME.
+conda_tools() {
+  local target=$cache/tools/$1
+  shift
+  [[ ! -d $target ]] || return 0
+  command -v micromamba >/dev/null || { say "micromamba is not installed, and is needed for: $*" && return 1; }
+  say "Installing from conda-forge into $target: $*"
+  micromamba create --yes --quiet --prefix "$target" --channel conda-forge "$@" >/dev/null || { rm -rf "$target" && return 1; }
 }

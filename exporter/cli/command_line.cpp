@@ -86,7 +86,9 @@ class Parser {
     if (options_.web.listen_addresses.empty())
       options_.web.listen_addresses = {default_listen_address()};
     options_.serves = chosen->name == "serve";
-    options_.verdict_only = contains(Strings{"check", "heal", "ack", "probe"}, chosen->name);
+    options_.prints_config = chosen->name == "config";
+    options_.verdict_only =
+        contains(Strings{"check", "heal", "ack", "probe", "report"}, chosen->name);
     return CommandLine{options_, chosen};
   }
 
@@ -222,6 +224,10 @@ class Parser {
     add_choice(app_, "--healing.mode", {"off", "dry-run", "enforce"},
                "Overrides healing.mode of the config",
                [this](int index) { options_.healing_mode = every(HealingMode{}).at(index); });
+    app_.add_flag("--healing.on-node", options_.hooks_on_node,
+                  "From a privileged container with the host's PIDs, run hooks in the node's own "
+                  "namespaces")
+        ->group(general);
     add_choice(app_, "--log.level", {"debug", "info", "warn", "error"}, "The least that is logged",
                [this](int index) { options_.log_level = static_cast<log::Level>(index); })
         ->default_str("info");
@@ -274,6 +280,9 @@ class Parser {
         })
         ->take_all()
         ->default_str(default_listen_address())
+        ->group(serving);
+    add_text(app_, "--web.config.file", "FILE", web.config_file,
+             "TLS and passwords, in exporter-toolkit's format")
         ->group(serving);
     add(app_, "--web.telemetry-path", "PATH", "The metrics' route",
         [&web](const std::string& text) -> Outcome {

@@ -21,6 +21,8 @@ std::span<const CommandKind> all_commands() {
       {"probe", run_probe, node,
        "Move real data over each port, and time it; exit codes as `check`", false,
        "ibmedic probe --device mlx5_3 --min-gbps 150"},
+      {"report", run_report, node,
+       "Tell Kubernetes or Slurm how the node is, once; `serve` does so by itself"},
       {"heal", run_heal, config, "Run one healing pass now: at most one attempt"},
       {"heal history", run_heal_history, nothing, "Show the journal of repairs"},
       {"heal pause", run_heal_pause, nothing, "Start no repair until `heal resume`"},

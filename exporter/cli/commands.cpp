@@ -1,5 +1,6 @@
 #include "exporter/cli/commands.h"
 
+#include "exporter/loop/cluster_link.h"
 #include "exporter/loop/monitor.h"
 #include "exporter/loop/report_log.h"
 #include "exporter/metrics/metrics.h"
@@ -27,6 +28,19 @@ int run_metrics(const Options& options, const SharedConfig& config) {
   const Outcome written =
       replace_file(options.output_file, text, Audience::everyone, Durability::cached);
   return written ? 0 : refuse(written.error());
+}
+
+int run_report(const Options& options, const SharedConfig& config) {
+  const auto reporter = make_reporter(config->cluster);
+  if (!reporter) return refuse(invalid("cluster.scheduler is not set"), exit_bad_usage);
+  const auto report = Monitor(origin_of(options), config).report(0ms, options.timeout);
+  // Of two that overlap, the older verdict could be told last.
+  const auto alone = lock_file(options.state_directory + "/report.lock", 0ms);
+  if (!alone && alone.error().cause == Cause::timed_out) return refuse(alone.error());
+  StandingMemory memory;
+  const auto standing = follow_standing(config->cluster, node_view_of(*report), memory);
+  const Outcome told = standing ? reporter->publish(*standing) : done;
+  return told ? 0 : refuse(told.error());
 }
 
 int run_config(const Options& /*options*/, const SharedConfig& config) {

@@ -17,6 +17,7 @@ int run_baseline(const Options& options, const SharedConfig& config);
 int run_capture(const Options& options, const SharedConfig& config);
 int run_ack(const Options& options, const SharedConfig& config);
 int run_probe(const Options& options, const SharedConfig& config);
+int run_report(const Options& options, const SharedConfig& config);
 int run_config(const Options& options, const SharedConfig& config);
 int run_heal(const Options& options, const SharedConfig& config);
 int run_heal_history(const Options& options, const SharedConfig& config);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/stored.h"
+#include "cluster/cluster.h"
 #include "exporter/cli/commands.h"
 #include "exporter/loop/monitor.h"
 #include "exporter/loop/node_facts.h"
@@ -63,7 +64,8 @@ int run_heal(const Options& options, const SharedConfig& config) {
   const std::string program = own_executable().or_empty();
   const std::string rootfs = absolute_path(options.paths.rootfs);
   Strings environment = expectation_variables(config->health.expect);
-  environment.insert(environment.end(), {"IBMEDIC_ROOTFS=" + rootfs, "IBMEDIC_PROGRAM=" + program});
+  environment.insert(environment.end(), {"IBMEDIC_ROOTFS=" + (options.hooks_on_node ? "/" : rootfs),
+                                         "IBMEDIC_PROGRAM=" + program});
   // A hook starts in the root folder.
   Strings probe{program, "probe", "--path.rootfs=" + rootfs,
                 "--state.dir=" + absolute_path(options.state_directory),
@@ -79,11 +81,13 @@ int run_heal(const Options& options, const SharedConfig& config) {
       log::write(is_routine ? log::Level::debug : log::Level::info, line, {{"source", "heal"}});
     }
   };
+  const auto coordinator = make_coordinator(config->cluster);
   const bool restricted = options.launched || !options.checks.empty();
   return static_cast<int>(
       run_pass({.settings = config->healing,
                 .store = store,
                 .host = *host,
+                .coordinator = coordinator.get(),
                 .rootfs = rootfs,
                 .config_file = options.config_path(),
                 .environment = environment,

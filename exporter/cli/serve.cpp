@@ -3,6 +3,7 @@
 
 #include "exporter/build_info.h"
 #include "exporter/cli/commands.h"
+#include "exporter/http/guard.h"
 #include "exporter/http/routes.h"
 #include "exporter/http/server.h"
 #include "host/launcher.h"
@@ -17,9 +18,8 @@ Strings check_options(const Strings& checks) {
   return options;
 }
 
-// The command line of a pass that sees the node as this process does.
-Strings pass_command(const std::string& program, const Options& options) {
-  Strings command{program, "heal", "--launched"};
+// A command that sees the node as this process does.
+Strings with_own_flags(Strings command, const Options& options) {
   command.insert(command.end(), options.common_flags.begin(), options.common_flags.end());
   return command;
 }
@@ -33,8 +33,10 @@ Result<HealingTrigger::Ask> make_way_to_ask(const Options& options, const Config
     });
   }
   auto started = own_executable().then([&](const std::string& program) {
-    return start_launcher(outside_own_service(pass_command(program, options), "ibmedic-heal"),
-                          check_options(check_ids()));
+    return start_launcher(
+        outside_own_service(with_own_flags({program, "heal", "--launched"}, options),
+                            "ibmedic-heal"),
+        check_options(check_ids()));
   });
   if (!started) return started.error();
   return HealingTrigger::Ask(
@@ -43,12 +45,25 @@ Result<HealingTrigger::Ask> make_way_to_ask(const Options& options, const Config
       });
 }
 
+std::function<Outcome()> make_way_to_report(const Options& options, const Config& config) {
+  auto started = config.cluster.scheduler != Scheduler::slurm
+                     ? failure(
+                           "ibmedic was started without Slurm, and gave up the right to run "
+                           "programs; restart it")
+                     : own_executable().then([&](const std::string& program) {
+                         return start_launcher(with_own_flags({program, "report"}, options), {});
+                       });
+  if (!started) return [error = started.error()] { return Outcome(error); };
+  return [launcher = std::shared_ptr(std::move(*started))] { return launcher->launch({}); };
+}
+
 }  // namespace
 
 int run_serve(const Options& options, const SharedConfig& config) {
   catch_signals();
   auto ask = make_way_to_ask(options, *config);
   if (!ask) return refuse(ask.error().within("cannot start the launcher"));
+  auto start_report = make_way_to_report(options, *config);
   if (const Outcome confined = give_up_executing(); !confined) {
     log::warn("this process keeps the right to run programs",
               {{"error", confined.error().message}});
@@ -61,13 +76,19 @@ int run_serve(const Options& options, const SharedConfig& config) {
       });
   if (const Outcome confined = give_up_capabilities(binds_low_port); !confined)
     log::warn("this process keeps its capabilities", {{"error", confined.error().message}});
-  Service service(options, config, std::move(*ask));
+  const auto guard = WebGuard::open(options.web.config_file);
+  if (!guard) return refuse(guard.error(), exit_bad_usage);
+  Service service(options, config, std::move(*ask), std::move(start_report));
   Routes routes(service);
   const auto server = HttpServer::start(
-      options.web.listen_addresses, [&](const Request& request) { return routes.answer(request); });
+      options.web.listen_addresses, (*guard)->listening_context(), [&](const Request& request) {
+        return (*guard)->answer(request,
+                                [&](const Request& admitted) { return routes.answer(admitted); });
+      });
   if (!server) return refuse(server.error());
   for (const std::string& address : (*server)->addresses()) {
     log::info("listening", {{"address", address},
+                            {"tls", (*guard)->listening_context() != nullptr ? "on" : "off"},
                             {"version", std::string(program_version())},
                             {"healing", std::string(name_of(config->healing.mode))}});
   }

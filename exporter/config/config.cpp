@@ -62,7 +62,7 @@ Setting whole(Config& config) {
                           "For this long after a boot, what has not come up yet is info. Links "
                           "train and a subnet manager sweeps within a minute or two."),
                   checks_section(config.health), collectors_section(config.collectors),
-                  healing_section(config.healing)});
+                  healing_section(config.healing), cluster_section(config.cluster)});
 }
 
 // Some of what is read follows from what is expected.
@@ -74,6 +74,20 @@ void direct_collectors(const HealthSettings& health, CollectorSettings& collecto
   collectors.expects_network_direct =
       expect.driver.flavor == Flavor::network_direct ||
       find_vm_size(expect.vm_size, health.vm_sizes).value_or(VmSize()).network_direct;
+}
+
+// What a budget of repairs is kept under: "vendor-24.10-1.1.4.0".
+std::string name_of_expectation(const DriverExpectation& driver) {
+  std::string name(driver.flavor ? name_of(*driver.flavor) : "any");
+  if (driver.version) name += "-" + to_lower(driver.version->text());
+  std::replace_if(
+      name.begin(), name.end(),
+      [](char letter) {
+        return !is_digit(letter) && (letter < 'a' || letter > 'z') && letter != '.' &&
+               letter != '-';
+      },
+      '_');
+  return name.substr(0, label_limit);
 }
 
 void drop_empty(Yaml& node) {
@@ -108,6 +122,8 @@ Result<Config> parse_config(std::string_view bytes, const std::string& file) {
       [&](const Yaml& document) { return whole(config).read(document, ""); });
   if (!outcome) return invalid(file + ":" + outcome.error().message);
   direct_collectors(config.health, config.collectors);
+  config.healing.has_coordinator = config.cluster.scheduler != Scheduler::none;
+  config.cluster.expectation = name_of_expectation(config.health.expect.driver);
   return config;
 }
 
@@ -115,7 +131,8 @@ std::string to_text(Config config) { return to_text(whole(config).write()); }
 
 std::string to_text_without_healing(Config config) {
   Yaml document = whole(config).write();
-  std::erase_if(document.children, [](const Yaml& child) { return child.key == "healing"; });
+  std::erase_if(document.children,
+                [](const Yaml& child) { return child.key == "healing" || child.key == "cluster"; });
   return to_text(document);
 }
 

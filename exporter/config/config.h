@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "cluster/settings.h"
 #include "collectors/settings.h"
 #include "healing/settings.h"
 #include "health/check.h"
@@ -15,6 +16,7 @@ struct Config {
   CollectorSettings collectors;
   HealthSettings health;
   HealingSettings healing;
+  ClusterSettings cluster;
 };
 
 // An error reads "<file>:<line>: <key>: <cause>".

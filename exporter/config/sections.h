@@ -9,5 +9,6 @@ Setting expect_section(Expectations& expect);
 Setting vm_sizes_setting(VmSizes& sizes);
 Setting checks_section(HealthSettings& health);
 Setting healing_section(HealingSettings& healing);
+Setting cluster_section(ClusterSettings& cluster);
 
 }  // namespace ibmedic

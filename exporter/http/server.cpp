@@ -7,6 +7,7 @@
 
 #include "host/compression.h"
 #include "host/log.h"
+#include "host/stream.h"
 
 namespace ibmedic {
 namespace {
@@ -40,7 +41,7 @@ Result<std::string> to_listening_port(const std::string& address) {
   const bool has_ipv6 = mg_check_feature(MG_FEATURES_IPV6) != 0;
   if (host.starts_with('[') && !has_ipv6)
     return invalid("cannot listen on " + address + ": this CivetWeb was built without IPv6");
-  if (host.empty()) return has_ipv6 ? "+" + port : port;
+  if (host.empty()) return has_ipv6 && is_ipv6_usable() ? "+" + port : port;
   return (host == "localhost" ? "127.0.0.1" : host) + ":" + port;
 }
 
@@ -101,13 +102,18 @@ bool accepts_gzip(std::string_view accept_encoding) {
   return false;
 }
 
-Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, Handler handler) {
-  mg_init_library(0);
+Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, ssl_ctx_st* tls,
+                                                      Handler handler) {
+  // A broken library claims the feature, and would crash at the first handshake; this call knows
+  // better.
+  if ((mg_init_library(tls != nullptr ? MG_FEATURES_TLS : 0) & MG_FEATURES_TLS) == 0 &&
+      tls != nullptr)
+    return failure("this build's CivetWeb cannot do TLS; build with scripts/run, or use a package");
   Strings ports;
   for (const std::string& address : addresses) {
     const auto port = to_listening_port(address);
     if (!port) return port.error();
-    ports.push_back(*port);
+    ports.push_back(*port + (tls != nullptr ? "s" : ""));
   }
   const std::string listening_ports = join(ports, ",");
   const char* options[] = {"listening_ports",
@@ -124,7 +130,12 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, 
   mg_callbacks callbacks{};
   callbacks.begin_request = answer;
   callbacks.log_message = keep_library_message;
+  callbacks.external_ssl_ctx = [](void** context, void* self) {
+    *context = static_cast<HttpServer*>(self)->tls_;
+    return 1;
+  };
   auto server = std::make_unique<HttpServer>(std::move(handler));
+  server->tls_ = tls;
   server->context_ = mg_start(&callbacks, server.get(), options);
   if (server->context_ == nullptr)
     return failure("cannot listen on " + join(addresses, ", ") + ": " + first_library_message);

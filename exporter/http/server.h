@@ -10,6 +10,7 @@
 
 struct mg_connection;
 struct mg_context;
+struct ssl_ctx_st;
 
 namespace ibmedic {
 
@@ -18,8 +19,10 @@ class HttpServer {
  public:
   using Handler = std::function<Response(const Request&)>;
 
-  // Addresses are written as Prometheus exporters take them: ":10315", "127.0.0.1:10315".
-  static Result<std::unique_ptr<HttpServer>> start(const Strings& addresses, Handler handler);
+  // Addresses are written as Prometheus exporters take them: ":10315", "[::1]:10315". With
+  // a context for TLS, they speak nothing else.
+  static Result<std::unique_ptr<HttpServer>> start(const Strings& addresses, ssl_ctx_st* tls,
+                                                   Handler handler);
 
   explicit HttpServer(Handler handler) : handler_(std::move(handler)) {}
   ~HttpServer();
@@ -35,6 +38,7 @@ class HttpServer {
   static int answer(mg_connection* connection);
 
   Handler handler_;
+  ssl_ctx_st* tls_ = nullptr;
   Strings addresses_;
   mg_context* context_ = nullptr;
   std::atomic<int> requests_{0};

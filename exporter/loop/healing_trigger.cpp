@@ -1,5 +1,7 @@
 #include "exporter/loop/healing_trigger.h"
 
+#include "cluster/cluster.h"
+
 namespace ibmedic {
 namespace {
 
@@ -55,7 +57,8 @@ void HealingTrigger::consider(Report& report) {
   const bool is_repeat = asked_at_ && subject == asked_about_;
   if (is_repeat && now - *asked_at_ < (rehearsal && !upkeep ? rehearsal_period : pause_)) return;
   pause_ = is_repeat ? std::min(pause_ * 2, first_pause * 10) : first_pause;
-  asked_at_ = now;
+  // Nodes that step back from a tie must not meet again.
+  asked_at_ = now - jittered(pause_) / 4;
   asked_about_ = subject;
   asked_ = ask_(checks);
 }

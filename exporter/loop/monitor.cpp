@@ -127,8 +127,13 @@ void Monitor::judge(Report& report) {
     outside_.repair_awaits_reboot = awaits_reboot(journal_->or_empty(), report.snapshot);
 
   const HealthSettings& settings = report.config->health;
-  report.assessment =
-      assess(report.snapshot, history_.advance(report.snapshot, settings), settings, outside_);
+  const History& history = history_.advance(report.snapshot, settings);
+  report.assessment = assess(report.snapshot, history, settings, outside_);
+  for (const auto& [identity, port] : history.ports) {
+    if (port.acknowledgements > 0)
+      report.acknowledgements[port.device + ":" + std::to_string(port.number)] =
+          port.acknowledgements;
+  }
   report.history_stored = history_.stored();
   if (!report.history_stored) {
     report.assessment.notes.push_back(

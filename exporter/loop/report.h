@@ -31,6 +31,7 @@ struct Report {
   Snapshot snapshot;
   Assessment assessment;
   Outcome history_stored = done;
+  Counts acknowledgements;  // how often `ack` has accepted each port
   HealingState healing;
   ReadErrors read_errors;  // since the program started
 };

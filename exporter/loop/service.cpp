@@ -5,16 +5,18 @@
 namespace ibmedic {
 
 Service::Service(Options options, std::shared_ptr<const Config> config,
-                 HealingTrigger::Ask ask_for_pass)
+                 HealingTrigger::Ask ask_for_pass, std::function<Outcome()> start_report)
     : options_(std::move(options)),
       trigger_(std::move(ask_for_pass)),
+      cluster_(std::move(start_report)),
       monitor_(origin_of(options_), std::move(config), [this](Report& report) { watch(report); }),
       config_loaded_at_(system_now().wall) {}
 
 ServerFacts Service::facts() {
   return {.reload_succeeded = reload_succeeded_,
           .config_loaded_at = config_loaded_at_,
-          .with_process_metrics = !options_.web.disable_exporter_metrics};
+          .with_process_metrics = !options_.web.disable_exporter_metrics,
+          .cluster_in_step = cluster_.is_in_step()};
 }
 
 void Service::watch(Report& report) {
@@ -23,6 +25,7 @@ void Service::watch(Report& report) {
   log_.log_notes(report.assessment);
   trigger_.consider(report);
   log_.log_blocks(report.healing);
+  cluster_.consider(report);
   traffic_.add(report.snapshot);
   ready_ = true;
 }

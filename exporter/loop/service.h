@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "exporter/loop/cluster_link.h"
 #include "exporter/loop/healing_trigger.h"
 #include "exporter/loop/monitor.h"
 #include "exporter/loop/report_log.h"
@@ -16,7 +17,8 @@ namespace ibmedic {
 // The running exporter, apart from HTTP. For any number of threads.
 class Service {
  public:
-  Service(Options options, std::shared_ptr<const Config> config, HealingTrigger::Ask ask_for_pass);
+  Service(Options options, std::shared_ptr<const Config> config, HealingTrigger::Ask ask_for_pass,
+          std::function<Outcome()> start_report);
 
   const Options& options() const { return options_; }
   bool is_ready() const { return ready_; }
@@ -39,6 +41,7 @@ class Service {
 
   const Options options_;
   HealingTrigger trigger_;
+  ClusterLink cluster_;
   ReportLog log_;
   TrafficLog traffic_;
   Monitor monitor_;

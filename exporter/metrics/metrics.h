@@ -14,6 +14,7 @@ struct ServerFacts {
   bool reload_succeeded = true;
   WallTime config_loaded_at{};
   bool with_process_metrics = true;
+  std::optional<bool> cluster_in_step;
 };
 
 struct MetricsRequest {

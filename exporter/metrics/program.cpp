@@ -56,6 +56,9 @@ void add_program_metrics(const Report& report, const MetricsRequest& request, Ex
   out.gauge("ibmedic_config_last_reload_success_timestamp_seconds", {},
             "When the config in force was loaded.")
       .add({}, to_seconds(request.server->config_loaded_at.time_since_epoch()));
+  out.gauge("ibmedic_cluster_in_step", {},
+            "0 while Kubernetes cannot be told, or the cap keeps the node from being tainted.")
+      .add({}, request.server->cluster_in_step);
   if (request.server->with_process_metrics) add_process(out);
 }
 

@@ -30,9 +30,20 @@ constexpr unsigned native_architecture = AUDIT_ARCH_PPC64LE;
 #error "Add this processor's AUDIT_ARCH value."
 #endif
 
+bool is_root_service() {
+  // Every descendant of a service inherits the variables, so the process ids must fit too.
+  const bool is_service = environment_variable("SYSTEMD_EXEC_PID").is(std::to_string(::getpid())) ||
+                          (environment_variable("INVOCATION_ID") && ::getppid() == 1);
+  return is_service && ::geteuid() == 0 && is_directory("/run/systemd/system");
+}
+
 // A request is one byte for each allowed option, so no text crosses from the listening process.
 [[noreturn]] void serve_requests(int line, const Strings& command, const Strings& allowed_options) {
   ::prctl(PR_SET_NAME, "ibmedic-launch");
+  // An earlier launcher must see its own line close.
+  for (int other = 3; other < 64; ++other) {
+    if (other != line) ::close(other);
+  }
   std::signal(SIGCHLD, SIG_IGN);
   std::string request(allowed_options.size() + 1, '\0');
   for (;;) {
@@ -94,10 +105,7 @@ Result<std::unique_ptr<Launcher>> start_launcher(const Strings& command,
 }
 
 Strings outside_own_service(const Strings& command, const std::string& unit) {
-  // Every descendant of a service inherits the variables, so the process ids must fit too.
-  const bool is_service = environment_variable("SYSTEMD_EXEC_PID").is(std::to_string(::getpid())) ||
-                          (environment_variable("INVOCATION_ID") && ::getppid() == 1);
-  if (!is_service || ::geteuid() != 0 || !is_directory("/run/systemd/system")) return command;
+  if (!is_root_service()) return command;
   const std::string directory = absolute_path(".");
   // Daemons that a hook starts must outlive the unit.
   Strings wrapped{
@@ -140,13 +148,18 @@ Outcome give_up_capabilities(bool binds_low_port) {
 Outcome give_up_executing() {
   // Another architecture's calls, and x32's, have other numbers for exec; refuse them all.
   constexpr unsigned x32_bit = 0x40000000;
+  // Over a local socket, root could have systemd run anything.
+  const unsigned refused_family = is_root_service() ? AF_UNIX : AF_UNSPEC;
   sock_filter program[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, native_architecture, 0, 5),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, native_architecture, 0, 8),
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, x32_bit, 3, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 2, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execveat, 1, 0),
+      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, x32_bit, 6, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execve, 5, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_execveat, 4, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 2),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused_family, 1, 0),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
   };

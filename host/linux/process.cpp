@@ -13,6 +13,7 @@
 
 #include "host/linux/child.h"
 #include "host/linux/descriptor.h"
+#include "host/linux/node_entry.h"
 #include "host/own_files.h"
 
 namespace ibmedic {
@@ -39,6 +40,8 @@ Result<ProcessState> state_of(const std::string& id) {
 // nor killed by SIGPIPE when this process dies in the middle of an install.
 class Streams {
  public:
+  explicit Streams(std::size_t output_limit) : output_limit_(static_cast<off_t>(output_limit)) {}
+
   Outcome open(std::string_view input) {
     input_ = Descriptor(::memfd_create("input", MFD_CLOEXEC));
     output_ = Descriptor(::memfd_create("output", MFD_CLOEXEC));
@@ -61,36 +64,39 @@ class Streams {
   }
 
   std::string tail() const {
-    std::string text(output_limit, '\0');
+    std::string text(std::min(size(), output_limit_), '\0');
     const ssize_t count = ::pread(output_.get(), text.data(), text.size(), tail_start());
     text.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
     return text;
   }
 
  private:
-  off_t tail_start() const {
+  off_t size() const {
     struct stat status {};
     ::fstat(output_.get(), &status);
-    return std::max<off_t>(0, status.st_size - static_cast<off_t>(output_limit));
+    return status.st_size;
   }
+  off_t tail_start() const { return std::max<off_t>(0, size() - output_limit_); }
 
+  off_t output_limit_;
   Descriptor input_;
   Descriptor output_;
 };
 
 // Waits for the word to go. If the parent dies first, the program never starts.
-[[noreturn]] void become_program(const Streams& streams, int line, char* const* arguments,
-                                 char* const* environment) {
+[[noreturn]] void become_program(const Streams& streams, const NodeEntry& entry, int line,
+                                 char* const* arguments, char* const* environment) {
   ::setsid();
   char go = 0;
-  if (::read(line, &go, 1) == 1 && streams.connect() && ::chdir("/") == 0) {
+  if (::read(line, &go, 1) != 1) ::_exit(127);
+  if (entry.enter() && streams.connect() && ::chdir("/") == 0) {
     ::umask(022);
     reset_signals();
     close_descriptors_on_exec();
     ::execve(arguments[0], arguments, environment);
-    const int number = errno;
-    ::send(line, &number, sizeof number, MSG_NOSIGNAL);
   }
+  const int number = errno;
+  ::send(line, &number, sizeof number, MSG_NOSIGNAL);
   ::_exit(127);
 }
 
@@ -152,7 +158,9 @@ bool end_group(const ProcessMark& leader, Duration grace) {
 }
 
 Completion run_command(const Command& command) {
-  Streams streams;
+  NodeEntry entry;
+  if (auto opened = command.on_node ? entry.open() : done; !opened) return {opened.error(), {}};
+  Streams streams(command.output_limit);
   if (auto opened = streams.open(command.input); !opened) return {opened.error(), {}};
   int ends[2];
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -168,7 +176,7 @@ Completion run_command(const Command& command) {
   if (id < 0) return {system_error("fork"), {}};
   if (id == 0) {
     line.close();
-    become_program(streams, child_line.get(), arguments.data(), environment.data());
+    become_program(streams, entry, child_line.get(), arguments.data(), environment.data());
   }
   child_line.close();
 

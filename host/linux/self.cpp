@@ -71,6 +71,12 @@ std::string absolute_path(const std::string& path) {
   return std::string(directory) + "/" + path;
 }
 
+std::string host_name() {
+  char name[HOST_NAME_MAX + 1]{};
+  ::gethostname(name, sizeof name - 1);
+  return name;
+}
+
 Outcome print(std::string_view text) {
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) return system_error("standard output");
   return done;

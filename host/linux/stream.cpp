@@ -68,6 +68,8 @@ Result<std::shared_ptr<addrinfo>> resolve(const HttpAddress& address) {
 
 }  // namespace
 
+bool is_ipv6_usable() { return static_cast<bool>(Descriptor(::socket(AF_INET6, stream_type, 0))); }
+
 Result<std::pair<SharedStream, SharedStream>> make_stream_pair() {
   int ends[2];
   if (::socketpair(AF_UNIX, stream_type, 0, ends) < 0) return system_error("socketpair");

@@ -14,18 +14,19 @@ namespace {
 
 constexpr int link_limit = 40;
 
-Outcome check_each_part(const std::string& path, int links) {
+Outcome check_each_part(const std::string& root, const std::string& path, int links) {
   for (auto end = path.find('/');; end = path.find('/', end + 1)) {
     const std::string part = end == 0 ? "/" : path.substr(0, end);
     struct stat status {};
-    if (::lstat(part.c_str(), &status) < 0) return system_error(part);
+    if (::lstat((root + part).c_str(), &status) < 0) return system_error(part);
     if (status.st_uid != 0 && status.st_uid != ::geteuid())
       return Error{Cause::denied, part + " belongs to another user"};
     if (S_ISLNK(status.st_mode)) {
-      const auto target = read_link_text(part, part);
+      const auto target = read_link_text(root + part, part);
       if (!target || links == link_limit) return invalid(part + ": the link cannot be followed");
       const std::string base = target->starts_with('/') ? "" : part.substr(0, part.rfind('/') + 1);
-      return check_each_part(base + *target + path.substr(std::min(end, path.size())), links + 1);
+      return check_each_part(root, base + *target + path.substr(std::min(end, path.size())),
+                             links + 1);
     }
     // In a sticky folder nobody can replace what is not theirs.
     const bool is_sticky = S_ISDIR(status.st_mode) && (status.st_mode & S_ISVTX) != 0;
@@ -56,7 +57,9 @@ bool overlay_writes_to_memory(const struct statfs& overlay) {
 
 }  // namespace
 
-Outcome check_trusted(const std::string& path) { return check_each_part(absolute_path(path), 0); }
+Outcome check_trusted(const std::string& path, const std::string& root) {
+  return check_each_part(root, absolute_path(path), 0);
+}
 
 Result<bool> is_in_memory(const std::string& path) {
   struct statfs filesystem {};

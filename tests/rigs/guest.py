@@ -86,7 +86,7 @@ class Guest:
         )
 
     def boot(self):
-        command = f"""-accel tcg -m 768 -nic none -nodefaults -display none -no-reboot
+        command = f"""-accel tcg -m 2048 -nic none -nodefaults -display none -no-reboot
             -serial file:{self.directory}/console -serial stdio
             -kernel {self.package}/boot/vmlinuz-{self.kernel} -initrd {self.directory}/initrd.cpio
             -virtfs local,path=/usr,mount_tag=usr,security_model=none,readonly=on

@@ -88,7 +88,7 @@ def test_the_page_follows_its_node_from_health_to_sickness_to_silence(ibmedic, b
         "CRITICAL",
         "Check the cable",
         "PORTS",
-        "DOWN (Polling)",
+        "400 Gb/s",
         "24.10-1.1.4.0\nDriver, on disk",
         "InfiniBandDriverLinux",
         "cooldown",

@@ -1,0 +1,1 @@
+../../../../alerts/ibmedic.rules.yml

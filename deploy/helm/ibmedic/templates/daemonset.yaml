@@ -1,0 +1,150 @@
+{{- $healing := .Values.healing.enabled }}
+{{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ibmedic
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "ibmedic.labels" . | nindent 4 }}
+data:
+  config.yaml: | {{- include "ibmedic.config" . | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: ibmedic
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "ibmedic.labels" . | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "ibmedic.labels" . | nindent 6 }}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels: {{- include "ibmedic.labels" . | nindent 8 }}
+      annotations:
+        checksum/config: {{ include "ibmedic.config" . | sha256sum }}
+    spec:
+      {{- if include "ibmedic.usesApi" . }}
+      serviceAccountName: ibmedic
+      {{- else }}
+      automountServiceAccountToken: false
+      {{- end }}
+      # The kernel shows counters/ only in the host's network namespace.
+      hostNetwork: true
+      hostPID: {{ $healing }}
+      enableServiceLinks: false
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . }}
+      {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
+      tolerations: {{- toYaml .Values.tolerations | nindent 8 }}
+      {{- with .Values.cardLabels }}
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              {{- range . }}
+              - matchExpressions: [{key: {{ . }}, operator: Exists}]
+              {{- end }}
+      {{- end }}
+      {{- if $healing }}
+      # Hooks run on the node, so they and the program must be there. tar replaces a file whole,
+      # and leaves a hook that is running with its old one.
+      initContainers:
+        - name: install
+          image: {{ $image }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/bin/busybox, sh, -ec]
+          args:
+            - |
+              busybox tar -C /opt/ibmedic -c bin lib libexec | busybox tar -C /node -x
+              busybox cp -L /etc/ibmedic/config.yaml /node/config.yaml
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          volumeMounts:
+            - {name: program, mountPath: /node}
+            - {name: config, mountPath: /etc/ibmedic, readOnly: true}
+      {{- end }}
+      containers:
+        - name: ibmedic
+          image: {{ $image }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --path.rootfs=/host
+            - --web.listen-address=:{{ .Values.port }}
+            {{- if $healing }}
+            - --config.file=/opt/ibmedic/config.yaml
+            - --healing.on-node
+            {{- end }}
+            {{- if .Values.webConfigSecret }}
+            - --web.config.file=/etc/ibmedic-web/web.yml
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.port }}}
+          {{- range $probe, $path := dict "livenessProbe" "/-/healthy" "readinessProbe" "/-/ready" }}
+          {{ $probe }}:
+            {{- if $.Values.https }}
+            tcpSocket: {port: metrics}
+            {{- else }}
+            httpGet: {path: {{ $path }}, port: metrics}
+            {{- end }}
+            periodSeconds: 30
+            timeoutSeconds: 10
+          {{- end }}
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            # As their owner, root reads Azure's files and writes the state with no capability.
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            {{- if or $healing .Values.fabricAccess }}
+            privileged: true
+            {{- else }}
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+            {{- end }}
+          volumeMounts:
+            - {name: root, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            - {name: state, mountPath: /var/lib/ibmedic}
+            {{- if $healing }}
+            - {name: program, mountPath: /opt/ibmedic, readOnly: true}
+            - {name: run, mountPath: /host/run}
+            {{- else }}
+            - {name: config, mountPath: /etc/ibmedic, readOnly: true}
+            {{- end }}
+            {{- if or $healing .Values.fabricAccess }}
+            # A container's own /dev would miss the nodes that a driver reload makes anew.
+            - {name: devices, mountPath: /dev}
+            {{- end }}
+            {{- if .Values.webConfigSecret }}
+            - {name: web, mountPath: /etc/ibmedic-web, readOnly: true}
+            {{- end }}
+      volumes:
+        - {name: root, hostPath: {path: /}}
+        - {name: state, hostPath: {path: /var/lib/ibmedic, type: DirectoryOrCreate}}
+        - {name: config, configMap: {name: ibmedic}}
+        {{- if $healing }}
+        - {name: program, hostPath: {path: /opt/ibmedic, type: DirectoryOrCreate}}
+        - {name: run, hostPath: {path: /run}}
+        {{- end }}
+        {{- if or $healing .Values.fabricAccess }}
+        - {name: devices, hostPath: {path: /dev}}
+        {{- end }}
+        {{- with .Values.webConfigSecret }}
+        - {name: web, secret: {secretName: {{ . }}}}
+        {{- end }}

@@ -1,0 +1,49 @@
+{{- with .Values.podMonitor }}
+{{- if .enabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: ibmedic
+  namespace: {{ $.Release.Namespace }}
+  labels: {{- merge dict .labels (include "ibmedic.labels" $ | fromYaml) | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels: {{- include "ibmedic.labels" $ | nindent 6 }}
+  attachMetadata: {node: true}
+  podMetricsEndpoints:
+    - port: metrics
+      interval: {{ .interval }}
+      scheme: {{ ternary "https" "http" $.Values.https }}
+      relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
+        - {sourceLabels: [__meta_kubernetes_node_label_{{ regexReplaceAll "[^a-zA-Z0-9]" .poolLabel "_" }}], targetLabel: pool}
+        # A new pod must not start new series.
+        - {action: labeldrop, regex: pod}
+      {{- with .endpoint }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+{{- end }}
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: ibmedic
+  namespace: {{ .Release.Namespace }}
+  labels: {{- merge dict .Values.prometheusRule.labels (include "ibmedic.labels" . | fromYaml) | toYaml | nindent 4 }}
+spec: {{- .Files.Get "files/ibmedic.rules.yml" | nindent 2 }}
+{{- end }}
+{{- if .Values.dashboards.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: ibmedic-dashboards
+  namespace: {{ .Release.Namespace }}
+  labels: {{- toYaml .Values.dashboards.labels | nindent 4 }}
+data:
+  {{- range $path, $_ := .Files.Glob "files/*.json" }}
+  ibmedic-{{ base $path }}: {{ $.Files.Get $path | quote }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,63 @@
+image:
+  # Build it with `scripts/package image`, and push it to a registry of yours.
+  repository: ibmedic
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# ibmedic's own config. The chart sets cluster.scheduler and what follows from the values below.
+config: {}
+extraArgs: []
+port: 10315
+# A Secret with web.yml and the files that it names. With `https`, probes only open the port.
+webConfigSecret: ""
+https: false
+
+# What the node's object is told. Each needs RBAC, and adds only its own.
+report:
+  condition: false
+  events: false
+  taint: false
+
+# Makes the pod privileged, to open /dev/infiniband for MADs and verbs. A device plugin's resource
+# under `resources` does that too.
+fabricAccess: false
+
+healing:
+  # Makes the pod privileged, and lets it run hooks on the node. Set config.healing.mode too.
+  enabled: false
+  # Nodes that may drain or be repaired at once.
+  slots: 1
+
+# Confines each pod to its own node. It needs Kubernetes 1.30.
+admissionPolicy: true
+
+# Node Feature Discovery's labels for a Mellanox InfiniBand or Ethernet function. Any one will do;
+# with none, every node gets a pod.
+cardLabels:
+  - feature.node.kubernetes.io/pci-15b3.present
+  - feature.node.kubernetes.io/pci-0207_15b3.present
+  - feature.node.kubernetes.io/pci-0200_15b3.present
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - operator: Exists
+priorityClassName: ""
+resources:
+  requests: {cpu: 5m, memory: 32Mi}
+  limits: {memory: 128Mi}
+
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+  # The node's label that becomes `pool`.
+  poolLabel: node.kubernetes.io/instance-type
+  # Added to the endpoint, such as tlsConfig or basicAuth.
+  endpoint: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+dashboards:
+  enabled: false
+  labels: {grafana_dashboard: "1"}

@@ -1,0 +1,134 @@
+#include "exporter/http/guard.h"
+
+#include <crypt.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+
+#include "host/host.h"
+#include "host/log.h"
+#include "host/own_files.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::size_t digests_kept = 100;
+
+std::string from_base64(std::string_view text) {
+  std::string bytes(text.size(), '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                   reinterpret_cast<const unsigned char*>(text.data()),
+                                   static_cast<int>(text.size()));
+  bytes.resize(std::max<long>(size - std::count(text.begin(), text.end(), '='), 0));
+  return bytes;
+}
+
+std::string digest_of(const std::string& text) {
+  unsigned char digest[EVP_MAX_MD_SIZE];
+  unsigned size = 0;
+  EVP_Digest(text.data(), text.size(), digest, &size, EVP_sha256(), nullptr);
+  return {digest, digest + size};
+}
+
+bool matches(const std::string& password, const std::string& hash) {
+  const auto work = std::make_unique<crypt_data>();
+  const char* computed = ::crypt_r(password.c_str(), hash.c_str(), work.get());
+  return computed != nullptr && std::string_view(computed).size() == hash.size() &&
+         CRYPTO_memcmp(computed, hash.data(), hash.size()) == 0;
+}
+
+}  // namespace
+
+Result<std::shared_ptr<const WebGuard::Loaded>> WebGuard::load(const std::string& file) {
+  const auto config = file.empty() ? WebConfig() : load_web_config(file);
+  if (!config) return config.error();
+  const auto tls = config->tls.is_on() ? make_tls_context(config->tls) : TlsContext();
+  if (!tls) return tls.error().within(file + ": tls_server_config");
+  return std::make_shared<const Loaded>(Loaded{*config, *tls});
+}
+
+Result<std::unique_ptr<WebGuard>> WebGuard::open(const std::string& file) {
+  const auto loaded = load(file);
+  if (!loaded) return loaded.error();
+  auto guard = std::make_unique<WebGuard>();
+  guard->file_ = file;
+  guard->loaded_ = *loaded;
+  guard->current_context_ = [self = guard.get()] { return self->current()->tls; };
+  if ((*loaded)->tls) guard->listening_context_ = make_switching_context(guard->current_context_);
+  return guard;
+}
+
+std::shared_ptr<const WebGuard::Loaded> WebGuard::current() {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::uint64_t> stamps;
+  for (const std::string& file : loaded_->config.files) stamps.push_back(file_stamp(file));
+  const Duration now = system_now().steady;
+  const bool changed = std::exchange(stamps_, stamps) != stamps;
+  // What is wrong may be a file that only the new config names.
+  if (!changed && (!retry_at_ || now < *retry_at_)) return loaded_;
+
+  auto loaded = load(file_);
+  if (loaded && static_cast<bool>((*loaded)->tls) != static_cast<bool>(loaded_->tls))
+    loaded = invalid("to switch TLS on or off takes a restart");
+  // An editor empties a file before it writes it.
+  if (loaded && (*loaded)->config.users.empty() && !loaded_->config.users.empty())
+    loaded = invalid("to remove the last user takes a restart");
+  if (!loaded && changed)
+    log::error("the web config is refused, and the old one stays in force",
+               {{"error", loaded.error().message}});
+  retry_at_ = loaded ? std::nullopt : std::optional(now + 5s);
+  if (loaded) loaded_ = *loaded;
+  return loaded_;
+}
+
+bool WebGuard::is_within_rate(const WebConfig& config) {
+  if (config.rate_interval == 0ms) return true;
+  const std::lock_guard lock(mutex_);
+  const Duration now = system_now().steady;
+  const Duration horizon = std::max(rate_horizon_, now) + config.rate_interval;
+  if ((horizon - now - 1ms) / config.rate_interval >= std::max(config.rate_burst, 1)) return false;
+  rate_horizon_ = horizon;
+  return true;
+}
+
+bool WebGuard::is_authorised(const WebConfig& config, const std::string& header) {
+  if (config.users.empty()) return true;
+  if (to_lower(header.substr(0, 6)) != "basic ") return false;
+  const std::string credentials = from_base64(trim(std::string_view(header).substr(6)));
+  const auto colon = credentials.find(':');
+  if (colon == std::string::npos || contains(credentials, '\0')) return false;
+  // An unknown user costs as much as a known one, so that the time gives no name away.
+  const auto user = config.users.find(credentials.substr(0, colon));
+  const std::string& hash = (user != config.users.end() ? user : config.users.begin())->second;
+  const std::string digest = digest_of(hash + credentials);
+  if (const std::lock_guard lock(mutex_); accepted_.contains(digest)) return true;
+
+  // Wrong passwords get one core at most.
+  const std::lock_guard one_at_a_time(hashing_);
+  if (!matches(credentials.substr(colon + 1), hash) || user == config.users.end()) return false;
+  const std::lock_guard lock(mutex_);
+  if (accepted_.size() >= digests_kept) accepted_.clear();
+  accepted_.insert(digest);
+  return true;
+}
+
+Response WebGuard::answer(const Request& request,
+                          const std::function<Response(const Request&)>& route) {
+  if (file_.empty()) return route(request);
+  const auto loaded = current();
+  const WebConfig& config = loaded->config;
+  const bool is_probe = request.path == "/-/healthy" || request.path == "/-/ready";
+  Response response;
+  if (!is_probe && !is_within_rate(config)) {
+    response = {429, "Too many requests.\n"};
+  } else if (!is_probe && !is_authorised(config, request.header("authorization"))) {
+    response = {.status = 401,
+                .body = "Unauthorized.\n",
+                .headers = {{"WWW-Authenticate", "Basic realm=\"ibmedic\""}}};
+  } else {
+    response = route(request);
+  }
+  response.headers.insert(response.headers.end(), config.headers.begin(), config.headers.end());
+  return response;
+}
+
+}  // namespace ibmedic

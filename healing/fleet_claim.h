@@ -1,0 +1,18 @@
+#pragma once
+
+#include "healing/workbench.h"
+
+// The journal's record of what this node holds of the fleet, and the cluster, kept in step. The
+// journal is written first, so that no crash leaves a slot or a cordon that nobody knows of.
+namespace ibmedic {
+
+std::vector<Block> closed_fleet_gates(Workbench& bench, const Plan& plan);
+
+// No block: the node has a slot and no job.
+std::vector<Block> drain_for(Workbench& bench, const Plan& plan);
+std::vector<Block> begin_in_fleet(Workbench& bench, const Plan& plan, bool is_hook);
+
+// Tells the cluster how an attempt has ended. With `still_wanted` unset, a drain is called off too.
+void settle_claim(Workbench& bench, bool still_wanted);
+
+}  // namespace ibmedic
