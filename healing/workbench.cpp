@@ -69,6 +69,8 @@ Command Workbench::command_for(const Plan& plan, Step step, const Strings& argum
   Command command =
       hook_command({plan.remedy.name, attempt, plan.findings, seen.snapshot, context.environment},
                    step, arguments, timeout);
+  command.on_node = settings.runs_on_node && step != Step::probe;
+  return command;
 }
 
 JournalEntry Workbench::entry_for(const Plan& plan) const {

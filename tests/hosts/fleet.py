@@ -58,9 +58,11 @@ class Fleet:
         self.nodes = [self._add_node(program, index, index == count - 1) for index in range(count)]
         self.set_targets(self.addresses)
 
-    def _start(self, name: str, *command: object) -> None:
+    def _start(self, name: str, *command: object, folder: Path | None = None) -> None:
         with (self.directory / f"{name}.log").open("wb") as log:
-            self.processes.append(subprocess.Popen(list(map(str, command)), stdout=log, stderr=log))
+            self.processes.append(
+                subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=folder)
+            )
 
     def _add_node(self, program: Path, index: int, rehearses: bool) -> Node:
         home = self.directory / f"node{index:02}"
@@ -139,8 +141,15 @@ class Fleet:
         ]:
             (file := self.directory / f"{name}.yml").write_text(json.dumps(config))
             where = [f"--web.listen-address={address}", f"--web.external-url=http://{address}"]
+            unpacked_in = Path(program).parents[2]  # see scripts/fetch-tools
             self._start(
-                name, program, f"--config.file={file}", *where, *flags, self.directory / name
+                name,
+                program,
+                f"--config.file={file}",
+                *where,
+                *flags,
+                self.directory / name,
+                folder=unpacked_in,
             )
 
     def drift(self, index: int) -> None:

@@ -74,6 +74,7 @@ class Guest:
         shutil.copytree(SOURCE / "healing/hooks", root / "libexec/ibmedic")
         shutil.copytree("/etc/libibverbs.d", root / "etc/libibverbs.d")
         (root / "lib/x86_64-linux-gnu").symlink_to("/usr/lib/x86_64-linux-gnu")
+        (root / "lib/systemd").symlink_to("/usr/lib/systemd")
         (root / "lib64").symlink_to("/usr/lib64")
         (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\n")
         (root / "etc/group").write_text("root:x:0:\n")
@@ -85,13 +86,13 @@ class Guest:
             cwd=root,
         )
 
-    def boot(self):
+    def boot(self, parameters=""):
         command = f"""-accel tcg -m 2048 -nic none -nodefaults -display none -no-reboot
             -serial file:{self.directory}/console -serial stdio
             -kernel {self.package}/boot/vmlinuz-{self.kernel} -initrd {self.directory}/initrd.cpio
             -virtfs local,path=/usr,mount_tag=usr,security_model=none,readonly=on
             -virtfs local,path={self.share},mount_tag=share,security_model=none""".split()
-        command += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
+        command += ["-append", f"console=ttyS0 quiet panic=-1 mitigations=off {parameters}"]
         self.qemu = subprocess.Popen(
             [tool("qemu-system-x86_64"), *command],
             stdin=subprocess.PIPE,

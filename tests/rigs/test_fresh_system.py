@@ -1,46 +1,26 @@
 """The README's commands, from a fresh clone in a minimal Debian root: no install step is hidden."""
 
-import os
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from debian_root import DebianRoot
 from harness import SOURCE, Metrics, eventually, fetch, free_port, tool
+from hosts import catalog
 
 
 @pytest.fixture(scope="module")
 def inside(tmp_path_factory):
     """Returns a function that makes a command run in the clone, in the new root."""
-    if os.geteuid() != 0 or not (SOURCE / ".git").exists():
-        pytest.skip("it needs root and a git checkout")
-    root = tmp_path_factory.mktemp("fresh") / "root"
-    mirror = subprocess.check_output(
-        ["bash", "-c", f"source {SOURCE}/scripts/lib.sh; debian_mirror"], text=True
-    )
+    if not (SOURCE / ".git").exists():
+        pytest.skip("it needs a git checkout")
+    root = DebianRoot(tmp_path_factory.mktemp("fresh") / "root")
     subprocess.run(
-        [tool("mmdebstrap"), "--quiet", "--variant=minbase", "bookworm", root, mirror.strip()],
-        check=True,
+        [tool("git"), "clone", "--quiet", f"file://{SOURCE}", root.path / "ibmedic"], check=True
     )
-    for name in ("hosts", "resolv.conf"):
-        (root / "etc" / name).write_text(Path("/etc", name).read_text())
-    subprocess.run([tool("git"), "clone", "--quiet", SOURCE, root / "ibmedic"], check=True)
-    proxies = [
-        f"{name}={value}" for name, value in os.environ.items() if name.lower().endswith("_proxy")
-    ]
-    enter = f"""mount -t proc proc {root}/proc && mount --rbind /dev {root}/dev &&
-        exec chroot {root} env -i -C /ibmedic PATH=/usr/sbin:/usr/bin:/sbin:/bin CI=true "$@" """
-    return lambda *command: [
-        tool("unshare"),
-        "--mount",
-        "sh",
-        "-c",
-        enter,
-        "sh",
-        *proxies,
-        *command,
-    ]
+    catalog.one_card(root.path / "sample")
+    return lambda *command: root.command(*command, folder="/ibmedic")
 
 
 def test_scripts_run_serves_the_sample_node(ibmedic, inside):
@@ -65,3 +45,9 @@ def test_scripts_test_passes_with_nothing_skipped(inside):
         inside("scripts/test"), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
     assert done.returncode == 0 and "100% tests passed" in done.stdout, done.stdout[-8000:]
+
+
+def test_cmake_installs_a_program_that_runs_away_from_the_checkout(inside):
+    script = """cmake --install build; cd /; mv /ibmedic /gone; ibmedic status --path.rootfs=/sample
+        test -x /usr/local/libexec/ibmedic/load-modules"""
+    assert "mlx5_0:1" in subprocess.check_output(inside("sh", "-ec", script), text=True)

@@ -1,0 +1,149 @@
+"""The real etcd, kube-apiserver, controller-manager and scheduler on loopback. There is no kubelet."""
+
+import json
+import os
+import subprocess
+import uuid
+
+import pytest
+
+from certificates import certify
+from harness import SOURCE, TOOLS, Program, eventually, tool
+from hosts.fleet import free_addresses
+
+BIN = TOOLS / "kubernetes/bin"
+CHART = SOURCE / "deploy/helm/ibmedic"
+
+
+class ControlPlane(Program):
+    def __init__(self, directory):
+        if not BIN.exists():
+            pytest.skip(
+                "Kubernetes is not there; scripts/fetch-tools --all gets it through micromamba"
+            )
+        super().__init__(directory)
+        client, peer, self.address = free_addresses(3)
+        self.ca = certify(directory, "api")
+        subprocess.run(
+            [tool("openssl"), "genrsa", "-out", directory / "sa.key"],
+            check=True,
+            capture_output=True,
+        )
+        token = uuid.uuid4().hex
+        (directory / "tokens").write_text(f"{token},admin,1,system:masters\n")
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "t",
+            "clusters": [
+                {
+                    "name": "t",
+                    "cluster": {
+                        "server": f"https://{self.address}",
+                        "certificate-authority": str(self.ca),
+                    },
+                }
+            ],
+            "users": [{"name": "t", "user": {"token": token}}],
+            "contexts": [
+                {"name": "t", "context": {"cluster": "t", "user": "t", "namespace": "ibmedic"}}
+            ],
+        }
+        (directory / "kubeconfig").write_text(json.dumps(config))
+        self.options = {
+            "cwd": directory,
+            "env": {
+                "PATH": os.environ["PATH"],
+                "HOME": str(directory),
+                "KUBECONFIG": f"{directory}/kubeconfig",
+            },
+        }
+        self._start(
+            f"""etcd --data-dir=etcd --listen-client-urls=http://{client} --advertise-client-urls=http://{client}
+            --listen-peer-urls=http://{peer} --initial-advertise-peer-urls=http://{peer} --initial-cluster=default=http://{peer}"""
+        )
+        self.api_command = f"""kube-apiserver --etcd-servers=http://{client} --bind-address=127.0.0.1
+            --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --secure-port={self.address.split(":")[1]}
+            --tls-cert-file=api.crt --tls-private-key-file=api.key --token-auth-file=tokens --authorization-mode=Node,RBAC
+            --allow-privileged --service-account-key-file=sa.key --service-account-signing-key-file=sa.key
+            --service-account-issuer=https://{self.address} --service-cluster-ip-range=10.96.0.0/24"""
+        self.start_api()
+        alone = "--kubeconfig=kubeconfig --secure-port=0 --leader-elect=false"
+        self._start(
+            f"kube-controller-manager {alone} --controllers=daemonset,serviceaccount,garbagecollector"
+        )
+        self._start(f"kube-scheduler {alone}")
+
+    def _start(self, text):
+        program, *arguments = text.split()
+        return self.start([BIN / program, *arguments], **self.options)
+
+    def start_api(self):
+        self.api = self._start(self.api_command)
+        eventually(lambda: self.call("kubectl get --raw /readyz", check=False).returncode == 0, 180)
+
+    def call(self, text, *more, check=True, stdin=None):
+        program, *arguments = text.split()
+        done = subprocess.run(
+            [BIN / program, *arguments, *more],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            **self.options,
+        )
+        assert not check or done.returncode == 0, done.stderr
+        return done
+
+    def get(self, what):
+        return json.loads(self.call(f"kubectl get -o json {what}").stdout)
+
+    def create(self, *items):
+        self.call(
+            "kubectl create -f -",
+            stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}),
+        )
+
+    def patch(self, what, changes, **options):
+        return self.call(f"kubectl patch {what} --type=merge -p", json.dumps(changes), **options)
+
+    def helm(self, verb, values, **options):
+        return self.call(
+            f"helm {verb} ibmedic {CHART} --namespace ibmedic -f -",
+            stdin=json.dumps(values),
+            **options,
+        )
+
+    def add_nodes(self, names, labels):
+        status = {
+            "capacity": {"pods": "20", "cpu": "8", "memory": "64Gi"},
+            "conditions": [{"type": "Ready", "status": "True"}],
+        }
+        self.create(
+            *(
+                {
+                    "apiVersion": "v1",
+                    "kind": "Node",
+                    "metadata": {"name": name, "labels": labels},
+                    "status": status,
+                }
+                for name in names
+            )
+        )
+
+    def pods(self):
+        """The DaemonSet's, by the node that the scheduler has bound each to."""
+        items = self.get("pods -l app.kubernetes.io/name=ibmedic")["items"]
+        return {pod["spec"]["nodeName"]: pod for pod in items if "nodeName" in pod["spec"]}
+
+    def give_credentials(self, folder, pod):
+        """What the kubelet would mount."""
+        folder.mkdir(exist_ok=True)
+        bound = f"--bound-object-kind Pod --bound-object-name {pod['metadata']['name']}"
+        (folder / "token").write_text(self.call(f"kubectl create token ibmedic {bound}").stdout)
+        (folder / "ca.crt").write_text(self.ca.read_text())
+        (folder / "namespace").write_text("ibmedic")
+
+    def close(self):
+        for each in self.started:
+            each.process.kill()
+            each.process.wait()
