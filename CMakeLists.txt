@@ -20,7 +20,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fsta
 add_link_options(-Wl,--gc-sections,--as-needed,-z,relro,-z,now)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises these inside std::string and std::variant, on code that is right.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds)
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow
+                      -Wno-stringop-overread)
 endif()
 if(IBMEDIC_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
