@@ -98,13 +98,14 @@ bool WebGuard::is_authorised(const WebConfig& config, const std::string& header)
   if (colon == std::string::npos || contains(credentials, '\0')) return false;
   // An unknown user costs as much as a known one, so that the time gives no name away.
   const auto user = config.users.find(credentials.substr(0, colon));
-  const std::string& hash = (user != config.users.end() ? user : config.users.begin())->second;
+  const bool is_known = user != config.users.end();
+  const std::string& hash = (is_known ? user : config.users.begin())->second;
   const std::string digest = digest_of(hash + credentials);
-  if (const std::lock_guard lock(mutex_); accepted_.contains(digest)) return true;
+  if (const std::lock_guard lock(mutex_); is_known && accepted_.contains(digest)) return true;
 
   // Wrong passwords get one core at most.
   const std::lock_guard one_at_a_time(hashing_);
-  if (!matches(credentials.substr(colon + 1), hash) || user == config.users.end()) return false;
+  if (!matches(credentials.substr(colon + 1), hash) || !is_known) return false;
   const std::lock_guard lock(mutex_);
   if (accepted_.size() >= digests_kept) accepted_.clear();
   accepted_.insert(digest);
