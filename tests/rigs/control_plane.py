@@ -60,11 +60,13 @@ class ControlPlane(Program):
         }
         self._start(
             f"""etcd --data-dir=etcd --listen-client-urls=http://{client} --advertise-client-urls=http://{client}
-            --listen-peer-urls=http://{peer} --initial-advertise-peer-urls=http://{peer} --initial-cluster=default=http://{peer}"""
+            --listen-peer-urls=http://{peer} --initial-advertise-peer-urls=http://{peer}
+            --initial-cluster=default=http://{peer}"""
         )
         self.api_command = f"""kube-apiserver --etcd-servers=http://{client} --bind-address=127.0.0.1
             --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --secure-port={self.address.split(":")[1]}
-            --tls-cert-file=api.crt --tls-private-key-file=api.key --token-auth-file=tokens --authorization-mode=Node,RBAC
+            --tls-cert-file=api.crt --tls-private-key-file=api.key --token-auth-file=tokens
+            --authorization-mode=Node,RBAC
             --allow-privileged --service-account-key-file=sa.key --service-account-signing-key-file=sa.key
             --service-account-issuer=https://{self.address} --service-cluster-ip-range=10.96.0.0/24"""
         self.start_api()

@@ -26,7 +26,8 @@ class DebianRoot:
 
     @staticmethod
     def enter(root, flags=""):
-        script = f"""mkdir -p {root}/proc {root}/dev && mount -t proc proc {root}/proc && mount --rbind /dev {root}/dev &&
+        script = f"""mkdir -p {root}/proc {root}/dev && mount -t proc proc {root}/proc &&
+            mount --rbind /dev {root}/dev &&
             exec chroot {flags} {root} "$@" """
         return [tool("unshare"), "--mount", "sh", "-c", script, "sh"]
 

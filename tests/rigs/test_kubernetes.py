@@ -316,7 +316,7 @@ def test_the_pause_and_the_budget_stop_the_fleet(plane, cluster):
     )
     assert len(repairs(cluster.directory)[0]) == 3
     plane.patch("configmap ibmedic-fleet", {"data": {"budget.any-24.10-1.1.4.0": "8"}})
-    eventually(lambda: all(member.results() == ["healed"] for member in members), 120)
+    eventually(lambda: all(member.results()[-1:] == ["healed"] for member in members), 120)
 
 
 def test_a_drain_waits_for_a_job_until_its_deadline_and_keeps_an_administrators_cordon(

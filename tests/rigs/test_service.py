@@ -69,11 +69,12 @@ def test_a_hook_runs_on_the_node_and_outlives_its_pod(broken):
             """mkdir -p /sys/fs/cgroup/pod /host
             (echo 0 >/sys/fs/cgroup/pod/cgroup.procs
              exec unshare --mount --cgroup bash -ec 'busybox mount --rbind / /host; busybox mount -t tmpfs none /opt
-               exec ibmedic --path.rootfs=/host --healing.on-node --collect.interval=1s --web.listen-address=127.0.0.1:0'
+               exec ibmedic --path.rootfs=/host --healing.on-node --collect.interval=1s \
+                 --web.listen-address=127.0.0.1:0'
             ) >>/tmp/log 2>&1 &"""
         )
 
-    end_pod = "echo 1 >/sys/fs/cgroup/pod/cgroup.kill; while grep -q . /sys/fs/cgroup/pod/cgroup.procs; do sleep 0.2; done"
+    end_pod = "(cd /sys/fs/cgroup/pod; echo 1 >cgroup.kill; while grep -q . cgroup.procs; do sleep 0.2; done)"
     start_pod()
     try:
         eventually(lambda: broken.run("cat /opt/runs", None) == "run\n", 120)
