@@ -403,7 +403,7 @@ def test_the_plain_manifests_are_the_charts(plane, name, values):
     if os.environ.get("IBMEDIC_REWRITE"):
         file.write_text(text)
     assert list(yaml.safe_load_all(file.read_text())) == list(yaml.safe_load_all(text))
-    plane.call(f"kubectl apply --server-side --force-conflicts --dry-run=server -f {file}")
+    plane.call(f"kubectl replace --dry-run=server -f {file}")
 
 
 def test_the_chart_upgrades_and_uninstalls(plane):
