@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import SOURCE, free_port, tool
+from harness import BINARY, SOURCE, free_port, tool
 from hosts import catalog
 from mirror import HANG, mounted
 
@@ -88,6 +88,17 @@ class TestARunningExportersVerdict:
         big_node.cards[3].port.down()
         assert ibmedic.check(source) == ibmedic.check()
         ibmedic.run("check", source, "--fail-on=link_errors")
+
+    def test_the_nhc_snippet_dies_only_on_a_critical_fault_of_this_node(self, ibmedic, node):
+        snippet = (SOURCE / "deploy/slurm/ibmedic.nhc").read_text()
+        snippet = snippet.replace(":10315", ibmedic.serve().address)
+        script = f'PATH={BINARY.parent}; die() {{ echo "$2"; }}\n{snippet}\ncheck_ibmedic'
+        for state in ("4: ACTIVE", "junk"):
+            node.cards[0].port.set(state=state)
+            assert subprocess.check_output([tool("bash"), "-c", script]) == b""
+        node.cards[0].port.down()
+        done = subprocess.run([tool("bash"), "-c", script], capture_output=True, text=True)
+        assert done.returncode == 1 and done.stdout.startswith("check_ibmedic: CRITICAL: port_down")
 
     def test_none_is_unknown_whatever_fail_on_says(self, ibmedic, node):
         done = ibmedic.run("check", f"--from=:{free_port()}", "--fail-on=port_down", code=3)

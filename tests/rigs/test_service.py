@@ -67,7 +67,7 @@ def test_a_hook_runs_on_the_node_and_outlives_its_pod(broken):
     def start_pod():
         broken.run(
             """mkdir -p /sys/fs/cgroup/pod /host
-            (echo 0 >/sys/fs/cgroup/pod/cgroup.procs
+            (echo 0 >/sys/fs/cgroup/pod/cgroup.procs; unset INVOCATION_ID SYSTEMD_EXEC_PID
              exec unshare --mount --cgroup bash -ec 'busybox mount --rbind / /host; busybox mount -t tmpfs none /opt
                exec ibmedic --path.rootfs=/host --healing.on-node --collect.interval=1s \
                  --web.listen-address=127.0.0.1:0'
