@@ -5,6 +5,7 @@ import contextlib
 import ctypes
 import fnmatch
 import os
+import signal
 import threading
 
 import pytest
@@ -89,6 +90,8 @@ def mounted(source, mount_point):
         with contextlib.suppress(RuntimeError):
             FUSE(mirror, str(mount_point), **options)
 
+    # At its end libfuse makes an ignored SIGPIPE fatal again, but it leaves a handler alone.
+    signal.signal(signal.SIGPIPE, lambda *_: None)
     thread = threading.Thread(target=serve, daemon=True)
     thread.start()
     eventually(lambda: os.path.ismount(mount_point) or not thread.is_alive())
