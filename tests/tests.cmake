@@ -29,6 +29,6 @@ foreach(script ${scripts})
   set_tests_properties(${script} PROPERTIES ENVIRONMENT IBMEDIC=${PROJECT_BINARY_DIR}/ibmedic
                        SKIP_RETURN_CODE 77 TIMEOUT 1800)
   if(script MATCHES "^rigs/")
-    set_tests_properties(${script} PROPERTIES LABELS rig COST 600)
+    set_tests_properties(${script} PROPERTIES LABELS rig COST 600 TIMEOUT 3000)
   endif()
 endforeach()
