@@ -26,8 +26,11 @@ class DebianRoot:
 
     @staticmethod
     def enter(root, flags=""):
-        script = f"""mkdir -p {root}/proc {root}/dev && mount -t proc proc {root}/proc &&
-            mount --rbind /dev {root}/dev &&
+        # Only below a mount point can a test make a mount namespace of its own. The ibsim tests
+        # need a real sysfs, in which this machine's own cards are hidden.
+        script = f"""mkdir -p {root}/proc {root}/dev {root}/sys && mount --bind {root} {root} &&
+            mount -t proc proc {root}/proc && mount -t sysfs -o ro sysfs {root}/sys &&
+            mount -t tmpfs none {root}/sys/class && mount --rbind /dev {root}/dev &&
             exec chroot {flags} {root} "$@" """
         return [tool("unshare"), "--mount", "sh", "-c", script, "sh"]
 

@@ -133,6 +133,7 @@ def controller(tmp_path_factory):
 def slurm(controller, tmp_path):
     controller.members = [Member(tmp_path, name) for name in NAMES]
     yield controller
+    (tmp_path / "go").touch()  # ends the job of a test that failed
     for member in controller.members:
         member.close()
     for name in NAMES:
