@@ -9,10 +9,9 @@
 namespace ibmedic {
 namespace {
 
-std::string link_signs(const Device& device, const Port& port) {
-  return fmt::format("{} {} {} {} {}", static_cast<int>(port.state.value_or({})),
-                     port.lid.value_or(0), port.manager_lid.value_or(0), port.rate.or_empty().gbps,
-                     device.registration);
+std::string link_signs(const Port& port) {
+  return fmt::format("{} {} {} {}", static_cast<int>(port.state.value_or({})), port.lid.value_or(0),
+                     port.manager_lid.value_or(0), port.rate.or_empty().gbps);
 }
 
 std::vector<Surveyor::Target> targets_in(const Snapshot& snapshot) {
@@ -22,7 +21,7 @@ std::vector<Surveyor::Target> targets_in(const Snapshot& snapshot) {
     for (const Port& port : device.ports.or_empty()) {
       if (!takes_mads(device, port) || !port.guid || !port.state) continue;
       targets.push_back({subject_of(device, port), device.name, port.number, *port.guid,
-                         default_pkey_index(port), link_signs(device, port)});
+                         default_pkey_index(port), link_signs(port), device.registration});
     }
   }
   return targets;

@@ -41,6 +41,7 @@ struct Surveyor::Slot {
   StoredSurvey known;
   SurveyMemory memory;
   std::optional<Duration> started;
+  std::uint64_t registration = 0;
   bool wanted = true;
   bool running = false;
 };
@@ -118,8 +119,11 @@ Surveyor::Slot& Surveyor::slot_for(const Target& target, const Round& round,
     if (!is_recent(survey, round)) survey = {};
     slot.wanted = survey.obstacle == Obstacle::not_asked || is_bad_news(survey);
   }
+  // A stored survey outlasts a driver reload after which the link is the same as before.
+  const bool is_reloaded =
+      std::exchange(slot.registration, target.registration) != target.registration && !is_new;
   // What was found says nothing about the link as it is now.
-  if (slot.known.link_signs != target.link_signs || slot.known.boot_id != boot_id) {
+  if (is_reloaded || slot.known.link_signs != target.link_signs || slot.known.boot_id != boot_id) {
     survey = {};
     slot.memory = {};
     slot.known.link_signs = target.link_signs;

@@ -19,6 +19,7 @@ class Surveyor {
     std::string guid;
     unsigned pkey_index = 0;
     std::string link_signs;  // differs once the link has changed
+    std::uint64_t registration = 0;
   };
 
   explicit Surveyor(std::shared_ptr<Host> host);

@@ -99,8 +99,8 @@ int run_serve(const Options& options, const SharedConfig& config) {
   }
   log::info("stopping");
   (*server)->drain(1s);
-  // Not a return, which would pull the service from under its threads.
-  std::exit(0);
+  // Destructors and exit handlers would pull the service and OpenSSL from under their threads.
+  std::_Exit(0);
 }
 
 }  // namespace ibmedic
