@@ -31,7 +31,8 @@ std::string digest_of(const std::string& text) {
 
 bool matches(const std::string& password, const std::string& hash) {
   const auto work = std::make_unique<crypt_data>();
-  const char* computed = ::crypt_r(password.c_str(), hash.c_str(), work.get());
+  // Not crypt_r: ASan supplies that name, and the linker then drops the library behind it.
+  const char* computed = ::crypt_rn(password.c_str(), hash.c_str(), work.get(), sizeof *work);
   return computed != nullptr && std::string_view(computed).size() == hash.size() &&
          CRYPTO_memcmp(computed, hash.data(), hash.size()) == 0;
 }
