@@ -6,6 +6,9 @@
 // The fleet's limits, whatever keeps their books. Pure.
 namespace ibmedic {
 
+// A holder that lives gives an overdue drain up by itself, within this time.
+constexpr Duration drain_margin = 30min;
+
 struct FleetCounts {
   bool paused = false;
   Strings other_holders;

@@ -9,8 +9,6 @@ namespace {
 constexpr const char* cordon_mark = "ibmedic/cordoned";
 constexpr const char* deadline_mark = "ibmedic/deadline";
 constexpr std::string_view failed_prefix = "failed.";
-// A holder that lives gives an overdue drain up by itself, within this time.
-constexpr Duration drain_margin = 30min;
 
 struct Slot {
   Json lease;

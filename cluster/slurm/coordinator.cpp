@@ -15,7 +15,6 @@ namespace {
 constexpr std::string_view pause_reservation = "ReservationName=ibmedic-pause ";
 constexpr std::string_view comment_tag = "ibmedic:";
 constexpr std::string_view before_deadline = " until ";
-constexpr Duration drain_margin = 30min;
 // Each try lists every node, so in a large cluster each waiting node tries rarely.
 constexpr Duration rest_for_each_node = 2s;
 constexpr std::size_t small_cluster = 100;
