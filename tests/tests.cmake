@@ -4,6 +4,7 @@
 find_package(Catch2 2 QUIET)
 if(Catch2_FOUND)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
+  list(FILTER test_sources EXCLUDE REGEX "/tests/(bench|fuzz)/")
   add_executable(unit_tests ${test_sources})
   target_include_directories(unit_tests PRIVATE tests)
   target_link_libraries(unit_tests PRIVATE exporter with_fmt Catch2::Catch2)
@@ -22,7 +23,7 @@ else()
 endif()
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests
-     tests/program/test_*.py tests/rigs/test_*.py)
+     tests/program/test_*.py tests/endurance/test_*.py tests/rigs/test_*.py)
 foreach(script ${scripts})
   add_test(NAME ${script} COMMAND ${PROJECT_SOURCE_DIR}/tests/pytest tests/${script}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
@@ -32,3 +33,6 @@ foreach(script ${scripts})
     set_tests_properties(${script} PROPERTIES LABELS rig COST 600 TIMEOUT 3000)
   endif()
 endforeach()
+
+include(tests/bench/bench.cmake OPTIONAL)
+include(tests/fuzz/fuzz.cmake OPTIONAL)
