@@ -17,7 +17,13 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
                     -ffunction-sections -fdata-sections)
-add_link_options(-Wl,--gc-sections,--as-needed,-z,relro,-z,now)
+add_link_options(-Wl,--gc-sections)
+if(WIN32)
+  set(other_platform linux)
+else()
+  set(other_platform windows)
+  add_link_options(-Wl,--as-needed,-z,relro,-z,now)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises these inside std::string and std::variant, on code that is right.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-array-bounds -Wno-stringop-overflow
@@ -45,7 +51,7 @@ target_precompile_headers(standard_headers PRIVATE <algorithm> <chrono> <conditi
 function(add_layer name)
   cmake_parse_arguments(layer "" "" "USES;LIBRARIES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$|/host/${other_platform}/")
   set(view ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${view})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${name} ${view}/${name} SYMBOLIC)
@@ -58,13 +64,13 @@ endfunction()
 add_layer(base LIBRARIES with_json)
 add_layer(model USES base)
 add_layer(host USES base
-          LIBRARIES with_spdlog with_compression with_mnl with_civetweb with_openssl Threads::Threads ${CMAKE_DL_LIBS})
+          LIBRARIES with_spdlog with_compression with_system with_civetweb with_openssl Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(collectors USES model host LIBRARIES with_pugixml)
 add_layer(health USES model)
 add_layer(healing USES model host)
 add_layer(cluster USES model host healing)
 add_layer(exporter USES collectors health healing cluster
-          LIBRARIES with_cli11 with_yaml with_prometheus with_civetweb with_openssl with_crypt)
+          LIBRARIES with_cli11 with_yaml with_prometheus with_civetweb with_openssl)
 
 # The page's style and script are built in.
 file(READ exporter/page/page.css page_style)
@@ -85,16 +91,19 @@ endif()
 set_source_files_properties(exporter/build_info.cpp PROPERTIES COMPILE_DEFINITIONS
   "IBMEDIC_VERSION=\"${PROJECT_VERSION}\";IBMEDIC_REVISION=\"${revision}\"")
 
-add_executable(ibmedic exporter/main.cpp)
+add_executable(ibmedic exporter/main.cpp ${resources})
 target_link_libraries(ibmedic PRIVATE exporter)
 
-# The program finds its hooks beside itself, or beside its bin/.
-file(GLOB_RECURSE hooks CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/healing/hooks healing/hooks/*)
-foreach(hook ${hooks})
-  configure_file(healing/hooks/${hook} libexec/ibmedic/${hook} COPYONLY)
-endforeach()
-
-include(cmake/install.cmake)
+if(WIN32)
+  include(cmake/zip.cmake)
+else()
+  # The program finds its hooks beside itself, or beside its bin/.
+  file(GLOB_RECURSE hooks CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/healing/hooks healing/hooks/*)
+  foreach(hook ${hooks})
+    configure_file(healing/hooks/${hook} libexec/ibmedic/${hook} COPYONLY)
+  endforeach()
+  include(cmake/install.cmake)
+endif()
 
 if(IBMEDIC_TESTS)
   enable_testing()

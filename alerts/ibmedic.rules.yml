@@ -42,7 +42,7 @@ groups:
           page_url: 'http://{{ $labels.instance }}/'
 
       - alert: IBNoSubnetManager
-        expr: subject:ibmedic_finding:located{check=~"no_subnet_manager", severity!="info"}
+        expr: subject:ibmedic_finding:located{check=~"no_subnet_manager|opensm_stopped", severity!="info"}
         for: 5m
         annotations:
           summary: A port has no subnet manager
@@ -71,7 +71,7 @@ groups:
 
       - alert: IBDriverProblem
         expr: |-
-          subject:ibmedic_finding:located{check=~"driver_missing|driver_kernel_mismatch|driver_unsupported_card|driver_drift|driver_stale|driver_next_boot|module_missing|nd_driver_mismatch", severity!="info"}
+          subject:ibmedic_finding:located{check=~"driver_missing|driver_kernel_mismatch|driver_unsupported_card|driver_drift|driver_stale|driver_next_boot|module_missing|nd_driver_mismatch|nd_provider", severity!="info"}
         for: 15m
         annotations:
           summary: The driver is missing, has drifted, or will not survive a reboot

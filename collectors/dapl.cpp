@@ -1,14 +1,16 @@
+#include "base/path.h"
 #include "collectors/dat_conf.h"
 #include "collectors/list.h"
 #include "collectors/sysfs_values.h"
 #include "host/self.h"
+#include "host/windows_facts.h"
 
 namespace ibmedic {
 namespace {
 
 // The provider's own lines, each where it stood. Comments and other records stay behind.
-Host::Extractor lines_of(const std::string& name) {
-  return [name](OpenFile& file) {
+Host::Extractor lines_of(const std::string& name, bool takes_crlf) {
+  return [name, takes_crlf](OpenFile& file) {
     return file.read_all(mebibyte).then([&](const std::string& text) -> Result<std::string> {
       if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
         return invalid("it is UTF-16, which the library cannot read");
@@ -17,6 +19,7 @@ Host::Extractor lines_of(const std::string& name) {
         if (has_text(line, name) && !trim(line).starts_with('#')) kept += line;
         kept += '\n';
       }
+      if (takes_crlf) std::erase(kept, '\r');
       return kept;
     });
   };
@@ -31,13 +34,10 @@ class DaplReader : public SlowReader<DaplProvider> {
   Reading<DaplProvider> load(const Round& round) override {
     const CollectorSettings& settings = *round.settings;
     if (settings.dapl_provider.empty()) return {};
-    const Strings paths =
-        settings.dapl_file.empty()
-            ? Strings{"/etc/dat.conf", "/etc/rdma/dat.conf", "/usr/local/etc/dat.conf"}
-            : Strings{settings.dapl_file};
-    for (const std::string& path : paths) {
-      const auto text =
-          files().noted(files().host().extract(path, lines_of(settings.dapl_provider)));
+    is_windows_ = windows::runs_on(files().host());
+    for (const std::string& path : places(settings)) {
+      const auto text = files().noted(
+          files().host().extract(path, lines_of(settings.dapl_provider, is_windows_)));
       if (text.absent()) continue;
       if (!text && text.error().cause != Cause::invalid) return text.error();
       if (!text) return DaplProvider{path, 1, text.error().message};
@@ -49,10 +49,20 @@ class DaplReader : public SlowReader<DaplProvider> {
     return DaplProvider();
   }
 
+  Strings places(const CollectorSettings& settings) const {
+    if (!settings.dapl_file.empty()) return {with_slashes(settings.dapl_file)};
+    if (is_windows_) return {"/DAT/dat.conf", "D:/dat/dat.conf"};
+    return {"/etc/dat.conf", "/etc/rdma/dat.conf", "/usr/local/etc/dat.conf"};
+  }
+
   void look_around(DaplProvider& provider) {
     provider.library = expand_variables(provider.library, [&](const std::string& name) {
       return files().host().ask("variable " + name, [&] { return environment_variable(name); });
     });
+    if (is_windows_) {
+      provider.library_exists = find_windows_library(with_slashes(provider.library));
+      return;
+    }
     provider.library_exists = find_library(provider.library);
     if (!provider.adapter.empty() && !has_text(provider.adapter, "/")) {
       provider.interface_index =
@@ -69,6 +79,18 @@ class DaplReader : public SlowReader<DaplProvider> {
       if (status.failed()) found = status.error();
     }
     return found;
+  }
+
+  // For a bare name the loader also looks beside the job's program, and along the job's PATH.
+  Reading<bool> find_windows_library(const std::string& library) {
+    const bool is_bare = !has_text(library, "/") && !has_text(library, ":");
+    for (const std::string& folder :
+         is_bare ? Strings{"/Windows/System32/", "/Windows/"} : Strings{""}) {
+      const auto status = files().noted(files().host().status(folder + library));
+      if (status.failed()) return status.error();
+      if (status) return !status->is_directory;
+    }
+    return is_bare ? invalid(library + " is not in Windows's own folders") : Reading<bool>(false);
   }
 
   Strings library_path() {
@@ -89,6 +111,8 @@ class DaplReader : public SlowReader<DaplProvider> {
     }
     return directories;
   }
+
+  bool is_windows_ = false;
 };
 
 }  // namespace

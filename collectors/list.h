@@ -19,4 +19,11 @@ std::shared_ptr<Reader> make_mad_reader(const std::shared_ptr<Host>& host);
 std::shared_ptr<Reader> make_verbs_reader(const std::shared_ptr<Host>& host);
 std::shared_ptr<Reader> make_rdma_netlink_reader(const std::shared_ptr<Host>& host);
 
+std::shared_ptr<Reader> make_windows_system_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_windows_ports_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_windows_pci_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_windows_driver_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_windows_ipoib_reader(const std::shared_ptr<Host>& host);
+std::shared_ptr<Reader> make_windows_services_reader(const std::shared_ptr<Host>& host);
+
 }  // namespace ibmedic

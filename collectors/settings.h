@@ -28,7 +28,8 @@ struct CollectorSettings {
   bool every_extension = false;
   bool ask_metadata = false;
   HttpAddress metadata_address{"169.254.169.254"};
-  std::string dapl_file;  // empty: the first of the library's own places
+  std::string dapl_file;   // empty: the first of the library's own places
+  Strings ipoib_adapters;  // on Windows, by name
   CounterSource counter_source = CounterSource::sysfs;
   FabricSettings fabric;
   Duration verbs_interval = 15min;
@@ -41,6 +42,7 @@ struct CollectorSettings {
   // These follow from the expectations.
   std::string expected_extension;
   std::string dapl_provider;
+  std::string opensm_service;
   bool expects_network_direct = false;
   bool knows_vm_size = false;
 

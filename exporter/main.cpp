@@ -24,6 +24,9 @@ int bad_usage_code(const Strings& arguments) {
 }
 
 int run(const Strings& arguments) {
+  // Its arguments are the remedy's, and not flags of this program.
+  if (own_platform().is_windows && !arguments.empty() && arguments[0] == "hook")
+    return run_hook({arguments.begin() + 1, arguments.end()});
   const int bad_usage = bad_usage_code(arguments);
   auto line = parse_command_line(arguments);
   if (!line) return refuse(line.error(), bad_usage);
@@ -48,5 +51,5 @@ int run(const Strings& arguments) {
 
 int main(int count, char** arguments) {
   ibmedic::prepare_process();
-  return ibmedic::run({arguments + std::min(count, 1), arguments + count});
+  return ibmedic::run(ibmedic::command_arguments(count, arguments));
 }

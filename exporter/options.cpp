@@ -26,7 +26,7 @@ Outcome set_device_filter(const Options& options, CollectorSettings& settings) {
 }
 
 Result<Config> read_config_file(const std::string& named) {
-  const std::string file = named.empty() ? std::string(default_config_file) : named;
+  const std::string file = named.empty() ? own_platform().config_file : named;
   auto text = read_own_file(file, config_limit);
   if (text.absent() && named.empty()) text = std::string();
   return text.then([&](const std::string& bytes) { return parse_config(bytes, file); });
@@ -46,6 +46,16 @@ std::string usual_hooks_directory() {
   if (!is_directory(folder + "/libexec/ibmedic"))
     folder.erase(std::min(folder.rfind('/'), folder.size()));
   return folder + "/libexec/ibmedic";
+}
+
+Outcome fit_to_windows(const Options& options, Config& config) {
+  if (config.cluster.scheduler != Scheduler::none && !options.replay)
+    return invalid(options.config_path() + ": cluster.scheduler needs Linux");
+  HealingSettings& healing = config.healing;
+  healing.own_hook_command = {own_executable().or_empty(), "hook"};
+  if (healing.reboot_sentinel == HealingSettings().reboot_sentinel && !options.prints_config)
+    healing.reboot_sentinel = absolute_path(options.state_directory) + "/reboot-required";
+  return done;
 }
 
 }  // namespace
@@ -77,8 +87,11 @@ Result<std::shared_ptr<const Config>> load_config(const Options& options) {
   config->collectors.one_shot = !options.serves;
   config->collectors.verdict_only = options.verdict_only;
   config->collectors.slow_period = std::min<Duration>(options.interval, 30s);
-  if (config->healing.hooks_directory.empty() && !config->healing.remedies.empty())
+  if (own_platform().is_windows) {
+    if (const Outcome fitted = fit_to_windows(options, *config); !fitted) return fitted.error();
+  } else if (config->healing.hooks_directory.empty() && !config->healing.remedies.empty()) {
     config->healing.hooks_directory = usual_hooks_directory();
+  }
   if (options.healing_mode) config->healing.mode = *options.healing_mode;
   config->healing.runs_on_node = options.hooks_on_node;
   ClusterSettings& cluster = config->cluster;

@@ -8,13 +8,13 @@
 #include "exporter/config/config.h"
 #include "host/host.h"
 #include "host/log.h"
+#include "host/platform.h"
 
 namespace ibmedic {
 
 // Provisional: it is not in Prometheus's list of default ports.
 constexpr int default_port = 10315;
 constexpr int default_probe_port = 10316;
-constexpr std::string_view default_config_file = "/etc/ibmedic/config.yaml";
 
 constexpr int exit_failure = 1;
 constexpr int exit_bad_usage = 3;
@@ -42,7 +42,7 @@ struct ProbeOptions {
 // The command line.
 struct Options {
   std::string config_file;  // empty: the default one, if it exists
-  std::string state_directory = "/var/lib/ibmedic";
+  std::string state_directory = own_platform().state_directory;
   HostPaths paths;
   Duration max_age = 1s;
   Duration interval = 30s;
@@ -53,11 +53,14 @@ struct Options {
   bool node_exporter_names = false;
   std::optional<HealingMode> healing_mode;
   bool hooks_on_node = false;
+  std::vector<unsigned> cpus;
+  bool low_priority = false;
   WebOptions web;
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::logfmt;
   // The flags that every command takes, as they were given, for a process that this one starts.
   Strings common_flags;
+  Strings all_flags;  // those of `serve` too
 
   std::string replay_file;
   std::shared_ptr<const Capture> replay;
@@ -79,7 +82,7 @@ struct Options {
   bool launched = false;
 
   std::string config_path() const {
-    return config_file.empty() ? std::string(default_config_file) : config_file;
+    return config_file.empty() ? own_platform().config_file : config_file;
   }
 };
 

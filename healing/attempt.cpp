@@ -168,7 +168,7 @@ class Attempt {
     if (code.is(0)) return conclude(Ending::healed, "the hook exited with 0");
     if (code.is(hook_try_later))
       return conclude(Ending::deferred, "the hook asked to be tried again later");
-    if (code.is(hook_needs_reboot))
+    if (code.is(hook_needs_reboot) || code.is(reboot_needed_code))
       return conclude(Ending::reboot_required, "the hook is done, and needs a reboot");
     const bool is_shipped = shipped_hook_of(plan_.remedy) != nullptr;
     const Strings reasons = is_shipped ? shipped_lines(completion, "error") : Strings();

@@ -8,6 +8,10 @@ std::optional<std::string> why_unfit(const HealingSettings& settings, const Reme
                                      const NodeFacts& node) {
   using enum ShippedRemedy::Touches;
   const ShippedRemedy* shipped = shipped_hook_of(remedy);
+  using enum ShippedRemedy::Runs;
+  if (shipped != nullptr && shipped->runs == (node.is_windows ? on_linux : on_windows))
+    return node.is_windows ? "this remedy is for Linux" : "this remedy is for Windows";
+  const bool is_extension = shipped != nullptr && shipped->name == extension_remedy;
   const bool touches_driver =
       shipped != nullptr
           ? shipped->touches != no_driver
@@ -27,10 +31,11 @@ std::optional<std::string> why_unfit(const HealingSettings& settings, const Reme
         const std::string name = to_lower(base_name(word));
         return has_text(name, "ofed") || has_text(name, "winof");
       });
-  if (is_vendors_installer && node.is_network_direct)
+  // The extension for Windows brings the Network Direct driver too.
+  if (is_vendors_installer && node.is_network_direct && !(is_extension && node.is_windows))
     return "this is a Network Direct VM, whose driver must match the host's";
 
-  if (shipped != nullptr && shipped->name == extension_remedy && node.has_working_port &&
+  if (is_extension && node.has_working_port &&
       !settings.allows(Risk::extension_over_working_driver)) {
     return "the ports work, and the extension picks its own version, which can be older; "
            "healing.allow can accept extension_over_working_driver";

@@ -13,6 +13,7 @@ struct NodeFacts {
   bool is_network_direct = false;
   bool lacks_card = false;
   bool has_working_port = false;
+  bool is_windows = false;
 };
 
 // Why the remedy cannot help here, or nothing if it may. Pure.

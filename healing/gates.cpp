@@ -2,15 +2,34 @@
 
 #include <fmt/core.h>
 
+#include "base/path.h"
 #include "healing/idle_gates.h"
 #include "healing/mounts.h"
 #include "healing/shipped.h"
+#include "healing/windows_gates.h"
 #include "host/own_files.h"
+#include "host/platform.h"
+#include "host/windows_facts.h"
 
 namespace ibmedic {
 namespace {
 
 const std::string open;
+
+// Its program, and the script that this runs if it is an interpreter.
+Strings code_of(const Strings& command) {
+  Strings paths{command[0]};
+  const std::string program = to_lower(base_name(with_slashes(command[0])));
+  const bool interprets = (program.ends_with("sh") && !program.ends_with(".sh")) ||
+                          program.starts_with("python") || program == "perl" || program == "env";
+  if (interprets && command.size() > 1 && is_absolute_path(command[1])) paths.push_back(command[1]);
+  for (std::size_t index = 1; index < command.size(); ++index) {
+    const std::string word = to_lower(command[index]);
+    if (word.ends_with(".ps1") || word.ends_with(".cmd") || word.ends_with(".bat"))
+      paths.push_back(command[index]);
+  }
+  return paths;
+}
 
 Result<std::string> unsafe_hook(const GateView& view) {
   const Remedy& remedy = view.plan.remedy;
@@ -24,15 +43,12 @@ Result<std::string> unsafe_hook(const GateView& view) {
   if (const Outcome trusted = check_trusted(view.config_file); !trusted)
     return trusted.error().message;
   for (const Strings& command : commands) {
-    paths.push_back(command[0]);
-    const std::string_view program = base_name(command[0]);
-    const bool interprets = program.ends_with("sh") || program.starts_with("python") ||
-                            program == "perl" || program == "env";
-    if (interprets && !program.ends_with(".sh") && command.size() > 1 &&
-        command[1].starts_with('/'))
-      paths.push_back(command[1]);
+    for (const std::string& path : code_of(command)) paths.push_back(path);
   }
-  if (shipped_hook_of(remedy) != nullptr) {
+  if (own_platform().is_windows) {
+    // Any user can make a folder in %ProgramData%, and so could have made this one.
+    paths.push_back(view.state_directory);
+  } else if (shipped_hook_of(remedy) != nullptr) {
     const std::string library = hook[0].substr(0, hook[0].rfind('/')) + "/lib/";
     for (const char* name : {"common.sh", "reload.sh", "dkms.sh"}) paths.push_back(library + name);
   }
@@ -46,9 +62,9 @@ Result<std::string> unsafe_hook(const GateView& view) {
 
 Result<std::string> package_manager(const GateView& view) {
   static const Strings installers{
-      "apt",    "apt-get", "aptitude", "dpkg", "dnf",    "dnf5", "dnf-automatic",
-      "yum",    "tdnf",    "microdnf", "rpm",  "zypper", "dkms", "mlnxofedinstall",
-      "openibd"};
+      "apt",     "apt-get", "aptitude", "dpkg",   "dnf",    "dnf5", "dnf-automatic",
+      "yum",     "tdnf",    "microdnf", "rpm",    "zypper", "dkms", "mlnxofedinstall",
+      "openibd", "msiexec", "drvinst",  "pnputil"};
   return view.processes.then([](const NodeProcesses& processes) {
     const std::string names = names_of(processes, [](const NodeProcess& process) {
       return process.holds_package_lock || process.is_among(installers);
@@ -105,12 +121,13 @@ constexpr Gate gates[] = {
     {"package_manager", Gate::For::every_remedy, package_manager},
     {"extension", Gate::For::every_remedy, extension},
     {"volatile_state", Gate::For::disruptive, volatile_state},
-    {"busy", Gate::For::idle_node, idle_gate::busy},
+    {"busy", Gate::For::idle_node, idle_gate::busy, windows_gate::busy},
     {"storage", Gate::For::idle_node, idle_gate::storage},
-    {"virtual_functions", Gate::For::idle_node, idle_gate::virtual_functions},
+    {"virtual_functions", Gate::For::idle_node, idle_gate::virtual_functions,
+     windows_gate::virtual_functions},
     {"subnet_manager", Gate::For::idle_node, idle_gate::subnet_manager},
-    {"default_route", Gate::For::idle_node, idle_gate::default_route},
-    {"network_mount", Gate::For::idle_node, idle_gate::network_mount},
+    {"default_route", Gate::For::idle_node, idle_gate::default_route, windows_gate::default_route},
+    {"network_mount", Gate::For::idle_node, idle_gate::network_mount, windows_gate::network_mount},
 };
 
 bool applies(const Gate& gate, const Remedy& remedy) {
@@ -120,12 +137,13 @@ bool applies(const Gate& gate, const Remedy& remedy) {
 }  // namespace
 
 std::vector<Block> closed_node_gates(const GateView& view, bool with_idle_gates) {
+  const bool is_windows = windows::runs_on(view.host);
   std::vector<Block> blocks;
   for (const Gate& gate : gates) {
     if (!applies(gate, view.plan.remedy) ||
         (gate.applies_to == Gate::For::idle_node && !with_idle_gates))
       continue;
-    const auto closed = gate.look(view);
+    const auto closed = is_windows ? gate.look_on_windows(view) : gate.look(view);
     if (closed.is(open)) continue;
     blocks.push_back({std::string(gate.reason),
                       printable(closed ? *closed : "cannot tell: " + closed.error().message, 600),

@@ -29,6 +29,7 @@ struct Gate {
   For applies_to;
   // Why it is closed; empty if it is open.
   Result<std::string> (*look)(const GateView& view);
+  Result<std::string> (*look_on_windows)(const GateView& view) = look;
 };
 
 // A before-step may open those for an idle node.

@@ -1,6 +1,7 @@
 #include "healing/hook.h"
 
 #include "base/stored.h"
+#include "host/platform.h"
 
 namespace ibmedic {
 namespace {
@@ -38,7 +39,7 @@ Strings facts_for(const HookBrief& brief) {
   set("AGENT_CONFIG", azure.agent.or_empty().path);
   set("ND_VERSION", azure.host_driver_version.or_empty().text());
   for (const Extension& extension : snapshot.extensions.or_empty()) {
-    if (extension.type != linux_extension) continue;
+    if (extension.type != (snapshot.is_windows ? windows_extension : linux_extension)) continue;
     set("EXTENSION_DIRECTORY", extension.directory);
     set("EXTENSION_VERSION", extension.version);
     set("EXTENSION_SEQUENCE", extension.sequence ? std::to_string(*extension.sequence) : "");
@@ -54,13 +55,12 @@ Command hook_command(const HookBrief& brief, Step step, const Strings& arguments
                                    {"remedy", brief.remedy},
                                    {"attempt", brief.attempt},
                                    {"findings", stored::write(brief.findings)}});
-  Strings environment = facts_for(brief);
-  environment.insert(environment.end(), brief.environment.begin(), brief.environment.end());
-  environment.insert(
-      environment.end(),
-      {"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-       "IBMEDIC_REMEDY=" + brief.remedy, "IBMEDIC_ATTEMPT=" + std::to_string(brief.attempt),
-       "IBMEDIC_STEP=" + std::string(name_of(step))});
+  Strings environment = clean_environment();
+  for (const Strings& more : {facts_for(brief), brief.environment})
+    environment.insert(environment.end(), more.begin(), more.end());
+  environment.insert(environment.end(), {"IBMEDIC_REMEDY=" + brief.remedy,
+                                         "IBMEDIC_ATTEMPT=" + std::to_string(brief.attempt),
+                                         "IBMEDIC_STEP=" + std::string(name_of(step))});
   return {.arguments = arguments,
           .environment = environment,
           .input = input.dump() + "\n",

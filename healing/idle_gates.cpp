@@ -107,11 +107,14 @@ Result<std::string> subnet_manager(const GateView& view) {
 
 Result<std::string> default_route(const GateView& view) {
   if (view.settings.allows(Risk::default_route)) return open;
-  auto interface = RoutesOverCards(view.host, view.snapshot).default_route();
-  if (!interface || interface->empty()) return interface;
+  return RoutesOverCards(view.host, view.snapshot).default_route().then(default_route_through);
+}
+
+Result<std::string> default_route_through(const std::string& interface) {
+  if (interface.empty()) return open;
   return fmt::format(
       "the default route goes over a card, through {}; healing.allow can accept default_route",
-      *interface);
+      interface);
 }
 
 Result<std::string> network_mount(const GateView& view) {

@@ -84,6 +84,7 @@ struct HealingSettings {
   // These follow from the rest of the config, and from the flags.
   bool has_coordinator = false;
   bool runs_on_node = false;  // this process is in a container, and its hooks are not
+  Strings own_hook_command;   // on Windows, where the shipped hooks are part of the program
 
   bool has_work() const { return mode != HealingMode::off && !remedies.empty(); }
   bool allows(Risk risk) const { return contains(allow, risk); }
@@ -95,8 +96,9 @@ struct HealingSettings {
   }
 
   Strings command_of(const Remedy& remedy) const {
-    Strings words =
-        remedy.use.empty() ? remedy.command : Strings{hooks_directory + "/" + remedy.use};
+    Strings words = remedy.use.empty() ? remedy.command : own_hook_command;
+    if (!remedy.use.empty())
+      words.push_back(words.empty() ? hooks_directory + "/" + remedy.use : remedy.use);
     words.insert(words.end(), remedy.arguments.begin(), remedy.arguments.end());
     return words;
   }

@@ -4,6 +4,7 @@ namespace ibmedic {
 
 std::span<const ShippedRemedy> shipped_remedies() {
   using enum ShippedRemedy::Touches;
+  using enum ShippedRemedy::Runs;
   constexpr std::string_view wrong_driver = "driver_drift driver_missing driver_kernel_mismatch";
   static constexpr ShippedRemedy remedies[] = {
       {"load-modules", "module_missing", false, no_driver, "", "Loads the missing modules."},
@@ -25,12 +26,19 @@ std::span<const ShippedRemedy> shipped_remedies() {
        "Installs the `microsoft-hyper-v-rdma` packages that match the host, from "
        "`/opt/microsoft/rdma`."},
       {extension_remedy, "extension_failed", true, vendors, "[--quiet-for=SECONDS]",
-       "Runs the enable command of InfiniBandDriverLinux as Azure's agent does, and waits for its "
-       "final status."},
+       "Runs the extension's enable command as Azure's agent does, and waits for its final status.",
+       on_both},
       {"ipoib-up", "ipoib_down ipoib_config", false, no_driver, "",
        "Switches IPoIB interfaces on, with the expected mode and MTU. It gives no address."},
       {"enable-agent-rdma", "agent_rdma_disabled", true, no_driver, "",
        "Sets `OS.EnableRDMA=y` and restarts Azure's agent, which can reboot the VM."},
+      {"install-winof", "driver_drift driver_missing driver_unsupported_card", true, vendors,
+       "INSTALLER",
+       "Runs a local WinOF or WinOF-2 installer unattended, with no firmware update and no "
+       "restart.",
+       on_windows},
+      {"start-opensm", "opensm_stopped", false, no_driver, "",
+       "Starts the service, unless it is disabled.", on_windows},
   };
   return remedies;
 }

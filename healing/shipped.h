@@ -7,10 +7,11 @@
 
 namespace ibmedic {
 
-// A hook of healing/hooks/, and what a remedy that uses it gets by default.
+// A hook of healing/hooks/ or exporter/hooks/, and what a remedy that uses it gets by default.
 struct ShippedRemedy {
   // `vendors` put an ordinary card's driver in place, which a Network Direct VM cannot use.
   enum class Touches { no_driver, any_driver, vendors };
+  enum class Runs { on_linux, on_windows, on_both };
 
   std::string_view name;
   std::string_view checks;  // parted by spaces
@@ -18,6 +19,7 @@ struct ShippedRemedy {
   Touches touches;
   std::string_view arguments;
   std::string_view does;
+  Runs runs = Runs::on_linux;
 };
 
 constexpr std::string_view extension_remedy = "rerun-extension";

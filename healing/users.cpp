@@ -1,7 +1,15 @@
 #include "healing/users.h"
 
+#include "base/path.h"
+#include "host/windows_facts.h"
+
 namespace ibmedic {
 namespace {
+
+std::string plain_program_name(std::string_view name) {
+  const std::string plain = to_lower(name);
+  return plain.substr(0, plain.size() - (plain.ends_with(".exe") ? 4 : 0));
+}
 
 bool is_package_lock(std::string_view path) {
   constexpr std::string_view locks[] = {"/dpkg/lock", "/dpkg/lock-frontend", "/apt/archives/lock",
@@ -29,6 +37,28 @@ Result<NodeProcess> read_process(Host& host, const std::string& id) {
   return process;
 }
 
+// A program that uses RDMA has loaded a Network Direct provider, or one of WinOF's libraries.
+Result<NodeProcesses> read_windows_processes(Host& host) {
+  const auto catalogue = windows::ask<windows::Protocols>(host);
+  if (!catalogue) return catalogue.error();
+  Strings libraries{"ibal.dll", "winverbs.dll", "dapl2-nd.dll"};
+  for (const auto& entry : catalogue->all) {
+    if (entry.network_direct_version() != 0)
+      libraries.push_back(to_lower(base_name(with_slashes(entry.path))));
+  }
+  const auto seen = windows::ask<windows::Processes>(host);
+  if (!seen) return seen.error();
+  NodeProcesses processes;
+  for (const auto& each : seen->all) {
+    NodeProcess& process = processes.emplace_back(
+        NodeProcess{std::to_string(each.id), printable(plain_program_name(each.name))});
+    for (const std::string& library : each.libraries) {
+      if (contains(libraries, to_lower(library))) process.rdma_nodes.push_back(library);
+    }
+  }
+  return processes;
+}
+
 }  // namespace
 
 bool NodeProcess::holds(std::string_view kind) const {
@@ -38,11 +68,12 @@ bool NodeProcess::holds(std::string_view kind) const {
 
 bool NodeProcess::is_among(const Strings& names) const {
   return std::any_of(names.begin(), names.end(), [&](const std::string& other) {
-    return other == name || other.substr(0, 15) == name;
+    return other == name || plain_program_name(other) == name || other.substr(0, 15) == name;
   });
 }
 
 Result<NodeProcesses> read_processes(Host& host) {
+  if (windows::runs_on(host)) return read_windows_processes(host);
   const auto entries = host.list("/proc");
   if (entries.failed()) return entries.error();
   NodeProcesses processes;

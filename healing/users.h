@@ -12,7 +12,7 @@ namespace ibmedic {
 struct NodeProcess {
   std::string id;
   std::string name;    // the kernel keeps its first 15 bytes
-  Strings rdma_nodes;  // "uverbs0"
+  Strings rdma_nodes;  // "uverbs0"; on Windows, libraries
   bool holds_package_lock = false;
 
   bool holds(std::string_view kind) const;

@@ -90,7 +90,8 @@ void describe_ipoib(const Node& node, IpoibExpectation& expect) {
 Expectations baseline_of(const Node& node) {
   Expectations expect{.vm_size = node.vm_size,
                       .link_layers = node.expect.link_layers,
-                      .dapl_provider = node.expect.dapl_provider};
+                      .dapl_provider = node.expect.dapl_provider,
+                      .opensm_service = node.expect.opensm_service};
   if (node.expect.driver.owner) expect.driver.owner = node.expect.driver.owner;
   describe_ports(node, expect);
   describe_driver(node, expect);

@@ -56,6 +56,7 @@ struct Expectations {
   IpoibExpectation ipoib;
   std::string extension;
   std::string dapl_provider;
+  std::string opensm_service;
 
   bool judges(std::string_view link_layer) const {
     return link_layers ? contains(*link_layers, link_layer) : link_layer == infiniband_layer;

@@ -12,34 +12,53 @@ Judge judge_driver_unsupported_card, judge_driver_kernel_mismatch, judge_driver_
     judge_link_flapping, judge_link_degraded, judge_link_errors, judge_counter_saturated,
     judge_agent_rdma_disabled, judge_agent_outdated, judge_ipoib_down, judge_ipoib_config,
     judge_nd_interface, judge_dapl_provider, judge_extension_failed, judge_extension_stuck,
-    judge_extension_missing, judge_extension_deprecated, judge_reboot_required;
+    judge_extension_missing, judge_extension_deprecated, judge_reboot_required,
+    judge_windows_driver_line, judge_windows_driver_missing, judge_nd_provider,
+    judge_windows_nd_interface, judge_opensm_stopped, judge_windows_subnet_manager;
+
+namespace {
+
+void none(const Node& /*node*/, Verdict& /*verdict*/) {}
+
+template <Judge on_linux, Judge on_windows>
+void either(const Node& node, Verdict& verdict) {
+  node.snapshot.is_windows ? on_windows(node, verdict) : on_linux(node, verdict);
+}
+
+}  // namespace
 
 std::span<const Check> all_checks() {
   using enum Severity;
   static constexpr Check checks[] = {
-      {"driver_unsupported_card", critical, judge_driver_unsupported_card,
+      {"driver_unsupported_card", critical,
+       either<judge_driver_unsupported_card, judge_windows_driver_line>,
        "A ConnectX-3 is under a vendor stack of 5.1 or later, which has no driver for it. A "
-       "warning while the card still works."},
-      {"driver_kernel_mismatch", critical, judge_driver_kernel_mismatch,
+       "warning while the card still works. On Windows, a card has WinOF in place of WinOF-2, or "
+       "the other way round."},
+      {"driver_kernel_mismatch", critical, either<judge_driver_kernel_mismatch, none>,
        "The installed driver is built for another kernel, is half the vendor's and half the "
        "kernel's, or is installed for other kernels alone. For the last, a warning unless "
        "`ofed_info` or `expect.driver` says that the vendor's is wanted; info if no kernel has its "
        "modules."},
-      {"driver_missing", critical, judge_driver_missing,
+      {"driver_missing", critical, either<judge_driver_missing, judge_windows_driver_missing>,
        "A card needs a module that the running kernel does not have on disk. A warning while it is "
        "still loaded."},
       {"driver_drift", warning, judge_driver_drift,
        "The driver is not of the flavor or version in `expect.driver`. A version in `accept` gives "
        "info."},
-      {"driver_stale", warning, judge_driver_stale, "The loaded driver is not the one on disk."},
-      {"driver_next_boot", warning, judge_driver_next_boot,
+      {"driver_stale", warning, either<judge_driver_stale, none>,
+       "The loaded driver is not the one on disk."},
+      {"driver_next_boot", warning, either<judge_driver_next_boot, none>,
        "The kernel that boots next lacks the driver that runs now."},
-      {"module_missing", warning, judge_module_missing,
+      {"module_missing", warning, either<judge_module_missing, none>,
        "A module of `expect.modules` is neither loaded nor built in."},
-      {"kvp_daemon_missing", warning, judge_kvp_daemon_missing,
+      {"kvp_daemon_missing", warning, either<judge_kvp_daemon_missing, none>,
        "Hyper-V's KVP daemon does not run on a Network Direct VM."},
-      {"nd_driver_mismatch", critical, judge_nd_driver_mismatch,
+      {"nd_driver_mismatch", critical, either<judge_nd_driver_mismatch, none>,
        "`hv_network_direct` is not loaded, or is not for the host's `NdDriverVersion`."},
+      {"nd_provider", critical, either<none, judge_nd_provider>,
+       "On Windows, a Network Direct VM has no provider that can be loaded. A warning for any "
+       "other provider whose DLL is gone."},
       {"kernel_fault", critical, judge_kernel_fault,
        "mlx4 or mlx5 logged a fault of a card. A warning after a recovery, and for lesser faults."},
       {"device_unresponsive", critical, judge_device_unresponsive,
@@ -62,9 +81,11 @@ std::span<const Check> all_checks() {
        "Cards with one board id have different firmware."},
       {"wrong_link_layer", critical, judge_wrong_link_layer,
        "A port that should be InfiniBand is set to Ethernet, or the other way round."},
+      {"opensm_stopped", warning, either<none, judge_opensm_stopped>,
+       "On Windows, the service of `expect.opensm_service` is stopped or not installed."},
       {"port_down", critical, judge_port_down,
        "A port is down, and something says that it should be up."},
-      {"no_subnet_manager", critical, judge_no_subnet_manager,
+      {"no_subnet_manager", critical, either<judge_no_subnet_manager, judge_windows_subnet_manager>,
        "A port has a link and stays in INIT or ARMED, or the far end answers and the master subnet "
        "manager does not."},
       {"pkey_missing", critical, judge_pkey_missing,
@@ -88,8 +109,9 @@ std::span<const Check> all_checks() {
        "`expect.ipoib` asks for."},
       {"ipoib_config", warning, judge_ipoib_config,
        "An interface's mode, MTU or address is not as `expect.ipoib` says."},
-      {"nd_interface", critical, judge_nd_interface,
-       "The RDMA address of SharedConfig.xml is not on its Ethernet interface."},
+      {"nd_interface", critical, either<judge_nd_interface, judge_windows_nd_interface>,
+       "The RDMA address of SharedConfig.xml is not on its Ethernet interface. On Windows, a "
+       "Network Direct VM has no adapter on 172.16.0.0/16."},
       {"dapl_provider", warning, judge_dapl_provider,
        "The provider of `expect.dapl_provider` has no sound record in dat.conf, lacks its library, "
        "or names an adapter that is not here."},

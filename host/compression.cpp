@@ -2,20 +2,14 @@
 
 #include <fmt/core.h>
 #include <libdeflate.h>
-#include <lzma.h>
-#include <zstd.h>
-#include <zstd_errors.h>
 
 #include <memory>
 #include <mutex>
 
+#include "host/unpackers.h"
+
 namespace ibmedic {
 namespace {
-
-enum class Unpacked { whole, needs_room, damaged };
-
-// Each sets `size` to what it wrote.
-using Unpacker = Unpacked (*)(std::string_view packed, char* out, std::size_t& size);
 
 Unpacked unpack_gzip(std::string_view packed, char* out, std::size_t& size) {
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> state(
@@ -27,30 +21,8 @@ Unpacked unpack_gzip(std::string_view packed, char* out, std::size_t& size) {
   return result == LIBDEFLATE_SUCCESS ? Unpacked::whole : Unpacked::damaged;
 }
 
-Unpacked unpack_xz(std::string_view packed, char* out, std::size_t& size) {
-  std::uint64_t memory_limit = 128 << 20;
-  std::size_t read = 0;
-  const std::size_t room = std::exchange(size, 0);
-  const auto result = lzma_stream_buffer_decode(
-      &memory_limit, 0, nullptr, reinterpret_cast<const std::uint8_t*>(packed.data()), &read,
-      packed.size(), reinterpret_cast<std::uint8_t*>(out), &size, room);
-  if (result == LZMA_BUF_ERROR) return Unpacked::needs_room;
-  return result == LZMA_OK ? Unpacked::whole : Unpacked::damaged;
-}
-
-Unpacked unpack_zstd(std::string_view packed, char* out, std::size_t& size) {
-  size = ZSTD_decompress(out, size, packed.data(), packed.size());
-  if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return Unpacked::needs_room;
-  return ZSTD_isError(size) != 0 ? Unpacked::damaged : Unpacked::whole;
-}
-
 Unpacker unpacker_for(std::string_view bytes) {
-  if (bytes.starts_with("\x1F\x8B")) return unpack_gzip;
-  if (bytes.starts_with("\xFD"
-                        "7zXZ"))
-    return unpack_xz;
-  if (bytes.starts_with("\x28\xB5\x2F\xFD")) return unpack_zstd;
-  return nullptr;
+  return bytes.starts_with("\x1F\x8B") ? unpack_gzip : module_unpacker_for(bytes);
 }
 
 }  // namespace

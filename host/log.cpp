@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t value_limit = 2048;
 std::atomic<Format> chosen_format{Format::logfmt};
+void (*other_sink)(Level, const std::string&) = nullptr;
 
 // Never destroyed: a thread that is stuck in a read may outlive main().
 spdlog::logger& logger() {
@@ -46,6 +47,8 @@ void configure(Level level, Format format) {
   logger().set_error_handler([](const std::string& /*message*/) {});
 }
 
+void divert(void (*sink)(Level level, const std::string& line)) { other_sink = sink; }
+
 void write(Level level, std::string_view message, Details details) {
   if (!logger().should_log(library_level(level))) return;
   constexpr std::string_view level_names[] = {"debug", "info", "warn", "error"};
@@ -53,6 +56,9 @@ void write(Level level, std::string_view message, Details details) {
   append(line, "level", level_names[static_cast<int>(level)]);
   append(line, "msg", message);
   for (const auto& [key, value] : details) append(line, key, value);
+  if (other_sink != nullptr)
+    return other_sink(level,
+                      chosen_format == Format::json ? "{" + line.substr(1) + "}" : line.substr(1));
   logger().log(library_level(level), spdlog::string_view_t(line));
 }
 

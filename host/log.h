@@ -14,6 +14,8 @@ enum class Format { logfmt, json };
 using Details = std::initializer_list<std::pair<std::string_view, std::string>>;
 
 void configure(Level level, Format format);
+// Sends the lines elsewhere, without their time. Call before any thread exists.
+void divert(void (*sink)(Level level, const std::string& line));
 void write(Level level, std::string_view message, Details details = {});
 
 inline void debug(std::string_view message, Details details = {}) {

@@ -29,6 +29,9 @@ struct Command {
   Duration grace = 10s;  // from the request to stop until the kill
   std::size_t output_limit = std::size_t{256} * 1024;
   bool on_node = false;  // in the namespaces of process 1, and outside this one's cgroup
+  // On Windows, where a program splits its own command line and some do so in their own way.
+  std::string unquoted_tail;
+  std::string directory;
   // Called when the process exists and before the program starts. A failure keeps it from starting.
   std::function<Outcome(const ProcessMark&)> before_start;
   // Called now and then with the end of the output so far, when there is more.

@@ -70,6 +70,7 @@ struct Driver {
   Reading<NextKernel> next_kernel;
   // NVIDIA's driver container has put its own modules in place.
   bool from_container = false;
+  Strings windows_lines;  // WinOF, WinOF-2: those whose folder is there
 
   const KernelModules* modules_of(std::string_view kernel) const;
 };

@@ -25,8 +25,7 @@ constexpr ExtensionCode codes[] = {
      "the driver."},
     {windows_extension, 240, "the operation timed out", "Run the extension again."},
     {windows_extension, 840, "the operation timed out", "Run the extension again."},
-    {windows_extension, -1, "an exception occurred",
-     R"(Read the logs under C:\WindowsAzure\Logs\Plugins.)"},
+    {windows_extension, -1, "an exception occurred", "Running it again is unlikely to help."},
 };
 
 }  // namespace

@@ -32,6 +32,10 @@ Reading<std::vector<Address>> addresses_of(const Reading<AssignedAddresses>& all
 std::optional<std::uint32_t> parse_ipv4(std::string_view text);
 bool same_network(std::uint32_t one, std::uint32_t other, unsigned prefix_length);
 
+inline bool is_on_azure_rdma_network(const Address& address) {
+  return address.ip.starts_with("172.16.");
+}
+
 struct IpoibInterface {
   std::string name;
   Reading<unsigned> index;

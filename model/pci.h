@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/rdma.h"
+#include "model/windows.h"
 
 namespace ibmedic {
 
@@ -60,12 +61,17 @@ struct PciFunction {
   // The function itself, then each bridge up to the root port.
   std::vector<PcieEnd> path;
   std::vector<Sensor> sensors;
+  std::optional<CardDriver> windows;  // set for each card of a Windows node
 
   const CardModel* model() const {
     return vendor_id == mellanox_vendor ? find_card_model(device_id) : nullptr;
   }
   // "ConnectX-7", or the ids.
   std::string name() const;
+  // The Windows driver that it takes.
+  std::string_view windows_line() const {
+    return model() != nullptr && model()->module == "mlx4_core" ? winof : winof2;
+  }
 };
 
 bool is_pci_address(std::string_view text);

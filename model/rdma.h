@@ -60,11 +60,14 @@ struct Counters {
   std::optional<std::uint64_t> find(std::string_view name) const;
 };
 
-enum class CounterSource { sysfs, mad };
+enum class CounterSource { sysfs, mad, pdh };
+
+// Those that can be chosen.
 constexpr std::array<CounterSource, 2> every(CounterSource /*kind*/) {
   return {CounterSource::sysfs, CounterSource::mad};
 }
 constexpr std::string_view name_of(CounterSource source) {
+  if (source == CounterSource::pdh) return "pdh";
   return source == CounterSource::mad ? "mad" : "sysfs";
 }
 

@@ -38,6 +38,7 @@ struct CollectorRun {
 // Everything that one collection learned. What a disabled collector would have read is absent.
 struct Snapshot {
   Instant taken_at;
+  bool is_windows = false;
   System system;
   Reading<std::vector<Device>> devices;
   Reading<std::vector<PciFunction>> pci;
@@ -52,6 +53,8 @@ struct Snapshot {
   std::map<std::string, VerbsDevice> verbs;  // by device, as are the resources
   Reading<std::map<std::string, Resources>> resources;
   std::map<std::string, std::string> libraries;  // why each is missing; empty if it is loaded
+  Reading<WindowsServices> services;
+  Reading<PerformanceCounters> performance_counters;
   std::vector<CollectorRun> collectors;
 };
 

@@ -19,6 +19,19 @@ using Take = std::function<Outcome(const std::string& text)>;
 
 std::string default_listen_address() { return ":" + std::to_string(default_port); }
 
+Outcome parse_cpu_list(const std::string& text, std::vector<unsigned>& cpus) {
+  constexpr std::uint64_t cpu_limit = 1024;
+  for (const std::string_view range : split(text, ',')) {
+    const auto ends = split(range, '-');
+    const std::uint64_t first = parse_decimal(ends.front()).value_or(cpu_limit);
+    const std::uint64_t last = parse_decimal(ends.back()).value_or(cpu_limit);
+    if (ends.size() > 2 || first > last || last >= cpu_limit)
+      return invalid(quote(text) + " is not a list of CPUs under 1024, such as 0-1,64");
+    for (auto cpu = static_cast<unsigned>(first); cpu <= last; ++cpu) cpus.push_back(cpu);
+  }
+  return done;
+}
+
 // Binds the flags to an Options.
 class Parser {
  public:
@@ -78,6 +91,8 @@ class Parser {
         options_.disabled_collectors.push_back(name);
     }
     for (const CLI::Option* option : app_.get_options()) {
+      for (const std::string& value : option->results())
+        options_.all_flags.push_back("--" + option->get_lnames()[0] + "=" + value);
       if (option->count() > 0 && option->get_group() != serving) {
         options_.common_flags.push_back("--" + option->get_lnames()[0] + "=" +
                                         option->results().back());
@@ -85,7 +100,7 @@ class Parser {
     }
     if (options_.web.listen_addresses.empty())
       options_.web.listen_addresses = {default_listen_address()};
-    options_.serves = chosen->name == "serve";
+    options_.serves = chosen->name == "serve" || chosen->name == "service";
     options_.prints_config = chosen->name == "config";
     options_.verdict_only =
         contains(Strings{"check", "heal", "ack", "probe", "report"}, chosen->name);
@@ -210,7 +225,7 @@ class Parser {
   void add_general_flags() {
     add_text(app_, "--config.file", "FILE", options_.config_file,
              "The YAML config; the default one need not exist")
-        ->default_str(std::string(default_config_file));
+        ->default_str(own_platform().config_file);
     add_text(app_, "--state.dir", "DIR", options_.state_directory,
              "Where history and the healing journal are kept");
     add_text(app_, "--path.rootfs", "DIR", options_.paths.rootfs,
@@ -301,6 +316,13 @@ class Parser {
           return done;
         })
         ->default_str(std::to_string(web.max_requests))
+        ->group(serving);
+    add(app_, "--process.cpus", "LIST",
+        "Run only on these CPUs, such as 0-1,64. Repairs are not pinned",
+        [this](const std::string& text) { return parse_cpu_list(text, options_.cpus); })
+        ->group(serving);
+    app_.add_flag("--process.low-priority", options_.low_priority,
+                  "Yield to jobs. Repairs keep the usual priority")
         ->group(serving);
     app_.add_flag("--web.disable-exporter-metrics", web.disable_exporter_metrics,
                   "Leave out the process_* metrics")

@@ -29,6 +29,12 @@ std::span<const CommandKind> all_commands() {
       {"heal resume", run_heal_resume, nothing, "End a pause"},
       {"heal reset", run_heal_reset, nothing, "Give every remedy its attempts back"},
       {"config", run_config, config, "Validate the config and print it with its defaults"},
+      {"service", run_service, nothing, "On Windows: `serve`, as the service manager starts it"},
+      {"service install", run_service_install, config,
+       "Register the Windows service, with the flags that are given", false,
+       "ibmedic service install --web.listen-address=:10315"},
+      {"service uninstall", run_service_uninstall, nothing,
+       "Stop the Windows service, and remove it"},
   };
   return commands;
 }

@@ -24,6 +24,11 @@ int run_heal_history(const Options& options, const SharedConfig& config);
 int run_heal_pause(const Options& options, const SharedConfig& config);
 int run_heal_resume(const Options& options, const SharedConfig& config);
 int run_heal_reset(const Options& options, const SharedConfig& config);
+int run_service(const Options& options, const SharedConfig& config);
+int run_service_install(const Options& options, const SharedConfig& config);
+int run_service_uninstall(const Options& options, const SharedConfig& config);
+// A shipped remedy's name, and its arguments.
+int run_hook(const Strings& words);
 
 // Says why on standard error, and returns `exit_code`.
 int refuse(const Error& error, int exit_code = exit_failure);

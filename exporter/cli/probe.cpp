@@ -27,6 +27,8 @@ Outcome check_idle(Host& host, const Options& options, const Config& config) {
 }
 
 Result<ProbeResults> probe(const Options& options, const SharedConfig& config) {
+  if (own_platform().is_windows)
+    return invalid("`probe` needs libibverbs, which Windows does not have");
   const auto host = open_local_host(options.paths);
   if (!options.probe.force) {
     if (const Outcome idle = check_idle(*host, options, *config); !idle)

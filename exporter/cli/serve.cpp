@@ -1,4 +1,3 @@
-#include <cstdlib>
 #include <thread>
 
 #include "exporter/build_info.h"
@@ -64,6 +63,11 @@ int run_serve(const Options& options, const SharedConfig& config) {
   auto ask = make_way_to_ask(options, *config);
   if (!ask) return refuse(ask.error().within("cannot start the launcher"));
   auto start_report = make_way_to_report(options, *config);
+  // After the launchers have started, so that an install and what it starts are not held back.
+  if (const Outcome pinned = options.cpus.empty() ? done : pin_to_cpus(options.cpus); !pinned)
+    return refuse(pinned.error().within("--process.cpus"), exit_bad_usage);
+  if (const Outcome lowered = options.low_priority ? lower_priority() : done; !lowered)
+    return refuse(lowered.error());
   if (const Outcome confined = give_up_executing(); !confined) {
     log::warn("this process keeps the right to run programs",
               {{"error", confined.error().message}});
@@ -100,7 +104,7 @@ int run_serve(const Options& options, const SharedConfig& config) {
   log::info("stopping");
   (*server)->drain(1s);
   // Destructors and exit handlers would pull the service and OpenSSL from under their threads.
-  std::_Exit(0);
+  exit_at_once(0);
 }
 
 }  // namespace ibmedic

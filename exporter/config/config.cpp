@@ -1,3 +1,4 @@
+#include "base/path.h"
 #include "exporter/config/sections.h"
 
 namespace ibmedic {
@@ -48,9 +49,14 @@ Setting collectors_section(CollectorSettings& collectors) {
                                         setting("address", collectors.metadata_address,
                                                 http_address(), "Where that service is.")})}),
           section("dapl",
-                  {setting("file", collectors.dapl_file, absolute_file(),
+                  {setting("file", collectors.dapl_file, absolute_file_anywhere(),
                            "The dat.conf that jobs use. By default the first of /etc/dat.conf, "
-                           "/etc/rdma/dat.conf and /usr/local/etc/dat.conf.")}),
+                           "/etc/rdma/dat.conf and /usr/local/etc/dat.conf; on Windows, of "
+                           "C:\\DAT\\dat.conf and D:\\dat\\dat.conf.")}),
+          section("windows",
+                  {setting("ipoib_adapters", collectors.ipoib_adapters, list_of(plain_text()),
+                           "Adapters that are IPoIB though nothing says so, by their names in "
+                           "`Get-NetAdapter`.")}),
       },
       "collector");
 }
@@ -70,6 +76,7 @@ void direct_collectors(const HealthSettings& health, CollectorSettings& collecto
   const Expectations& expect = health.expect;
   collectors.expected_extension = expect.extension;
   collectors.dapl_provider = expect.dapl_provider;
+  collectors.opensm_service = expect.opensm_service;
   collectors.knows_vm_size = !expect.vm_size.empty();
   collectors.expects_network_direct =
       expect.driver.flavor == Flavor::network_direct ||
@@ -115,6 +122,14 @@ void list_keys(const Settings& settings, const std::string& prefix, std::vector<
 }
 
 }  // namespace
+
+Codec<std::string> absolute_file_anywhere() {
+  Codec<std::string> codec = absolute_file();
+  codec.read = [parse = codec.read](const Yaml& node, const std::string& path) {
+    return starts_with_drive(node.text) ? with_slashes(node.text) : parse(node, path);
+  };
+  return codec;
+}
 
 Result<Config> parse_config(std::string_view bytes, const std::string& file) {
   Config config;

@@ -1,5 +1,6 @@
 #include "exporter/config/sections.h"
 #include "healing/shipped.h"
+#include "host/platform.h"
 
 namespace ibmedic {
 namespace {
@@ -9,7 +10,7 @@ Codec<Strings> command_line() {
   codec.type = "a list: program, arguments";
   codec.read = [parse = codec.read](const Yaml& node, const std::string& path) -> Result<Strings> {
     auto words = parse(node, path);
-    if (words && !words->empty() && !words->front().starts_with('/')) {
+    if (words && !words->empty() && !is_absolute_path(words->front())) {
       return bad_value(node, path,
                        "the program needs its absolute path, since no shell looks for it; found " +
                            quote(words->front()));
@@ -167,8 +168,9 @@ Setting healing_section(HealingSettings& healing) {
                   "For each gate command, before-step and after-step."),
           setting("verify_timeout", healing.verify_timeout, duration(),
                   "How long the finding has to clear, and the ports to return, after a hook."),
-          setting("reboot_sentinel", healing.reboot_sentinel, absolute_file(),
-                  "The node's file that asks kured for a reboot."),
+          setting("reboot_sentinel", healing.reboot_sentinel, absolute_file_anywhere(),
+                  "The node's file that asks kured for a reboot. On Windows by default "
+                  "`reboot-required` in the state directory."),
           setting("hooks_directory", healing.hooks_directory, absolute_file(),
                   "Where the shipped hooks are. By default `libexec/ibmedic` beside the program's "
                   "folder."),

@@ -153,6 +153,8 @@ Setting expect_section(Expectations& expect) {
                   "An Azure extension that must be installed."),
           setting("dapl_provider", expect.dapl_provider, plain_name(),
                   "The provider in dat.conf that jobs use."),
+          setting("opensm_service", expect.opensm_service, plain_name(),
+                  "On Windows, the service that runs the subnet manager, usually `OpenSM`."),
       });
 }
 

@@ -1,12 +1,12 @@
 #include "exporter/http/guard.h"
 
-#include <crypt.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 
 #include "host/host.h"
 #include "host/log.h"
 #include "host/own_files.h"
+#include "host/platform.h"
 
 namespace ibmedic {
 namespace {
@@ -30,11 +30,9 @@ std::string digest_of(const std::string& text) {
 }
 
 bool matches(const std::string& password, const std::string& hash) {
-  const auto work = std::make_unique<crypt_data>();
-  // Not crypt_r: ASan supplies that name, and the linker then drops the library behind it.
-  const char* computed = ::crypt_rn(password.c_str(), hash.c_str(), work.get(), sizeof *work);
-  return computed != nullptr && std::string_view(computed).size() == hash.size() &&
-         CRYPTO_memcmp(computed, hash.data(), hash.size()) == 0;
+  const std::string computed = hash_password_like(password, hash);
+  return computed.size() == hash.size() &&
+         CRYPTO_memcmp(computed.data(), hash.data(), hash.size()) == 0;
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include "exporter/config/config.h"
 #include "exporter/config/schema.h"
 #include "host/own_files.h"
+#include "host/platform.h"
+#include "host/self.h"
 
 namespace ibmedic {
 namespace {
@@ -15,6 +17,8 @@ Codec<std::string> any_text() {
 // The error must not quote it: it may be the password itself.
 Codec<std::string> bcrypt_hash() {
   const auto parse = [](const std::string& text) -> Result<std::string> {
+    if (!own_platform().checks_passwords)
+      return invalid("this build has no bcrypt; ask for client certificates instead");
     const bool is_bcrypt = text.size() == 60 && text.starts_with("$2") &&
                            has_text("aby", text.substr(2, 1)) && text[3] == '$' &&
                            all_digits(text.substr(4, 2)) && text[6] == '$';
@@ -26,7 +30,8 @@ Codec<std::string> bcrypt_hash() {
 
 class Loader {
  public:
-  explicit Loader(const std::string& file) : folder_(file.substr(0, file.rfind('/') + 1)) {
+  explicit Loader(const std::string& file) : folder_(absolute_path(file)) {
+    folder_.erase(folder_.rfind('/') + 1);
     config_.files = {file};
   }
 
@@ -82,7 +87,7 @@ class Loader {
  private:
   Codec<std::string> file() {
     const auto parse = [this](const std::string& name) {
-      config_.files.push_back(name.starts_with('/') ? name : folder_ + name);
+      config_.files.push_back(is_absolute_path(name) ? name : folder_ + name);
       return read_own_file(config_.files.back(), config_limit);
     };
     return scalar<std::string>("a path", parse, Yaml::of_text);

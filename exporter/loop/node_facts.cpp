@@ -21,11 +21,13 @@ NodeFacts node_facts_of(const Report& report) {
                                                          return finding.check == "device_missing";
                                                        }),
           // A port that cannot be read may be working.
-          .has_working_port = !snapshot.devices || std::any_of(node.ports.begin(), node.ports.end(),
-                                                               [](const SeenPort& seen) {
-                                                                 return !seen.port.state ||
-                                                                        is_link_up(seen.port);
-                                                               })};
+          .has_working_port =
+              !snapshot.devices ||
+              (node.is_network_direct && snapshot.services.or_empty().has_sound_provider()) ||
+              std::any_of(
+                  node.ports.begin(), node.ports.end(),
+                  [](const SeenPort& seen) { return !seen.port.state || is_link_up(seen.port); }),
+          .is_windows = snapshot.is_windows};
 }
 
 Strings expectation_variables(const Expectations& expect) {
@@ -35,6 +37,7 @@ Strings expectation_variables(const Expectations& expect) {
   };
   set("VERSION", expect.driver.version ? expect.driver.version->text() : "");
   set("FLAVOR", expect.driver.flavor ? name_of(*expect.driver.flavor) : "");
+  set("OPENSM_SERVICE", expect.opensm_service);
   set("IPOIB_MODE", expect.ipoib.mode);
   set("IPOIB_MTU", expect.ipoib.mtu ? std::to_string(*expect.ipoib.mtu) : "");
   return variables;

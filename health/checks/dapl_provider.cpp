@@ -46,6 +46,38 @@ Flaw check_interface(const Node& node, const DaplProvider& provider) {
       });
 }
 
+bool is_rdma_address(const Node& node, const AssignedAddress& own) {
+  const auto& ipoib = node.snapshot.ipoib.or_empty();
+  return std::any_of(ipoib.begin(), ipoib.end(),
+                     [&](const IpoibInterface& interface) {
+                       return interface.index.is(own.interface_index);
+                     }) ||
+         (node.is_network_direct && is_on_azure_rdma_network(own.address));
+}
+
+// Windows's provider, given no network, takes the node's first IPv4 address.
+Flaw check_first_address(const Node& node, const std::string& adapter) {
+  if (!node.snapshot.addresses) return node.snapshot.addresses.error();
+  std::string first;
+  for (const AssignedAddress& own : *node.snapshot.addresses) {
+    const auto ip = parse_ipv4(own.address.ip);
+    if (!ip || own.address.ip.starts_with("127.")) continue;
+    if (!is_rdma_address(node, own)) {
+      if (first.empty()) first = own.address.ip;
+      continue;
+    }
+    if (first.empty()) return std::string();
+    const unsigned length = std::clamp(own.address.prefix_length, 1U, 32U);
+    const std::uint32_t network = *ip & ~0U << (32 - length);
+    return fmt::format(
+        "it names no network, and the first IPv4 address, {}, is not the RDMA one; "
+        "name the adapter {}_{}.{}.{}.{}/{}",
+        first, adapter, network >> 24, network >> 16 & 255, network >> 8 & 255, network & 255,
+        length);
+  }
+  return invalid("no address is known to be the RDMA one");
+}
+
 Flaw check_adapter(const Node& node, const DaplProvider& provider) {
   const std::string& adapter = provider.adapter;
   if (adapter.empty()) return std::string("it names no adapter");
@@ -56,6 +88,11 @@ Flaw check_adapter(const Node& node, const DaplProvider& provider) {
     return check_network(node, *parse_ipv4(network[0]),
                          static_cast<unsigned>(*parse_decimal(network[1])),
                          adapter.substr(adapter.rfind('_') + 1));
+  }
+  if (node.snapshot.is_windows) {
+    return adapter.starts_with("ND") && !has_text(adapter, "_")
+               ? check_first_address(node, adapter)
+               : invalid("on Windows only Network Direct's adapters can be checked");
   }
   for (const std::string_view by_device : {"scm", "ucm", "mcm"}) {
     if (has_text(base_name(provider.library), by_device)) return check_verbs_port(node, provider);

@@ -26,7 +26,8 @@ void judge_driver_drift(const Node& node, Verdict& verdict) {
   const DriverExpectation& expect = node.expect.driver;
   if (!expect.flavor && !expect.version) return;
   const auto build = node.snapshot.driver.then(effective_build);
-  if (build.absent() && node.found("driver_missing")) return;
+  if (build.absent() && (node.found("driver_missing") || node.found("driver_unsupported_card")))
+    return;
   if (!build) return verdict.blind(why_missing(build.error(), "the driver"));
 
   const bool right_flavor = !expect.flavor || build->flavor == *expect.flavor;
@@ -37,7 +38,8 @@ void judge_driver_drift(const Node& node, Verdict& verdict) {
     return verdict.blind(why_missing(build->version.error(), "the driver's version"));
   }
   const auto allows = [&](const VersionRule& rule) {
-    return build->version && rule.allows(*build->version);
+    return build->version &&
+           (node.snapshot.is_windows ? branch_of(rule) : rule).allows(*build->version);
   };
   verdict.applies();
   if (right_flavor && (!expect.version || allows(*expect.version))) return;

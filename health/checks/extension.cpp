@@ -14,6 +14,9 @@ bool is_expected(const Node& node, const Extension& extension) {
 
 std::string log_advice(const Extension& extension) {
   if (extension.type == linux_extension) return "Read /var/log/azure/ib-vmext-status.";
+  if (extension.type == windows_extension)
+    return fmt::format(R"(Its logs are in C:\WindowsAzure\Logs\Plugins\{}.{}\{}.)",
+                       extension.publisher, extension.type, extension.version);
   return fmt::format("Read the logs of {}.{} under the agent's log folder.", extension.publisher,
                      extension.type);
 }
@@ -26,6 +29,22 @@ const Mark* first_seen(const Node& node, const Extension& extension) {
 Reading<Duration> age_of_status(const Node& node, const Extension& extension) {
   return extension.updated_at.then(
       [&](WallTime written) { return Result(node.snapshot.taken_at.wall - written); });
+}
+
+std::string advice_for(const Extension& extension, const ExtensionCode* known) {
+  if (known == nullptr) return log_advice(extension);
+  return std::string(known->advice) +
+         (extension.type == windows_extension ? " " + log_advice(extension) : "");
+}
+
+// Nobody documents which status comes with this code.
+bool awaits_reboot(const Node& node, const Extension& extension) {
+  if (!extension.code.is(reboot_needed_code) || extension.status == ExtensionStatus::transitioning)
+    return false;
+  const Mark* mark = first_seen(node, extension);
+  const auto age = age_of_status(node, extension);
+  const auto& uptime = node.snapshot.system.uptime;
+  return (mark == nullptr || !mark->before_this_boot) && !(age && uptime && *age > *uptime);
 }
 
 }  // namespace
@@ -42,6 +61,7 @@ void judge_extension_failed(const Node& node, Verdict& verdict) {
       is_expected(node, extension) ? verdict.blind(reason) : verdict.unknown(reason);
       continue;
     }
+    if (extension.status != ExtensionStatus::success && awaits_reboot(node, extension)) continue;
     const bool failed = extension.status == ExtensionStatus::error;
     std::string observed;
     const ExtensionCode* known = failed ? documented_code(extension) : nullptr;
@@ -59,7 +79,7 @@ void judge_extension_failed(const Node& node, Verdict& verdict) {
                     .expected = "success (the extension is installed)",
                     .message = fmt::format("The extension {} {} reports {}.", extension.type,
                                            extension.version, observed),
-                    .advice = known != nullptr ? std::string(known->advice) : log_advice(extension),
+                    .advice = advice_for(extension, known),
                     .at_most = failed ? Severity::critical : Severity::info});
   }
 }
@@ -138,14 +158,7 @@ void judge_reboot_required(const Node& node, Verdict& verdict) {
   if (!node.devices.empty() || !node.snapshot.extensions.or_empty().empty()) verdict.applies();
   if (node.outside.repair_awaits_reboot) report("node", "a repair");
   for (const Extension& extension : node.snapshot.extensions.or_empty()) {
-    if (extension.status != ExtensionStatus::success || !extension.code.is(reboot_needed_code))
-      continue;
-    const Mark* mark = first_seen(node, extension);
-    const auto age = age_of_status(node, extension);
-    const auto& uptime = node.snapshot.system.uptime;
-    const bool rebooted =
-        (mark != nullptr && mark->before_this_boot) || (age && uptime && *age > *uptime);
-    if (!rebooted) report(extension.type, "the extension " + extension.type);
+    if (awaits_reboot(node, extension)) report(extension.type, "the extension " + extension.type);
   }
 }
 

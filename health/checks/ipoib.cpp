@@ -50,7 +50,8 @@ void report_down(const Node& node, const IpoibInterface& interface, const std::s
            knows_peer ? " (" + seen->link() + ")" : "",
            switched_off ? "is switched off" : "has no carrier, though its port is active"),
        .advice =
-           switched_off
+           switched_off && node.snapshot.is_windows ? "Run `Enable-NetAdapter`."
+           : switched_off
                ? fmt::format("Run `ip link set {} up`, and have the network config do so at boot.",
                              interface.name)
                : "It has not joined its broadcast group. Check that the subnet manager "
@@ -120,14 +121,17 @@ void judge_ipoib_down(const Node& node, Verdict& verdict) {
   lacking -= static_cast<int>(switched_off.size());
   if (lacking <= 0) return;
   const std::string have = count_of(wanted - lacking, "IPoIB interface");
-  verdict.report({.subject = "ipoib",
-                  .observed = have,
-                  .expected = fmt::format("{} (expect.ipoib)", wanted),
-                  .message = fmt::format("The node has {} of the {} expected.", have, wanted),
-                  .advice =
-                      "Run `modprobe ib_ipoib`. With the vendor's stack, set IPOIB_LOAD=yes in "
-                      "/etc/infiniband/openib.conf.",
-                  .comes_with_boot = true});
+  verdict.report(
+      {.subject = "ipoib",
+       .observed = have,
+       .expected = fmt::format("{} (expect.ipoib)", wanted),
+       .message = fmt::format("The node has {} of the {} expected.", have, wanted),
+       .advice = node.snapshot.is_windows
+                     ? "See `Get-NetAdapter`. Name an IPoIB adapter that is not recognised in "
+                       "collectors.windows.ipoib_adapters."
+                     : "Run `modprobe ib_ipoib`. With the vendor's stack, set IPOIB_LOAD=yes in "
+                       "/etc/infiniband/openib.conf.",
+       .comes_with_boot = true});
 }
 
 void judge_ipoib_config(const Node& node, Verdict& verdict) {
@@ -163,8 +167,10 @@ void judge_ipoib_config(const Node& node, Verdict& verdict) {
     if (expect.mtu) {
       compare(interface->mtu.then([](unsigned mtu) { return Result(fmt::format("MTU {}", mtu)); }),
               fmt::format("MTU {}", *expect.mtu), "MTU",
-              fmt::format("Run `ip link set {} mtu {}`; the partition's MTU caps it.",
-                          interface->name, *expect.mtu));
+              node.snapshot.is_windows
+                  ? "Set the adapter's payload MTU; the partition's MTU caps it."
+                  : fmt::format("Run `ip link set {} mtu {}`; the partition's MTU caps it.",
+                                interface->name, *expect.mtu));
     }
     if (wants_address) {
       compare(has_address(node, *interface).then([](bool has) {

@@ -178,8 +178,10 @@ void judge_counter_saturated(const Node& node, Verdict& verdict) {
          .message = fmt::format("{} is blind to new errors: {} stopped at the maximum.",
                                 seen.link(), join(saturated, ", ")),
          .advice =
-             seen.is_virtual()
-                 ? "Only the host can reset these counters."
+             seen.is_virtual() ? "Only the host can reset these counters."
+             : node.snapshot.is_windows
+                 ? "Find out why they rose, then reset them with `perfquery -R` from any node of "
+                   "the fabric."
                  : fmt::format("Find out why they rose, then reset them with `perfquery -R -C "
                                "{} -P {}`. ibmedic never resets a counter.",
                                seen.device.name, seen.port.number),

@@ -22,20 +22,40 @@ std::string state_text(const Port& port) {
   return port.physical_state ? fmt::format("{} ({})", state, name_of(*port.physical_state)) : state;
 }
 
-std::string advice_for_down(const SeenPort& seen) {
+std::string advice_for_down(const Node& node, const SeenPort& seen) {
+  const bool is_disabled = seen.port.physical_state.is(PhysicalState::disabled);
+  if (node.snapshot.is_windows && is_disabled)
+    return "Its adapter is disabled: run `Enable-NetAdapter`.";
+  if (node.found("opensm_stopped")) return "Mend opensm_stopped first.";
   if (seen.is_virtual())
     return "The cable and the switch are the host's: report the node to its provider, or redeploy "
            "it.";
-  if (seen.port.physical_state.is(PhysicalState::disabled))
+  if (is_disabled)
     return "The port is switched off, or its cable's module is not recognised. Enable it, or "
            "replace the cable.";
   return fmt::format(
-      "Check the cable at both ends and the switch port. If it was pulled on purpose, run `ibmedic "
+      "Check the cable at both ends and the switch port.{} If it was pulled on purpose, run "
+      "`ibmedic "
       "ack {}`.",
+      node.snapshot.is_windows
+          ? " Windows shows a link without a subnet manager as down too, so check that one runs."
+          : "",
       seen.subject);
 }
 
+std::string unbound_text(const PciFunction& card) {
+  const unsigned problem = card.windows ? card.windows->problem.value_or(0) : 0;
+  return "no RDMA device; " + (problem != 0 ? "Device Manager gives " + problem_text(problem)
+                                            : "the PCI driver is " + card.driver.value_or("none"));
+}
+
 std::string advice_for_unbound(const Node& node, const PciFunction& card) {
+  if (card.windows && card.windows->problem.is(problem_needs_restart)) return "Reboot the node.";
+  if (card.windows)
+    return card.windows->problem.is(problem_disabled)
+               ? "Enable it in Device Manager."
+               : "Read the driver's events in the System log; then reboot, or install the driver "
+                 "again.";
   const auto& modules = node.snapshot.driver.or_empty().modules;
   if (card.model() != nullptr && modules) {
     const std::string core(card.model()->module);
@@ -86,7 +106,7 @@ void judge_device_unbound(const Node& node, Verdict& verdict) {
       continue;
     verdict.report(
         {.subject = card->address,
-         .observed = "no RDMA device; the PCI driver is " + card->driver.value_or("none"),
+         .observed = unbound_text(*card),
          .expected = "an RDMA device (the card is on the PCI bus)",
          .message = fmt::format("The {} at {} has no RDMA device.", card->name(), card->address),
          .advice = advice_for_unbound(node, *card),
@@ -126,8 +146,9 @@ void judge_device_missing(const Node& node, Verdict& verdict) {
        .expected = fmt::format("{} ({})", count_of(wanted, "port"), source),
        .message =
            fmt::format("Cards are missing: the node has {} of the {} expected.", have, wanted),
-       .advice = "Compare `lspci -d 15b3:` with a healthy node. Reseat or replace a card that is "
-                 "not listed; on a cloud, redeploy the VM.",
+       .advice = fmt::format("Compare {} with a healthy node. Reseat or replace a card that is not "
+                             "listed; on a cloud, redeploy the VM.",
+                             snapshot.is_windows ? "Device Manager" : "`lspci -d 15b3:`"),
        .comes_with_boot = true});
 }
 
@@ -137,14 +158,18 @@ void judge_wrong_link_layer(const Node& node, Verdict& verdict) {
     const std::string& layer = *seen->port.link_layer;
     const bool wants_infiniband = layer != infiniband_layer;
     const std::string_view wanted = wants_infiniband ? infiniband_layer : ethernet_layer;
-    verdict.report({.subject = seen->subject,
-                    .observed = layer,
-                    .expected = fmt::format("{} ({})", wanted, evidence),
-                    .message = fmt::format("{} is set to {}, not {}.", seen->link(), layer, wanted),
-                    .advice = fmt::format(
-                        "Run `mstconfig -d {} set LINK_TYPE_P{}={}` (or mlxconfig), then reboot.",
-                        seen->device.pci_address.value_or(seen->device.name), seen->connector(),
-                        wants_infiniband ? 1 : 2)});
+    verdict.report(
+        {.subject = seen->subject,
+         .observed = layer,
+         .expected = fmt::format("{} ({})", wanted, evidence),
+         .message = fmt::format("{} is set to {}, not {}.", seen->link(), layer, wanted),
+         .advice = fmt::format(
+             "Run `{} set LINK_TYPE_P{}={}` ({}), then reboot.",
+             node.snapshot.is_windows
+                 ? "mlxconfig -d DEVICE"
+                 : "mstconfig -d " + seen->device.pci_address.value_or(seen->device.name),
+             seen->connector(), wants_infiniband ? 1 : 2,
+             node.snapshot.is_windows ? "`mst status` lists the devices" : "or mlxconfig")});
   }
 }
 
@@ -173,7 +198,7 @@ void judge_port_down(const Node& node, Verdict& verdict) {
                     .message = fmt::format(
                         "{} is down{}.", seen->link(),
                         flaps > 1 ? fmt::format(", and has gone down {} times lately", flaps) : ""),
-                    .advice = advice_for_down(*seen),
+                    .advice = advice_for_down(node, *seen),
                     .comes_with_boot = !seen->record.up_since_boot});
   }
 }

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "collectors/collection.h"
+#include "collectors/windows/counter_sets.h"
 #include "exporter/cli/command_line.h"
 #include "exporter/metrics/metrics.h"
 #include "healing/shipped.h"
@@ -131,18 +132,28 @@ TEST_CASE("The Azure page is current") {
 }
 
 TEST_CASE("The remedies page is current, and each shipped remedy has its hook") {
-  std::string remedies = heading({"Name", "`args`", "Answers", "Disruptive", "Does"});
+  std::string remedies = heading({"Name", "`args`", "Answers", "Disruptive", "On", "Does"});
+  constexpr const char* systems[] = {"Linux", "Windows", "both"};
   for (const ShippedRemedy& remedy : shipped_remedies()) {
     Strings checks;
     for (const std::string_view check : split_words(remedy.checks)) {
       CHECK(contains(check_ids(), check));
       checks.push_back(code(check));
     }
-    CHECK(file_stamp(SOURCE_DIRECTORY "/healing/hooks/" + std::string(remedy.name)) != 0);
+    CHECK((file_stamp(SOURCE_DIRECTORY "/healing/hooks/" + std::string(remedy.name)) == 0) == (remedy.runs == ShippedRemedy::Runs::on_windows));
     remedies += row({code(remedy.name), code(remedy.arguments), join(checks, ", "),
-                     remedy.disruptive ? "yes" : "no", std::string(remedy.does)});
+                     remedy.disruptive ? "yes" : "no", systems[static_cast<int>(remedy.runs)], std::string(remedy.does)});
   }
   check_tables("docs/remedies.md", {{"remedies", remedies}});
+}
+
+TEST_CASE("The Windows page is current") {
+  std::map<std::string_view, Strings> sets;
+  for (const auto& [set, counter, file] : counter_mappings())
+    sets[set].push_back(fmt::format("{} (`{}`)", counter, file));
+  std::string counters = heading({"Set", "Counters, and Linux's file for each"});
+  for (const auto& [set, names] : sets) counters += row({std::string(set), join(names, ", ")});
+  check_tables("docs/windows.md", {{"counters", counters}});
 }
 
 TEST_CASE("The man page and the completion are current") {

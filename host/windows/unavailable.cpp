@@ -1,0 +1,60 @@
+// What only Linux has. The collectors that would ask for it do not run on Windows.
+
+#include "host/https_client.h"
+#include "host/kernel.h"
+#include "host/rdma_netlink.h"
+#include "host/stream.h"
+#include "host/unpackers.h"
+#include "host/verbs.h"
+
+namespace ibmedic {
+namespace {
+
+Error linux_only(std::string_view what) {
+  return {Cause::absent, std::string(what) + " needs Linux"};
+}
+
+class NoKernelLog : public KernelLog {
+  Result<std::string> read_new(const std::function<bool(std::string_view)>& /*wanted*/) override {
+    return linux_only("the kernel's log");
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<KernelLog> make_kernel_log() { return std::make_unique<NoKernelLog>(); }
+Unpacker module_unpacker_for(std::string_view /*bytes*/) { return nullptr; }
+
+Result<std::string> read_network_addresses() { return linux_only("netlink"); }
+Result<Counts> read_rdma_indexes() { return linux_only("netlink"); }
+Result<std::map<std::string, Counts>> read_rdma_resources() { return linux_only("netlink"); }
+Result<Counts> read_rdma_owners(unsigned /*index*/, RdmaObject /*kind*/) {
+  return linux_only("netlink");
+}
+Result<Counts> read_rdma_statistics(const std::string& /*device*/, unsigned /*index*/,
+                                    unsigned /*port*/) {
+  return linux_only("netlink");
+}
+
+Outcome load_libibverbs() { return linux_only("libibverbs"); }
+Result<std::map<std::string, Counts>> query_verbs_device(const std::string& /*device*/) {
+  return linux_only("libibverbs");
+}
+Result<std::unique_ptr<RcQueue>> open_rc_queue(const RcSettings& /*settings*/) {
+  return linux_only("libibverbs");
+}
+
+Result<std::pair<SharedStream, SharedStream>> make_stream_pair() { return linux_only("`probe`"); }
+Result<SharedStream> connect_stream(const HttpAddress& /*address*/, Duration /*patience*/) {
+  return linux_only("`probe`");
+}
+Result<SharedStream> accept_stream(const HttpAddress& /*address*/, Duration /*patience*/,
+                                   const std::function<void(int port)>& /*on_listening*/) {
+  return linux_only("`probe`");
+}
+
+Result<HttpsResponse> https_request(const HttpsRequest& /*request*/) {
+  return failure(linux_only("Kubernetes").message);
+}
+
+}  // namespace ibmedic
