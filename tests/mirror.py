@@ -73,7 +73,8 @@ class Mirror:
 
 
 @contextlib.contextmanager
-def mounted(source, mount_point):
+def mounted(source, mount_point, changes=True):
+    """Unless the tree `changes`, the kernel remembers its names and asks only for reads."""
     try:
         from fusepy import FUSE
     except (ImportError, OSError):
@@ -83,12 +84,13 @@ def mounted(source, mount_point):
 
     mirror = Mirror(source)
     mount_point.mkdir()
-    options = dict(foreground=True, direct_io=True, use_ino=True, attr_timeout=0, entry_timeout=0)
+    kept = 0 if changes else 3600
+    options = dict(direct_io=True, use_ino=True, attr_timeout=kept, entry_timeout=kept)
 
     def serve():
         # It raises when the mount is refused, and at times when it is taken away.
         with contextlib.suppress(RuntimeError):
-            FUSE(mirror, str(mount_point), **options)
+            FUSE(mirror, str(mount_point), foreground=True, **options)
 
     # At its end libfuse makes an ignored SIGPIPE fatal again, but it leaves a handler alone.
     signal.signal(signal.SIGPIPE, lambda *_: None)
