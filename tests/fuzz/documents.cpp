@@ -1,0 +1,129 @@
+#include "base/stored.h"
+#include "cluster/standing.h"
+#include "collectors/fabric_store.h"
+#include "exporter/config/config.h"
+#include "exporter/output/verdict_json.h"
+#include "exporter/output/verdict_text.h"
+#include "exporter/probe/exchange.h"
+#include "fuzz/input.h"
+#include "fuzz/properties.h"
+#include "fuzz/targets.h"
+#include "healing/policy.h"
+#include "health/history.h"
+
+namespace ibmedic::fuzz {
+namespace {
+
+const Moment now{{WallTime(1'800'000'000s), 1000s}, "boot"};
+const Assessment faulty{.status = Status::critical,
+                        .checks = {{"port_down", Status::critical}},
+                        .findings = {{"port_down", Severity::critical, "mlx5_0:1"}}};
+
+void check_json(std::string_view text) {
+  const auto json = Json::parse(text);
+  if (!accepted(json)) return;
+  const std::string written = json->dump();
+  require(Json::parse(written).or_empty().dump() == written, "JSON reads back", written);
+}
+
+void check_history(std::string_view text) {
+  const auto history = from_document<History>(text, History::format_version);
+  if (!accepted(history)) return;
+  const std::string written = to_document(*history, History::format_version);
+  const auto again = from_document<History>(written, History::format_version);
+  require(again && to_document(*again, History::format_version) == written, "a history reads back",
+          written);
+}
+
+void check_journal(std::string_view text) {
+  static const HealingSettings settings =
+      parse_config("healing: {remedies: [{name: mend, checks: [port_down], command: [/x]}]}", "")
+          ->healing;
+  auto journal = parse_journal(text);
+  if (!accepted(journal)) return;
+  const std::string written = to_text(*journal);
+  require(to_text(parse_journal(written).or_empty()) == written, "a journal reads back", written);
+
+  const RemedyRecord& record = journal->record_of("mend");
+  require(cooldown_after(settings, record) >= 0ms, "a cooldown does not overflow");
+  for (const Plan& plan :
+       plan_repairs(settings, *journal, faulty.findings, {now, false, Duration(24h)}))
+    require(record.attempts < settings.max_attempts || !plan.blocks.empty(), "the limit holds");
+  needs_upkeep(settings, *journal, faulty, now);
+  journal->remedies = follow_healthy_spells(settings, journal->remedies, {}, now);
+  if (journal->needs_reboot) journal->reopen_after_reboot(now);
+  if (journal->unfinished() != nullptr) journal->end_attempt(Ending::interrupted, "", now);
+  journal->reset(now);
+  require(accepted(parse_journal(to_text(*journal))), "a journal that was carried on can be read");
+}
+
+void check_verdict(std::string_view text) {
+  const auto verdict = parse_assessment(text);
+  if (!accepted(verdict)) return;
+  require_text(headline(*verdict));
+  require_text(details(*verdict, Palette(), true), "\n");
+  const std::string written = to_json(*verdict).dump();
+  require(to_json(parse_assessment(written).or_empty()).dump() == written, "a verdict reads back",
+          written);
+}
+
+void check_surveys(std::string_view text) {
+  write_scratch("fabric.json", text);
+  for (const auto& [guid, survey] : load_surveys(scratch_folder())) {
+    const FabricView& view = survey.view;
+    require_text(view.survey.reason + view.master_guid + (view.peer ? view.peer->text() : "") +
+                 (view.survey.manager ? view.survey.manager->guid : ""));
+  }
+}
+
+void check_standing(std::string_view text) {
+  write_scratch("standing.json", text);
+  StandingMemory memory;
+  const auto standing = follow_standing({.hold = 0ms, .state_directory = scratch_folder()},
+                                        {faulty, {}, now}, memory);
+  require(standing && standing->status == Status::critical, "no past hides a present fault");
+  require_text(standing->summary);
+}
+
+struct Greeting : LineStream {
+  explicit Greeting(std::string_view text) : line(text) {}
+  Outcome send(std::string_view /*line*/) override { return done; }
+  Result<std::string> receive(Duration /*timeout*/) override { return line; }
+  std::string line;
+};
+
+// It goes no further than the other end's address.
+struct UnpluggedQueue : RcQueue {
+  RcAddress address() const override { return {}; }
+  std::span<std::uint64_t> memory() override { return words; }
+  Outcome connect(const RcAddress& /*remote*/) override { return failure("unplugged"); }
+  Outcome post(Operation /*operation*/, std::size_t /*own*/, std::size_t /*remote*/,
+               std::size_t /*size*/) override {
+    return done;
+  }
+  Result<int> poll() override { return 0; }
+  std::vector<std::uint64_t> words = std::vector<std::uint64_t>(probe_words);
+};
+
+void check_greeting(std::string_view text) {
+  static const Result<std::unique_ptr<RcQueue>> queue{std::make_unique<UnpluggedQueue>()};
+  Greeting stream(text);
+  require(!accepted(run_exchange(Role::leader, stream, "mlx5_0:1", queue)),
+          "no words of the other end make a broken port pass");
+}
+
+}  // namespace
+
+void documents(std::string_view input) {
+  for (const auto& [name, text] : parts_of(input)) {
+    check_json(text);
+    if (name == "history") check_history(text);
+    if (name == "journal") check_journal(text);
+    if (name == "verdict") check_verdict(text);
+    if (name == "surveys") check_surveys(text);
+    if (name == "standing") check_standing(text);
+    if (name == "greeting") check_greeting(text);
+  }
+}
+
+}  // namespace ibmedic::fuzz

@@ -1,0 +1,33 @@
+# One program holds every target. Any build links it with a driver that replays seeded mutations;
+# the build of scripts/fuzz links it with libFuzzer too.
+
+if(WIN32)
+  return()
+endif()
+
+file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)
+list(FILTER fuzz_sources EXCLUDE REGEX "/(replay|libfuzzer)\\.cpp$")
+add_library(fuzz_targets OBJECT ${fuzz_sources} tests/support/memory_host.cpp)
+target_include_directories(fuzz_targets PUBLIC tests)
+target_link_libraries(fuzz_targets PUBLIC exporter with_fmt)
+
+add_executable(fuzz_replay tests/fuzz/replay.cpp)
+target_link_libraries(fuzz_replay PRIVATE fuzz_targets)
+
+if(IBMEDIC_SANITIZERS MATCHES fuzzer)
+  # The project's own coverage is to guide the search, not that of the checks on it.
+  target_compile_options(fuzz_targets PRIVATE -fno-sanitize=fuzzer-no-link)
+  add_executable(fuzz tests/fuzz/libfuzzer.cpp)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  # Optimising the checks would double their build time.
+  target_compile_options(fuzz_targets PRIVATE -O0 -U_FORTIFY_SOURCE)
+  # It is never built here, but clang-tidy needs its compile command.
+  add_library(fuzz OBJECT EXCLUDE_FROM_ALL tests/fuzz/libfuzzer.cpp)
+endif()
+target_link_libraries(fuzz PRIVATE fuzz_targets)
+
+add_test(NAME fuzz/test_replay.py COMMAND ${PROJECT_SOURCE_DIR}/tests/pytest tests/fuzz/test_replay.py
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(fuzz/test_replay.py PROPERTIES ENVIRONMENT IBMEDIC=${PROJECT_BINARY_DIR}/ibmedic
+                     SKIP_RETURN_CODE 77 TIMEOUT 1800)

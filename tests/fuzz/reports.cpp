@@ -1,0 +1,142 @@
+// The targets whose input ends in a report.
+#include "collectors/survey.h"
+#include "exporter/loop/monitor.h"
+#include "exporter/metrics/metrics.h"
+#include "exporter/output/status_json.h"
+#include "exporter/output/status_text.h"
+#include "exporter/output/verdict_json.h"
+#include "exporter/page/page.h"
+#include "fuzz/input.h"
+#include "fuzz/properties.h"
+#include "fuzz/targets.h"
+#include "health/baseline.h"
+#include "model/counters.h"
+
+namespace ibmedic::fuzz {
+namespace {
+
+// Long enough that a busy machine changes no verdict.
+constexpr Duration collection_time = 5min;
+
+void check_outputs(const Report& report) {
+  require_exposition(render_metrics(report, {.node_exporter_names = true}));
+  require_text(status_text(report, &report.snapshot, Palette()), "\n");
+  require_text(headline(report.assessment));
+  const std::string page = render_page(report, {}, "/metrics");
+  require_text(page, "\n");
+  require(!has_text(page, "<fuzz"), "the page escapes the node's text");
+
+  const auto verdict = parse_assessment(status_json(report).dump());
+  require(verdict && verdict->status == report.assessment.status &&
+              verdict->findings == report.assessment.findings,
+          "`check --from` gets the exporter's verdict", to_json(report.assessment).dump(1));
+
+  const History none;
+  const std::string baseline =
+      to_text(baseline_of(Node(report.snapshot, none, report.config->health, {})));
+  const auto config = parse_config(baseline, "baseline");
+  require(static_cast<bool>(config), "a baseline is a config",
+          config ? "" : config.error().message + "\n" + baseline);
+}
+
+// Gives the parts in turn, whatever is asked.
+class ScriptedPort : public MadPort {
+ public:
+  explicit ScriptedPort(std::vector<Part> answers) : answers_(std::move(answers)) {}
+
+  bool has_answers() const { return asked_ < answers_.size(); }
+
+  Result<std::string> get(const MadQuery& query, Duration /*timeout*/) override {
+    require(query.lid <= 0xffff && query.port <= 0xff, "a query fits its fields");
+    if (!has_answers()) return Error{Cause::timed_out, "no answer"};
+    const auto& [name, bytes] = answers_[asked_++];
+    for (const Cause cause : {Cause::absent, Cause::invalid, Cause::timed_out}) {
+      if (name == name_of(cause)) return Error{cause, name};
+    }
+    return bytes;
+  }
+
+ private:
+  std::vector<Part> answers_;
+  std::size_t asked_ = 0;
+};
+
+void check_counters(ScriptedPort& port) {
+  const auto ask = [&](unsigned attribute) { return port.get({.attribute = attribute}, 0ms); };
+  const auto abilities = parse_class_port_info(ask(attribute::class_port_info).or_empty());
+  for (const auto& [name, value] : read_agent_counters(ask, abilities, false).or_empty().values) {
+    const StandardCounter* counter = find_standard_counter(name);
+    require(counter != nullptr, "an agent's counter has the name that sysfs gives it", name);
+    require(!counter->is_error() || abilities.wide_errors || value <= counter->maximum(),
+            "a narrow counter stays within its width", name);
+  }
+}
+
+Snapshot one_active_port() {
+  Port port{.number = 1};
+  port.state = PortState::active;
+  port.physical_state = PhysicalState::link_up;
+  port.link_layer = std::string(infiniband_layer);
+  port.rate = Rate{100, 4, "EDR"};
+  Device device{.name = "mlx5_0"};
+  device.ports = std::vector{port};
+  Snapshot snapshot;
+  snapshot.devices = std::vector{device};
+  return snapshot;
+}
+
+}  // namespace
+
+// The first part is the config.
+void node(std::string_view input) {
+  const auto parts = parts_of(input);
+  auto config = parse_config(parts.empty() ? "" : parts[0].content, "config");
+  if (!config) return;
+  config->collectors.ask_metadata = false;
+  const auto shared = std::make_shared<const Config>(std::move(*config));
+  const auto recorder = std::make_shared<RecordingHost>(std::make_shared<PartsHost>(parts));
+  const auto report = Monitor({recorder}, shared).report(0ms, collection_time);
+  check_outputs(*report);
+
+  const auto replay = open_recorded_host(std::make_shared<Recording>(recorder->recording()));
+  const Assessment again = Monitor({replay}, shared).report(0ms, collection_time)->assessment;
+  require(
+      again.status == report->assessment.status && again.findings == report->assessment.findings,
+      "a replay gives the node's own verdict", to_json(again).dump(1));
+}
+
+void capture(std::string_view input) {
+  Options options{.state_directory = "", .replay_file = write_scratch("capture", input)};
+  if (!accepted(load_replay(options))) return;
+  // A replay waits for such a call as the node did, and keeps a thread in it for good.
+  for (const auto& [question, answer] : options.replay->recording.answers) {
+    if (answer.cause == "pending") return;
+  }
+  const auto config = load_config(options);
+  if (!accepted(config)) return;
+  require((*config)->healing.remedies.empty() && (*config)->cluster.scheduler == Scheduler::none,
+          "a capture names no command and no server");
+  check_outputs(*Monitor(origin_of(options), *config).report(0ms, collection_time));
+}
+
+void mad(std::string_view input) {
+  ScriptedPort port(parts_of(input));
+  check_counters(port);
+  static const auto config = std::make_shared<const Config>();
+  Report report{.config = config, .snapshot = one_active_port()};
+  report.snapshot.fabric = Fabric();
+  FabricView& view = (*report.snapshot.fabric)["mlx5_0:1"];
+  SurveyMemory memory;
+  History history;
+  for (int surveys = 0; surveys < 4 && port.has_answers(); ++surveys) {
+    ManagerBoard board;
+    survey_port({port, 1, 0, config->collectors.fabric, board}, memory, view);
+    view.survey.taken_at = report.snapshot.taken_at = report.snapshot.taken_at + 2min;
+    history.advance(report.snapshot, config->health);
+  }
+  report.assessment = assess(report.snapshot, history, config->health);
+  require_exposition(render_metrics(report, {}));
+  require_text(status_text(report, nullptr, Palette()), "\n");
+}
+
+}  // namespace ibmedic::fuzz

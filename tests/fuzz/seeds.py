@@ -1,0 +1,64 @@
+"""Writes FOLDER/TARGET/ with the seeds of each target, and FOLDER/TARGET.dict.
+
+usage: python3 -m fuzz.seeds IBMEDIC FOLDER
+"""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from . import findings, nodes, samples
+
+SOURCE = Path(__file__).resolve().parents[2]
+
+# A target's dictionary is the short string literals of these sources, so it is never stale.
+SOURCES = dict(
+    values="base/*.cpp model/version.cpp collectors/*_values.cpp healing/window.cpp",
+    host_files="collectors/*.cpp healing/mounts.cpp healing/routes.cpp healing/users.cpp",
+    node="collectors/*.cpp model/*.cpp",
+    capture="collectors/*.cpp model/*.cpp health/history.cpp host/recording.cpp",
+    mad="collectors/mad_attributes.cpp",
+    config="exporter/config/*.cpp exporter/http/web_config.cpp healing/shipped.cpp",
+    documents="healing/journal.cpp health/history.cpp model/fabric.cpp model/finding.cpp",
+    requests="exporter/cli/command_li*.cpp exporter/http/routes.cpp collectors/list.cpp",
+    cluster="cluster/*/*.cpp host/http_response.cpp",
+)
+
+
+def as_bytes(seed):
+    if isinstance(seed, (dict, list)):
+        parts = seed.items() if isinstance(seed, dict) else seed
+        return b"\n".join(f"@@ {name}\n".encode() + as_bytes(content) for name, content in parts)
+    return seed.encode() if isinstance(seed, str) else seed
+
+
+def dictionary(patterns):
+    files = [file for pattern in patterns.split() for file in SOURCE.glob(pattern)]
+    code = re.sub(r"#include.*|'\"'", "", "".join(file.read_text() for file in files))
+    literals = set(re.findall(r'"(?:[^"\\\n]|\\.)*"', code))
+    words = [text for text in literals if 2 < len(text) <= 40 and not re.search(r"[\\{]", text)]
+    return "".join(f"{word}\n" for word in sorted(words))
+
+
+def write_seeds(program, folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds = list(nodes.seeds(program, Path(scratch)))
+    for target, examples in samples.BY_TARGET.items():
+        seeds += [(target, f"sample_{number}", seed) for number, seed in enumerate(examples)]
+    sound = {(target, name): as_bytes(seed) for target, name, seed in seeds}
+    for name, (target, start, *changes) in findings.ALL.items():
+        seed = sound.get((target, start)) or as_bytes(start)
+        for old, new in changes:
+            assert old.encode() in seed, name
+            seed = seed.replace(old.encode(), new.encode())
+        seeds.append((target, name, seed))
+    for target, name, seed in seeds:
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        (folder / target / name).write_bytes(as_bytes(seed))
+    for target, patterns in SOURCES.items():
+        (folder / f"{target}.dict").write_text(dictionary(patterns))
+
+
+if __name__ == "__main__":
+    write_seeds(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,29 @@
+#include "fuzz/targets.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+#include "host/log.h"
+
+namespace ibmedic::fuzz {
+
+Target find_target(std::string_view name) {
+  constexpr std::pair<std::string_view, Target> targets[] = {{"values", values},
+                                                             {"host_files", host_files},
+                                                             {"node", node},
+                                                             {"capture", capture},
+                                                             {"mad", mad},
+                                                             {"config", config},
+                                                             {"documents", documents},
+                                                             {"requests", requests},
+                                                             {"cluster", cluster}};
+  log::configure(log::Level::error, log::Format::logfmt);
+  for (const auto& [known, target] : targets) {
+    if (known == name) return target;
+  }
+  std::fputs("no such target; tests/fuzz/targets.h lists them\n", stderr);
+  std::exit(2);
+}
+
+}  // namespace ibmedic::fuzz
