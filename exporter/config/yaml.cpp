@@ -16,6 +16,29 @@
 namespace ibmedic {
 namespace {
 
+// Text that is copied from a web page brings these, and no editor shows them.
+bool has_no_break_space(std::string_view text) {
+  return has_text(text, "\xc2\xa0") || has_text(text, "\xe2\x80\xaf") ||
+         has_text(text, "\xe2\x80\x87");
+}
+constexpr const char* no_break_space =
+    "a no-break space; type a plain space, or put the value that needs it in quotes";
+
+// The parser blames what follows wrong white space, on the same line or the next.
+std::optional<Error> wrong_space_near(std::string_view text, int line) {
+  const auto lines = split(text, '\n');
+  for (int number = line, seen = 0; number > 0 && seen < 2; --number) {
+    const std::string_view content = lines[number - 1].substr(0, lines[number - 1].find('#'));
+    if (trim(content).empty()) continue;
+    ++seen;
+    if (has_text(content.substr(0, content.find_first_not_of(" \t")), "\t"))
+      return error_at(number, "a tab in the indentation; YAML takes only spaces there");
+    if (has_no_break_space(content.substr(0, content.find_first_of("\"'"))))
+      return error_at(number, no_break_space);
+  }
+  return std::nullopt;
+}
+
 // Builds the tree from the parser's events. Throwing is the only way to stop the parser.
 class TreeBuilder : public YAML::EventHandler {
  public:
@@ -28,10 +51,12 @@ class TreeBuilder : public YAML::EventHandler {
     add({.line = mark.line + 1}, anchor);
   }
 
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
     if (value.find('\0') != std::string::npos)
       refuse(mark.line + 1, "a value holds a NUL character");
+    const bool is_unquoted = tag == "?";
+    if (is_unquoted && has_no_break_space(value)) refuse(mark.line + 1, no_break_space);
     add({.kind = Yaml::Kind::scalar, .text = value, .line = mark.line + 1}, anchor);
   }
 
@@ -125,7 +150,7 @@ bool reads_as_text(std::string_view text) {
                                            "off",  "y",     "n",   "null"};
   const std::string lower = to_lower(text);
   return !lower.empty() && (lower[0] == '/' || (lower[0] >= 'a' && lower[0] <= 'z')) &&
-         !contains(keywords, lower);
+         !contains(keywords, lower) && !has_no_break_space(text);
 }
 
 void emit(YAML::Emitter& out, const Yaml& node) {
@@ -191,9 +216,9 @@ Result<Yaml> parse_yaml(std::string_view bytes) {
     }
   } catch (const YAML::Exception& error) {
     const int last_line = line_at(text.size() - (text.ends_with('\n') ? 1 : 0));
-    const bool in_quote = error.msg == YAML::ErrorMsg::DOC_IN_SCALAR;
-    return error_at(std::clamp(error.mark.line + 1, 1, last_line),
-                    in_quote ? "a quote is not closed" : printable(error.msg));
+    const int line = std::clamp(error.mark.line + 1, 1, last_line);
+    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) return error_at(line, "a quote is not closed");
+    return wrong_space_near(text, line).value_or(error_at(line, printable(error.msg)));
   }
 }
 

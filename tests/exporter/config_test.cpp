@@ -81,11 +81,24 @@ TEST_CASE("A wrong config is refused with file, line, cause and the nearest name
       {"expect: {}\n---\nhealing: {}", "c.yaml:3: a second document"},
       {"expect:\n  driver:\n    version: \"24.10\n", "c.yaml:3: a quote is not closed"},
       {"expect: {driver: {}\n", "c.yaml:1: "},
-      {"expect:\n\tdriver: {}", "c.yaml:2: "},
+      {"expect:\n\tdriver: {}", "c.yaml:2: a tab in the indentation"},
+      {"expect:\n  ports: 1\n  \tmodules: []", "c.yaml:3: a tab in the indentation"},
+      {"expect:\n  modules:\n\t- a", "c.yaml:3: a tab in the indentation"},
+      {"expect:\n\u00a0\u00a0ports: 1", "c.yaml:2: a no-break space"},
+      {"expect:\n  ports:\u00a01", "c.yaml:2: a no-break space"},
+      {"expect:\n  ports:\u00a01\n\n  modules: []", "c.yaml:2: a no-break space"},
+      {"expect:\n  ports: \u202f1", "c.yaml:2: a no-break space"},
+      {"expect:\n  modules: []\n \u00a0ports: 1", "c.yaml:3: a no-break space"},
       {"a: &a [*a]", "c.yaml:1: an alias refers to the node that it is in"},
       {",", "c.yaml:1: "},
   };
   for (const auto& [text, expected] : cases) CHECK_THAT(refusal(text), Contains(expected));
+}
+
+TEST_CASE("A tab or a no-break space that does no harm is accepted") {
+  const std::string text = "healing: # a\u00a0b\n  ignore_processes:\t['a\u00a0b']";
+  REQUIRE(refusal(text) == "no error");
+  CHECK(parse_config(printed(text), "c.yaml")->healing.ignore_processes == Strings{"a\u00a0b"});
 }
 
 TEST_CASE("Depth and alias expansion are bounded") {
