@@ -34,7 +34,14 @@ Result<std::string> extract_local_addresses(OpenFile& file) {
     if (line == "/32 host LOCAL") found.insert(leaf);
   });
   if (!outcome) return outcome.error();
+  // Every node has 127.0.0.1. A table without it must not pass for interfaces without addresses.
+  if (found.empty()) return invalid("it lists no address of this node");
   return join({found.begin(), found.end()}, "\n");
+}
+
+// The heading is there even when no route is.
+Result<std::string> parse_route_table(const std::string& text) {
+  return text.starts_with("Iface") ? Result(text) : invalid("line 1: it is no routing table");
 }
 
 // /proc prints the bytes of an address as one little-endian number.
@@ -95,7 +102,7 @@ Reading<AssignedAddresses> read_addresses(Files& files) {
 
   const auto locals = files.noted(host.extract("/proc/1/net/fib_trie", extract_local_addresses));
   if (!locals) return locals.error();
-  const auto routes = files.noted(host.read("/proc/1/net/route", network_table_limit));
+  const auto routes = files.parse("/proc/1/net/route", parse_route_table, network_table_limit);
   if (!routes) return routes.error();
   const auto ipv6 = files.noted(host.read("/proc/1/net/if_inet6", network_table_limit));
   if (ipv6.failed()) return ipv6.error();

@@ -35,6 +35,13 @@ struct DepthGauge : pugi::xml_tree_walker {
   }
 };
 
+// A tunnel's is empty.
+Reading<std::string> parse_hardware_address(std::string_view text) {
+  std::string address = to_lower(trim(text));
+  if (address.find_first_not_of("0123456789abcdef:") == std::string::npos) return address;
+  return invalid(quote(trim(text)) + " is not a hardware address");
+}
+
 Reading<RdmaAddress> parse_rdma_address(std::string_view text) {
   const auto words = split_words(text);
   if (words.size() != 2) return RdmaAddress();
@@ -106,20 +113,25 @@ Reading<bool> NetworkDirectFacts::find_kvp_daemon(bool has_pool) {
   Host& host = files_.host();
   const auto name_of_process = [&](const std::string& id) {
     auto name = host.extract("/proc/" + id + "/comm", extract_daemon_name);
-    return name ? name : host.extract("/proc/" + id + "/cmdline", extract_daemon_name);
+    if (name) return name;
+    auto command = host.extract("/proc/" + id + "/cmdline", extract_daemon_name);
+    return command.absent() ? name : command;
   };
   if (!daemon_id_.empty() && !name_of_process(daemon_id_).or_empty().empty()) return true;
 
   const auto entries = files_.list("/proc");
   if (entries.failed()) return entries.error();
   bool sees_processes = false;
+  Error unread;
   for (const std::string& id : entries.or_empty()) {
     const auto name = all_digits(id) ? name_of_process(id) : Error{};
     sees_processes |= static_cast<bool>(name);
+    if (name.failed() && name.error().cause != Cause::denied) unread = name.error();
     if (name.or_empty().empty()) continue;
     daemon_id_ = id;
     return true;
   }
+  if (unread.cause != Cause::absent) return unread;
   // With other users' processes hidden, the pool that only the daemon makes has to do.
   if (sees_processes && contains(entries.or_empty(), "1")) return false;
   return has_pool;
@@ -147,9 +159,9 @@ Reading<std::vector<EthernetInterface>> NetworkDirectFacts::find_interfaces(
   Error unread;
   for (const std::string& name : *names) {
     const std::string path = "/sys/class/net/" + name;
-    const auto address = files_.label(path + "/address");
+    const auto address = files_.parse(path + "/address", parse_hardware_address);
     if (address.failed()) unread = address.error();
-    if (to_lower(address.or_empty()) != mac) continue;
+    if (!address.is(mac)) continue;
     interfaces.push_back({printable(name), files_.parse(path + "/ifindex", parse_small_decimal),
                           files_.label(path + "/operstate")});
   }

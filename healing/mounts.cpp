@@ -39,6 +39,7 @@ Result<std::vector<Mount>> read_mounts(Host& host) {
   const std::string path = "/proc/1/mounts";
   const auto text = host.read(path, 16 * mebibyte);
   if (text.failed()) return text.error();
+  if (text && trim(*text).empty()) return invalid(path + ": it lacks even the root's mount");
   std::vector<Mount> mounts;
   int number = 0;
   for (const std::string_view line : split(text.or_empty(), '\n')) {

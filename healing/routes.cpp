@@ -21,6 +21,8 @@ Result<std::vector<RoutesOverCards::Route>> RoutesOverCards::read_routes() {
   const std::string path = "/proc/1/net/route";
   const auto ipv4 = host_.read(path, table_limit);
   if (ipv4.failed()) return ipv4.error();
+  // The heading is there even when no route is.
+  if (ipv4 && trim(*ipv4).empty()) return invalid(path + ": it is empty");
   const auto ipv6 = host_.read("/proc/1/net/ipv6_route", table_limit);
   if (ipv6.failed()) return ipv6.error();
 
