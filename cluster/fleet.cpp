@@ -39,6 +39,8 @@ std::string some_of(Strings names) {
   constexpr std::size_t shown = 5;
   const std::size_t more = names.size() - std::min(names.size(), shown);
   names.resize(names.size() - more);
+  // They come from a server or a state file, and go to a terminal.
+  for (std::string& name : names) name = printable(name, 1024);
   return join(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
 }
 

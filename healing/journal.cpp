@@ -3,6 +3,12 @@
 #include "base/stored.h"
 
 namespace ibmedic {
+namespace {
+
+// It stops at the largest that is read back, or the journal would spoil itself.
+int count_up(int& count) { return count = std::min(count + 1, 1 << 30); }
+
+}  // namespace
 
 bool Moment::is_in_boot_of(const Moment& earlier) const {
   if (boot_id.empty() || earlier.boot_id.empty()) return time.steady >= earlier.time.steady;
@@ -156,7 +162,7 @@ void Journal::count_attempt() {
   JournalEntry& entry = entries.back();
   if (entry.attempt > 0) return;
   RemedyRecord& record = remedies[entry.remedy];
-  entry.attempt = ++record.attempts;
+  entry.attempt = count_up(record.attempts);
   ++record.attempts_total;
   record.healthy_since.reset();
   record.blocks.clear();
@@ -171,13 +177,13 @@ void Journal::end_attempt(Ending ending, std::string detail, const Moment& now) 
   entry.process_id = 0;
   RemedyRecord& record = remedies[entry.remedy];
   record.last_ended = now;
-  record.blocked_in_a_row = ending == Ending::blocked ? record.blocked_in_a_row + 1 : 0;
+  record.blocked_in_a_row = ending == Ending::blocked ? count_up(record.blocked_in_a_row) : 0;
   if (ending == Ending::healed) {
     record.failures_in_a_row = 0;
     record.healthy_since = now;
   }
   if (ending == Ending::failed || ending == Ending::interrupted) {
-    ++record.failures_in_a_row;
+    count_up(record.failures_in_a_row);
     ++record.failures_total;
   }
   if (ending == Ending::reboot_required && !needs_reboot) needs_reboot = entry;
@@ -221,7 +227,8 @@ std::string to_text(const Journal& journal) {
 Result<Journal> parse_journal(std::string_view text) {
   auto journal = from_document<Journal>(text, Journal::format_version);
   for (const auto& [name, record] : journal.or_empty().remedies) {
-    if (record.attempts < 0 || record.failures_in_a_row < 0) return invalid("a count is negative");
+    if (std::min({record.attempts, record.failures_in_a_row, record.blocked_in_a_row}) < 0)
+      return invalid("a count is negative");
   }
   return journal;
 }

@@ -10,6 +10,7 @@ namespace ibmedic {
 namespace {
 
 constexpr std::string_view pending = "pending";
+constexpr std::size_t name_limit = 1024;
 
 // JSON holds only UTF-8, and a host's bytes need not be.
 std::string escaped(std::string_view bytes) {
@@ -39,6 +40,8 @@ Result<std::string> names_to_text(const Strings& names) { return join(names, "/"
 Result<Strings> names_from_text(const std::string& text) {
   Strings names;
   for (const std::string_view name : split(text, '/')) {
+    // No system has such a name, and the device filter's stack grows with each of its bytes.
+    if (name.size() > name_limit) return invalid("an entry's name is too long");
     if (!name.empty()) names.emplace_back(name);
   }
   if (names.size() > directory_limit) return invalid("too many entries");

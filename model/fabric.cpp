@@ -6,6 +6,17 @@
 #include "model/counters.h"
 
 namespace ibmedic {
+namespace {
+
+// It is shown as it is, and a state file or a capture can hold any text.
+void describe_shown(Fields& fields, const char* key, std::string& text) {
+  constexpr std::size_t limit = 1024;
+  std::string stored = text;
+  fields(key, stored);
+  if (stored != text) text = printable(stored, limit);
+}
+
+}  // namespace
 
 std::string Peer::text() const {
   return fmt::format("{} port {}", name.empty() ? guid : name, port);
@@ -40,13 +51,13 @@ std::optional<bool> Survey::manager_up() const {
 }
 
 void describe(Fields& fields, Peer& peer) {
-  fields("name", peer.name);
-  fields("guid", peer.guid);
+  describe_shown(fields, "name", peer.name);
+  describe_shown(fields, "guid", peer.guid);
   fields("port", peer.port);
 }
 
 void describe(Fields& fields, SubnetManager& manager) {
-  fields("guid", manager.guid);
+  describe_shown(fields, "guid", manager.guid);
   fields("priority", manager.priority);
   fields("activity", manager.activity);
   fields("is_master", manager.is_master);
@@ -60,7 +71,7 @@ void describe(Fields& fields, AgentCounters& counters) {
 void describe(Fields& fields, Survey& survey) {
   fields("taken_at", survey.taken_at);
   fields("obstacle", survey.obstacle);
-  fields("reason", survey.reason);
+  describe_shown(fields, "reason", survey.reason);
   fields("own", survey.own);
   fields("peer_link", survey.peer_link);
   fields("peer_counters", survey.peer_counters);
@@ -71,7 +82,7 @@ void describe(Fields& fields, FabricView& view) {
   fields("survey", view.survey);
   fields("peer", view.peer);
   fields("peer_changes", view.peer_changes);
-  fields("master_guid", view.master_guid);
+  describe_shown(fields, "master_guid", view.master_guid);
   fields("master_changes", view.master_changes);
 }
 

@@ -19,6 +19,8 @@ Result<Version> Version::parse(std::string_view text) {
 
   Version version;
   version.text_ = printable(rest);
+  // Or else its text would read back as another version.
+  const bool is_one_word = version.text_ == rest && !has_text(rest, " ") && !rest.ends_with(':');
   while (!rest.empty() && is_digit(rest[0])) {
     const auto digits = rest.substr(0, rest.find_first_not_of("0123456789"));
     const auto number = parse_decimal(digits);
@@ -28,7 +30,7 @@ Result<Version> Version::parse(std::string_view text) {
     if (!rest.starts_with('.') && !rest.starts_with('-')) break;
     rest.remove_prefix(1);
   }
-  if (version.numbers_.empty() || split_words(version.text_).size() != 1) {
+  if (version.numbers_.empty() || !is_one_word) {
     return invalid(quote(trim(text)) + " is not a version, such as 24.10-1.1.4.0");
   }
   return version;

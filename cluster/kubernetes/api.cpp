@@ -16,6 +16,13 @@ namespace {
 constexpr Duration request_timeout = 10s;
 constexpr int most_conflicts = 8;
 
+// A name from an answer becomes part of the next request's first line.
+bool is_plain_path(std::string_view path) {
+  return !has_text(path, "/..") && std::all_of(path.begin(), path.end(), [](char letter) {
+    return letter > ' ' && letter <= '~';
+  });
+}
+
 std::string server_of_pod() {
   const std::string host = environment_variable("KUBERNETES_SERVICE_HOST").or_empty();
   if (host.empty()) return {};
@@ -48,6 +55,7 @@ std::string KubernetesApi::leases_path() const {
 
 Result<Json> KubernetesApi::request(std::string_view method, const std::string& path,
                                     std::string_view type, const Json& body) {
+  if (!is_plain_path(path)) return failure(quote(path) + " names no object of the API server");
   const KubernetesSettings& own = settings_.kubernetes;
   const std::string server = own.api_server.empty() ? server_of_pod() : own.api_server;
   if (server.empty())

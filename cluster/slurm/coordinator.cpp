@@ -115,7 +115,8 @@ class SlurmCoordinator : public Coordinator {
       const bool is_own = node.name == settings_.node_name;
       is_listed |= is_own;
       if (is_own && node.has_foreign_reason())
-        return Refusal{{"foreign_drain", "the node is drained for another reason: " + node.reason}};
+        return Refusal{{"foreign_drain",
+                        "the node is drained for another reason: " + printable(node.reason, 1024)}};
       counts.repairs += repairs_in(node.comment);
       if (node.reason.starts_with(slurm_reason::failed)) counts.failed.push_back(node.name);
       if (!holds_slot(node) || is_own) continue;
