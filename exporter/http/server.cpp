@@ -12,9 +12,9 @@
 namespace ibmedic {
 namespace {
 
-// A client that connects and says nothing holds a thread until the timeout. With these, 64 of
-// them delay a scrape by about four seconds.
-constexpr const char* thread_count = "32";
+// A client that never ends its request holds a thread for up to twice the timeout. With more than
+// half as many threads, 64 such clients delay a scrape by four seconds at most.
+constexpr const char* thread_count = "33";
 constexpr const char* request_timeout_ms = "2000";
 constexpr const char* request_size_limit = "8192";
 
@@ -164,6 +164,8 @@ int HttpServer::answer(mg_connection* connection) {
   const mg_request_info& info = *mg_get_request_info(connection);
   auto& server = *static_cast<HttpServer*>(info.user_data);
   ++server.requests_;
+  // Or CivetWeb would wait for the request's body, for as long as a byte of it comes now and then.
+  mg_disable_connection_keep_alive(connection);
   const Request request = read_request(info);
   Response response =
       server.draining_ ? Response{503, "Shutting down.\n"} : server.handler_(request);

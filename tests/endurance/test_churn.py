@@ -1,0 +1,148 @@
+"""Scrapes while the node keeps changing. IBMEDIC_ENDURANCE=full makes 200,000 of them."""
+
+import gzip
+import os
+import random
+import re
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import BINARY, Metrics, eventually
+from hosts import catalog
+
+FULL = os.environ.get("IBMEDIC_ENDURANCE") == "full"
+SCRAPES = 200_000 if FULL else 1_000
+SCRAPERS = 2
+STRETCHES = 10
+SCRAPES_PER_CHANGE = 10
+MEMORY_SLACK = 512 << 10  # under 3 bytes for each scrape
+
+
+class Churn:
+    """The first card is left alone. No name is used twice, so what is kept by name piles up."""
+
+    def __init__(self, ibmedic, node, server):
+        self.ibmedic, self.node, self.server = ibmedic, node, server
+        self.dice = random.Random(1)
+        self.cards = node.cards[1:]
+        self.gone = set()
+        self.changes = 0
+
+    def change(self):
+        self.changes += 1
+        card = self.dice.choice(self.cards)
+        ways = [self.remove, self.rename, self.reset, self.zero, self.flap, self.reload]
+        (self.add if card in self.gone else self.dice.choice(ways))(card)
+
+    def settle(self):
+        for card in list(self.gone):
+            self.add(card)
+
+    def remove(self, card):
+        card.unregister()
+        self.gone.add(card)
+
+    def add(self, card):
+        card.name = f"mlx5_new{self.changes}_{card.slot}"
+        card.register()
+        self.node.add_ipoib(f"ib{self.changes}_{card.slot}", card.port)
+        self.gone.remove(card)
+
+    def rename(self, card):
+        card.rename(f"mlx5_renamed{self.changes}")
+
+    def reset(self, card):
+        card.unregister()
+        card.register()
+        self.node.add_ipoib(f"ib{self.changes}_{card.slot}", card.port)
+
+    def zero(self, card):
+        self.node.write_all(f"{card.port.path}/counters", port_xmit_data=0, symbol_error=0)
+
+    def flap(self, card):
+        card.port.down()
+        card.port.count(link_downed=1, symbol_error=7, port_xmit_data=1 << 30)
+        card.port.up()
+
+    def reload(self, _):
+        if self.dice.random() < 0.2:
+            self.ibmedic.config.write_text("expct: {}")
+        else:
+            self.ibmedic.configure(expect={"ports": self.dice.randint(1, 4)})
+        self.server.process.send_signal(signal.SIGHUP)
+
+
+def check_scrape(server):
+    status, _, body = server.get("/metrics", headers={"Accept-Encoding": "gzip"})
+    assert status == 200, body
+    text = gzip.decompress(body)
+    # A series without its value, a family without its type or its help.
+    names = [line.rpartition(b" ")[0] for line in text.splitlines()]
+    assert len(set(names)) == len(names), text
+    assert b'\nib_port_state_id{device="mlx5_0",port="1"} 4\n' in text
+    return text
+
+
+def run_stretch(server, churn, scrapes):
+    """One scraper changes the node, and so the changes fall into the other's collections."""
+    failed = threading.Event()
+
+    def keep_scraping(scraper):
+        try:
+            for count in range(scrapes // SCRAPERS):
+                if failed.is_set():
+                    return
+                if scraper == 0 and count % (SCRAPES_PER_CHANGE // SCRAPERS) == 0:
+                    churn.change()
+                text = check_scrape(server)
+                if count % 50 == 0:
+                    Metrics(text.decode())
+        except BaseException:
+            failed.set()
+            raise
+
+    with ThreadPoolExecutor(SCRAPERS) as pool:
+        list(pool.map(keep_scraping, range(SCRAPERS)))
+
+
+def use_at_rest(server, churn):
+    """(memory, descriptors, threads), with every card back and every file read once more."""
+    churn.settle()
+
+    def counts():
+        time.sleep(0.05)
+        server.process.send_signal(signal.SIGHUP)
+        assert server.scrape()("ib_devices") == len(churn.node.cards)
+        time.sleep(0.05)
+        return server.count("fd"), server.count("task")
+
+    churn.ibmedic.configure()
+    descriptors, threads = eventually(lambda: (first := counts()) == counts() and first)
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return 1024 * int(re.search(r"RssAnon:\s*(\d+)", status)[1]), descriptors, threads
+
+
+def test_nothing_fails_or_piles_up_while_devices_come_and_go(ibmedic):
+    node = catalog.eight_cards(ibmedic.root, count=4)
+    server = ibmedic.serve("--collect.timeout=20s")
+    churn = Churn(ibmedic, node, server)
+    use = []
+    for _ in range(STRETCHES):
+        run_stretch(server, churn, SCRAPES // STRETCHES)
+        use.append(use_at_rest(server, churn))
+    memory, descriptors, threads = zip(*use)
+
+    began = time.monotonic()
+    server.process.terminate()
+    assert server.process.wait(5) == 0
+    print(f"\n{SCRAPES} scrapes and {churn.changes} changes: none failed, and no series twice")
+    print("After each tenth, KiB of own memory:", *(size // 1024 for size in memory))
+    print("  descriptors:", *descriptors, "\n  threads:", *threads)
+    print(f"SIGTERM ended it in {time.monotonic() - began:.2f} s")
+    assert len(set(descriptors)) == 1 and len(set(threads)) == 1
+    # A sanitizer keeps freed memory aside, and the short form ends before the heap has settled.
+    if FULL and b"__asan_init" not in BINARY.read_bytes():
+        assert memory[-1] <= memory[1] + MEMORY_SLACK
