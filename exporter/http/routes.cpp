@@ -91,9 +91,10 @@ Response Routes::metrics(const Request& request) {
   const auto left_out = left_out_by(request, options.disabled_collectors);
   if (!left_out) return {400, left_out.error().message + "\n"};
   const auto report = report_for(request);
-  return {
-      .body = render_metrics(*report, {*left_out, options.node_exporter_names, service_.facts()}),
-      .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+  const MetricsRequest wanted{*left_out, options.node_exporter_names, service_.facts()};
+  const std::lock_guard lock(rendering_);
+  add_metrics(*report, wanted, exposition_);
+  return {.body = exposition_.finish(), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 Response Routes::reload(const Request& request) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "exporter/http/message.h"
 #include "exporter/loop/service.h"
@@ -21,6 +22,8 @@ class Routes {
 
   Service& service_;
   std::atomic<int> scrapes_{0};
+  std::mutex rendering_;
+  Exposition exposition_;
 };
 
 // How long a collection may take, so that the answer still reaches a scraper with this timeout.

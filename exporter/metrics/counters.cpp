@@ -24,10 +24,13 @@ class OpenFamilies {
     ++directory_number_;
     for (const Counter& counter : counters.values) {
       if (is_taken_(counter.name)) continue;
-      const std::string stem = metric_stem(counter.name, counters);
-      auto known = families_.find(stem);
-      if (known == families_.end())
-        known = families_.emplace(stem, Known{declare(stem, names)}).first;
+      auto known = families_.find(counter.name);  // most files are their own stem
+      if (known == families_.end()) {
+        const std::string stem = metric_stem(counter.name, counters);
+        known = families_.find(stem);
+        if (known == families_.end())
+          known = families_.emplace(stem, Known{declare(stem, names)}).first;
+      }
       // A file can be named like another's hashed stem. One series each is what keeps a scrape
       // valid.
       if (std::exchange(known->second.last_directory, directory_number_) == directory_number_)

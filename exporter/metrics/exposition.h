@@ -9,21 +9,21 @@
 
 #include "base/result.h"
 
-namespace prometheus {
-struct MetricFamily;
-}
-
 namespace ibmedic {
 
 enum class MetricType { gauge, counter };
 using Labels = std::initializer_list<std::string_view>;
 
-// The families of one scrape. It is built afresh each time, so what has vanished is not there.
+// The families of a scrape. Each scrape declares and fills them anew, so what has vanished is not
+// there. One that is used again keeps each family's text while its labels stay the same, and only
+// puts the new values in.
 class Exposition {
+  struct Slot;
+
  public:
   class Family {
    public:
-    // The values go with the label names in order.
+    // One value for each label name, in their order.
     void add(Labels values, double value);
 
     // What is not known is left out.
@@ -41,10 +41,9 @@ class Exposition {
 
    private:
     friend class Exposition;
-    Family(Exposition& owner, std::size_t index) : owner_(&owner), index_(index) {}
+    explicit Family(Slot& slot) : slot_(&slot) {}
 
-    Exposition* owner_;
-    std::size_t index_;
+    Slot* slot_;
   };
 
   struct Description {
@@ -57,7 +56,7 @@ class Exposition {
   Exposition();
   ~Exposition();
 
-  // Label names must outlive this object.
+  // Label names must outlive this object. A name has the same type, labels and help each time.
   Family family(std::string_view name, MetricType type, Labels labels, std::string_view help);
   Family gauge(std::string_view name, Labels labels, std::string_view help) {
     return family(name, MetricType::gauge, labels, help);
@@ -69,12 +68,12 @@ class Exposition {
   // Every family that was declared, with or without series.
   std::vector<Description> describe() const;
 
-  // Prometheus's text format. Call it last.
+  // Prometheus's text format. The next scrape may begin after it.
   std::string finish();
 
  private:
-  std::vector<prometheus::MetricFamily> families_;
-  std::vector<std::vector<std::string_view>> labels_;
+  std::vector<std::unique_ptr<Slot>> slots_;  // in the order of their declaration
+  std::size_t declared_ = 0;
 };
 
 }  // namespace ibmedic
