@@ -6,8 +6,9 @@
 
 namespace ibmedic {
 
-CounterDirectory::CounterDirectory(Files& files, std::string path, Strings only)
-    : files_(files), attributes_(files, std::move(path)), only_(std::move(only)) {}
+CounterDirectory::CounterDirectory(Attributes& start, const std::string& relative_path,
+                                   Strings only)
+    : files_(start.files()), attributes_(start, relative_path), only_(std::move(only)) {}
 
 void CounterDirectory::list_files() {
   names_ = files_.noted(attributes_.directory().list());
@@ -28,20 +29,27 @@ void CounterDirectory::list_files() {
   }
 }
 
-Reading<Counters> CounterDirectory::read(const Round& round) {
+void CounterDirectory::update(const Round& round, Reading<Counters>& counters) {
   const auto changed = attributes_.refresh(round.now);
-  if (!changed) return changed.error();
-  if (*changed || !names_) list_files();
-  if (!names_) return names_.error();
+  if (changed && (*changed || !names_)) list_files();
+  if (!changed || !names_) {
+    counters = changed ? names_.error() : changed.error();
+    return;
+  }
 
-  Counters counters{.over_limit = over_limit_};
-  counters.values.reserve(names_->size());
+  if (!counters) counters = Counters();
+  counters->over_limit = over_limit_;
+  counters->unreadable.clear();
+  counters->values.resize(names_->size());
+  auto next = counters->values.begin();
   for (const std::string& name : *names_) {
     const auto value = attributes_.parse(name, parse_decimal);
-    if (value) counters.values.push_back({name, *value});
-    if (value.failed()) counters.unreadable.push_back(name);
+    if (value.failed()) counters->unreadable.push_back(name);
+    if (!value) continue;
+    next->name = name;
+    next++->value = *value;
   }
-  return counters;
+  counters->values.erase(next, counters->values.end());
 }
 
 }  // namespace ibmedic

@@ -11,9 +11,10 @@ class CounterDirectory {
   static constexpr std::size_t file_limit = 1024;
 
   // With `only`, the other files are left alone.
-  CounterDirectory(Files& files, std::string path, Strings only = {});
+  CounterDirectory(Attributes& start, const std::string& relative_path, Strings only = {});
 
-  Reading<Counters> read(const Round& round);
+  // Writes over the last round's reading, whose memory it can use again.
+  void update(const Round& round, Reading<Counters>& counters);
   void forget_failures() { attributes_.forget_failures(); }
 
  private:

@@ -1,10 +1,17 @@
 #include "collectors/files.h"
 
+#include "host/nested_directory.h"
+
 namespace ibmedic {
 namespace {
 
 constexpr Duration first_pause = 20s;
 constexpr Duration longest_pause = 30min;
+
+std::string path_from(const std::string& start, const std::string& relative_path) {
+  if (!relative_path.starts_with("../")) return start + "/" + relative_path;
+  return start.substr(0, start.rfind('/')) + relative_path.substr(2);
+}
 
 }  // namespace
 
@@ -30,6 +37,12 @@ struct Attributes::Failure {
 
 Attributes::Attributes(Files& files, std::string path)
     : files_(files), path_(std::move(path)), directory_(files.host().hold(path_)) {}
+
+Attributes::Attributes(Attributes& start, const std::string& relative_path)
+    : Attributes(start.files_, path_from(start.path_, relative_path)) {
+  if (auto* nested = dynamic_cast<NestedDirectory*>(directory_.get()))
+    nested->reach_from(*start.directory_, relative_path);
+}
 
 Attributes::~Attributes() = default;
 

@@ -58,8 +58,11 @@ class Files {
 class Attributes {
  public:
   Attributes(Files& files, std::string path);
+  // A directory close to another, which outlives it and is refreshed first in each round.
+  Attributes(Attributes& start, const std::string& relative_path);
   ~Attributes();
 
+  Files& files() { return files_; }
   const std::string& path() const { return path_; }
   HeldDirectory& directory() { return *directory_; }
 

@@ -7,13 +7,12 @@
 
 namespace ibmedic {
 
-HardwareCounters::HardwareCounters(Files& files, const std::string& port_path, std::string device,
-                                   unsigned port)
-    : files_(files),
+HardwareCounters::HardwareCounters(Attributes& port_directory, std::string device, unsigned port)
+    : files_(port_directory.files()),
       device_(std::move(device)),
       port_(port),
-      directory_(files, port_path + "/hw_counters"),
-      settings_(files, port_path + "/hw_counters", {"lifespan"}) {}
+      directory_(port_directory, "hw_counters"),
+      settings_(port_directory, "hw_counters", {"lifespan"}) {}
 
 Reading<Counts> HardwareCounters::ask_netlink() {
   if (!index_) {
@@ -27,17 +26,17 @@ Reading<Counts> HardwareCounters::ask_netlink() {
   return counts;
 }
 
-Reading<Counters> HardwareCounters::read(const Round& round) {
+void HardwareCounters::update(const Round& round, Reading<Counters>& counters) {
   if (!round.settings->runs("rdma_netlink") || (!retry_.due(round, 5min) && !answers_))
-    return directory_.read(round);
+    return directory_.update(round, counters);
   const auto counts =
       ask_rdma(files_.host(), round, fmt::format("statistics {}:{}", device_, port_),
                [&] { return ask_netlink(); });
   answers_ = !counts.or_empty().empty() && counts->size() <= CounterDirectory::file_limit;
-  if (!answers_) return directory_.read(round);
-  Counters counters = settings_.read(round).or_empty();
-  for (const auto& [name, value] : *counts) counters.values.push_back({name, value});
-  return counters;
+  if (!answers_) return directory_.update(round, counters);
+  settings_.update(round, counters);
+  if (!counters) counters = Counters();
+  for (const auto& [name, value] : *counts) counters->values.push_back({name, value});
 }
 
 }  // namespace ibmedic

@@ -8,9 +8,9 @@ namespace ibmedic {
 // ways give the same numbers.
 class HardwareCounters {
  public:
-  HardwareCounters(Files& files, const std::string& port_path, std::string device, unsigned port);
+  HardwareCounters(Attributes& port_directory, std::string device, unsigned port);
 
-  Reading<Counters> read(const Round& round);
+  void update(const Round& round, Reading<Counters>& counters);
   void forget_failures() { directory_.forget_failures(); }
 
  private:

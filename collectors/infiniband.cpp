@@ -33,7 +33,7 @@ class DeviceReader : public Reader {
   Parts read(const Round& round) override {
     if (!ports_directory_) {
       ports_directory_.emplace(files(), subject() + "/ports");
-      hardware_counters_.emplace(files(), subject() + "/hw_counters");
+      hardware_counters_.emplace(*ports_directory_, "../hw_counters");
     }
     const auto changed = ports_directory_->refresh(round.now);
     if (facts_.due(round, facts_period, changed.is(true))) read_identity();
@@ -47,7 +47,7 @@ class DeviceReader : public Reader {
       device_.ports->clear();
       for (auto& [number, port] : ports_) device_.ports->push_back(port.read(round, device_));
     }
-    device_.hardware_counters = hardware_counters_->read(round);
+    hardware_counters_->update(round, device_.hardware_counters);
     // A device that was removed while it was being read is gone, not broken.
     gone_ = !device_.answered() && files().host().list(subject()).absent();
     return {};
@@ -55,11 +55,14 @@ class DeviceReader : public Reader {
 
   bool store(Snapshot& snapshot) override {
     if (gone_) return true;
-    snapshot.devices->push_back(device_);
+    // Each round reads the ports anew, so they need no copy.
+    auto ports = device_.ports ? std::exchange(device_.ports, std::vector<Port>()) : device_.ports;
+    Device& device = snapshot.devices->emplace_back(device_);
+    device.ports = std::move(ports);
     identity_.pci_address = device_.pci_address;
     identity_.node_guid = device_.node_guid;
     identity_.registration = device_.registration;
-    return device_.answered();
+    return device.answered();
   }
 
   void store_stuck(Snapshot& snapshot, const Error& error, Duration stuck_for) override {
@@ -92,8 +95,8 @@ class DeviceReader : public Reader {
     for (const std::string& name : *names) {
       const auto number = parse_small_decimal(name);
       if (number) {
-        ports_.try_emplace(*number, files(), std::string(base_name(subject())),
-                           subject() + "/ports/" + name, *number);
+        ports_.try_emplace(*number, *ports_directory_, name, std::string(base_name(subject())),
+                           *number);
       }
     }
     device_.ports = std::vector<Port>();
@@ -130,6 +133,7 @@ class InfinibandReader : public Reader {
   bool store(Snapshot& snapshot) override {
     snapshot.devices =
         names_.then([](const Strings& /*names*/) { return Result(std::vector<Device>()); });
+    if (names_) snapshot.devices->reserve(names_->size());
     return !names_.failed();
   }
 

@@ -20,14 +20,14 @@ auto link_signs(const Port& port) {
 
 }  // namespace
 
-PortReader::PortReader(Files& files, const std::string& device, const std::string& path,
-                       unsigned number)
-    : files_(files),
-      attributes_(files, path),
-      counters_(files, path + "/counters"),
-      extended_counters_(files, path + "/counters_ext"),
-      hardware_counters_(files, path, device, number),
-      agent_(files, device, number),
+PortReader::PortReader(Attributes& ports_directory, const std::string& entry,
+                       const std::string& device, unsigned number)
+    : files_(ports_directory.files()),
+      attributes_(ports_directory, entry),
+      counters_(attributes_, "counters"),
+      extended_counters_(attributes_, "counters_ext"),
+      hardware_counters_(attributes_, device, number),
+      agent_(files_, device, number),
       port_{.number = number} {}
 
 const Port& PortReader::read(const Round& round, const Device& device) {
@@ -55,11 +55,11 @@ const Port& PortReader::read(const Round& round, const Device& device) {
   }
 
   if (!by_mad) {
-    port_.counters = counters_.read(round);
-    port_.extended_counters = extended_counters_.read(round);
+    counters_.update(round, port_.counters);
+    extended_counters_.update(round, port_.extended_counters);
     port_.wide_errors = false;
   }
-  port_.hardware_counters = hardware_counters_.read(round);
+  hardware_counters_.update(round, port_.hardware_counters);
 
   const bool changed =
       renewed || link_signs(port_) != signs_before || std::exchange(changed_by_mad_, false);

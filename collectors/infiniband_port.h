@@ -12,7 +12,8 @@ constexpr Duration facts_period = 5min;
 // read each time, and the rest when something says that it may have changed.
 class PortReader {
  public:
-  PortReader(Files& files, const std::string& device, const std::string& path, unsigned number);
+  PortReader(Attributes& ports_directory, const std::string& entry, const std::string& device,
+             unsigned number);
 
   const Port& read(const Round& round, const Device& device);
 

@@ -40,8 +40,9 @@ class InterfaceReader : public Reader {
       type_known_ = !type.failed();
       foreign_ = type_known_ && !type.is(ipoib_type);
       if (!type.is(ipoib_type)) return {};
+      statistics_.reset();
       attributes_.emplace(files(), subject());
-      statistics_.emplace(files(), subject() + "/statistics",
+      statistics_.emplace(*attributes_, "statistics",
                           Strings{"rx_bytes", "tx_bytes", "rx_packets", "tx_packets", "rx_errors",
                                   "tx_errors", "rx_dropped", "tx_dropped"});
       settings_ = {};
@@ -58,7 +59,7 @@ class InterfaceReader : public Reader {
     const bool changed = !renewed.is(false) || before != std::pair(interface_.operational_state,
                                                                    interface_.carrier_changes);
     if (settings_.due(round, round.settings->slow_period, changed)) read_settings();
-    interface_.statistics = statistics_->read(round);
+    statistics_->update(round, interface_.statistics);
     return {};
   }
 

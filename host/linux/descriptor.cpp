@@ -23,19 +23,26 @@ class DescriptorFile : public OpenFile {
     position_ = offset;
     std::string content;
     while (content.size() < size) {
-      const std::size_t have = content.size();
-      content.resize(std::min(size, std::max(have * 2, attribute_limit)));
-      const ssize_t count = ::read(descriptor_, content.data() + have, content.size() - have);
-      if (count < 0 && errno != EINTR) return system_error("cannot read");
-      content.resize(have + static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+      char chunk[4 * attribute_limit];
+      const ssize_t count =
+          ::read(descriptor_, chunk, std::min(sizeof chunk, size - content.size()));
       if (count == 0) break;
+      if (count > 0) content.append(chunk, static_cast<std::size_t>(count));
+      if (count < 0 && !may_try_again()) return system_error("cannot read");
     }
     position_ += content.size();
     return content;
   }
 
  private:
+  // Reads may block from now on, so that a pipe with a writer is read to its end.
+  bool may_try_again() {
+    if (errno != EAGAIN || std::exchange(blocks_, true)) return errno == EINTR;
+    return ::fcntl(descriptor_, F_SETFL, 0) == 0;
+  }
+
   int descriptor_;
+  bool blocks_ = false;
   std::uint64_t position_ = 0;
 };
 
@@ -65,8 +72,7 @@ Descriptor open_directory(const std::string& path) {
 Result<std::string> extract_file(const std::string& path, std::string_view shown_as,
                                  const Host::Extractor& extractor) {
   const Descriptor descriptor = open_for_reading(path);
-  // Reads may block again, so that a pipe with a writer is read to its end.
-  if (!descriptor || ::fcntl(descriptor.get(), F_SETFL, 0) < 0) return system_error(shown_as);
+  if (!descriptor) return system_error(shown_as);
   DescriptorFile file(descriptor.get());
   auto content = extractor(file);
   if (!content) return content.error().within(shown_as);

@@ -7,10 +7,12 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <optional>
 #include <tuple>
-#include <unordered_map>
+#include <vector>
 
 #include "host/linux/descriptor.h"
+#include "host/nested_directory.h"
 
 namespace ibmedic {
 namespace {
@@ -32,8 +34,18 @@ long holding_budget() {
 
 std::atomic<long> files_held{0};
 
+bool may_hold_another() {
+  if (++files_held <= holding_budget()) return true;
+  --files_held;
+  return false;
+}
+
 // Tells whether a directory's entries can have changed, without listing it.
 using Stamp = std::tuple<dev_t, ino_t, time_t, long>;
+
+Stamp stamp_of(const struct stat& status) {
+  return {status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+}
 
 // A change within the same clock tick leaves the stamp as it was, so a young one proves nothing.
 bool is_settled(const timespec& changed) {
@@ -41,26 +53,35 @@ bool is_settled(const timespec& changed) {
   return std::chrono::abs(system_now().wall - time) > 20ms;
 }
 
-class LinuxDirectory : public HeldDirectory {
+class LinuxDirectory : public NestedDirectory {
  public:
   LinuxDirectory(std::string path, std::string shown_as)
       : path_(std::move(path)), shown_as_(std::move(shown_as)) {}
-  ~LinuxDirectory() override { release_files(); }
+  ~LinuxDirectory() override { release(); }
+
+  void reach_from(HeldDirectory& start, const std::string& relative_path) override {
+    start_ = dynamic_cast<LinuxDirectory*>(&start);
+    relative_path_ = relative_path;
+  }
 
   Result<bool> refresh() override {
-    const Descriptor directory = open_directory(path_);
+    if (looks_the_same()) return absence_ ? Result<bool>(*absence_) : false;
+    Descriptor directory = open_directory(path_);
     struct stat status {};
     if (!directory || ::fstat(directory.get(), &status) < 0) {
       const Error error = system_error(shown_as_);
-      release_files();
+      release();
       stamp_ = {};
+      settled_ = false;
+      absence_ = error.cause == Cause::absent ? std::optional(error) : std::nullopt;
       return error;
     }
-    const Stamp stamp{status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
-    if (stamp == stamp_ && settled_) return false;
-    release_files();
-    stamp_ = stamp;
+    if (stamp_of(status) == stamp_ && settled_) return false;
+    release();
+    stamp_ = stamp_of(status);
     settled_ = is_settled(status.st_mtim);
+    absence_.reset();
+    if (may_hold_another()) directory_ = std::move(directory);
     return true;
   }
 
@@ -69,8 +90,8 @@ class LinuxDirectory : public HeldDirectory {
   Result<Strings> list() override { return list_directory(path_, shown_as_); }
 
   Result<std::string_view> read(const std::string& name) override {
-    if (const auto held = files_.find(name); held != files_.end()) {
-      const ssize_t count = read_from(held->second);
+    if (const auto held = find(name); held != files_.end()) {
+      const ssize_t count = read_from(held->file);
       if (count >= 0) return content(name, count);
       const int number = errno;
       files_.erase(held);
@@ -81,14 +102,36 @@ class LinuxDirectory : public HeldDirectory {
     Descriptor file = open_for_reading(path_ + "/" + name);
     const ssize_t count = file ? read_from(file) : -1;
     if (count < 0) return error_for(name, errno);
-    if (files_held < holding_budget()) {
-      ++files_held;
-      files_.emplace(name, std::move(file));
-    }
+    if (may_hold_another()) files_.push_back({name, std::move(file)});
     return content(name, count);
   }
 
  private:
+  struct Held {
+    std::string name;
+    Descriptor file;
+  };
+
+  // One call in place of three. Where it fails, as under the fabric simulator, the three decide.
+  bool looks_the_same() const {
+    const bool has_start = start_ != nullptr && start_->directory_;
+    if (!settled_ && !(absence_ && has_start)) return false;
+    struct stat status {};
+    const int outcome =
+        has_start ? ::fstatat(start_->directory_.get(), relative_path_.c_str(), &status, 0)
+                  : ::stat(path_.c_str(), &status);
+    return absence_ ? outcome < 0 && errno == ENOENT : outcome == 0 && stamp_of(status) == stamp_;
+  }
+
+  // Each round reads in the order of the last, so the first guess is nearly always right.
+  std::vector<Held>::iterator find(const std::string& name) {
+    for (std::size_t tries = 0; tries < files_.size(); ++tries) {
+      if (++latest_ >= files_.size()) latest_ = 0;
+      if (files_[latest_].name == name) return files_.begin() + static_cast<long>(latest_);
+    }
+    return files_.end();
+  }
+
   // One read, and no second to find the end: on sysfs each can be a firmware command.
   ssize_t read_from(const Descriptor& file) {
     return ::pread(file.get(), buffer_, sizeof buffer_, 0);
@@ -104,16 +147,22 @@ class LinuxDirectory : public HeldDirectory {
     return system_error(shown_as_ + "/" + name, number);
   }
 
-  void release_files() {
-    files_held -= static_cast<long>(files_.size());
+  void release() {
+    files_held -= static_cast<long>(files_.size()) + (directory_ ? 1 : 0);
     files_.clear();
+    directory_.close();
   }
 
   std::string path_;
   std::string shown_as_;
+  const LinuxDirectory* start_ = nullptr;
+  std::string relative_path_;
+  Descriptor directory_;
+  std::optional<Error> absence_;
   Stamp stamp_;
   bool settled_ = false;
-  std::unordered_map<std::string, Descriptor> files_;
+  std::vector<Held> files_;
+  std::size_t latest_ = 0;
   char buffer_[256]{};
 };
 

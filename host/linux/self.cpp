@@ -39,6 +39,10 @@ Result<std::uint64_t> count_open_files() {
   return names->size() - 1;  // without the one that did the listing
 }
 
+Result<std::uint64_t> bytes_of_pages(std::uint64_t pages) {
+  return pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+}
+
 [[noreturn]] void work_and_report(const std::function<int()>& work, int report) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   const auto code = static_cast<char>(work());
@@ -60,6 +64,9 @@ void prepare_process() {
   }
   // The threads take turns, so one heap serves them all; each further one stays resident.
   ::mallopt(M_ARENA_MAX, 1);
+  // What a scrape frees, the next needs again. Giving it back would cost a fault for each page.
+  ::mallopt(M_MMAP_THRESHOLD, mebibyte);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * mebibyte);
 }
 
 Result<std::string> own_executable() { return read_link_text("/proc/self/exe", "/proc/self/exe"); }
@@ -136,15 +143,14 @@ ProcessUsage process_usage() {
   ProcessUsage usage;
   usage.cpu_seconds = static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
   usage.start_time_seconds = to_seconds(started_at.time_since_epoch());
-  const std::string line = read_own_file("/proc/self/stat", attribute_limit).or_empty();
-  const auto fields = split_words(std::string_view(line).substr(line.rfind(')') + 1));
-  if (fields.size() > 21) {
-    usage.threads = parse_decimal(fields[17]);
-    usage.virtual_bytes = parse_decimal(fields[20]);
-    if (const auto pages = parse_decimal(fields[21])) {
-      usage.resident_bytes = *pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
-    }
+  const std::string line = read_own_file("/proc/self/statm", attribute_limit).or_empty();
+  if (const auto pages = split(line, ' '); pages.size() > 1) {
+    usage.virtual_bytes = parse_decimal(pages[0]).then(bytes_of_pages);
+    usage.resident_bytes = parse_decimal(pages[1]).then(bytes_of_pages);
   }
+  // The directory has a link for each thread, and the usual two.
+  if (struct stat status{}; ::stat("/proc/self/task", &status) == 0 && status.st_nlink > 2)
+    usage.threads = static_cast<std::uint64_t>(status.st_nlink - 2);
   usage.open_files = count_open_files();
   if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0)
     usage.open_file_limit = limit.rlim_cur;
