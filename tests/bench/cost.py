@@ -187,7 +187,8 @@ def main(parts):
     about = subprocess.check_output([tool("prometheus-node-exporter"), "--version"], text=True)
     print(f"{os.cpu_count()} cores, Linux {os.uname().release}, {about.partition(' (')[0]}")
     row(f"{PORTS} ports", "ibmedic", "node_exporter")
-    with tempfile.TemporaryDirectory() as directory:
+    # Like sysfs, this file system has no journal to write when a file is read.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         for part in parts or PARTS:
             PARTS[part](Path(directory))
 

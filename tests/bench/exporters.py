@@ -54,6 +54,11 @@ def family_of(process):
     return [process, *(each for child in children.split() for each in family_of(int(child)))]
 
 
+def total_in(processes, files, pattern):
+    paths = [path for process in processes for path in Path(f"/proc/{process}").glob(files)]
+    return sum(int(number) for path in paths for number in re.findall(pattern, path.read_text()))
+
+
 class Exporter:
     """It is scraped as by Prometheus: with gzip, and on one connection if it keeps that open."""
 
@@ -82,15 +87,13 @@ class Exporter:
         return sum(time.clock_gettime(~process << 3 | 2) for process in self.processes())
 
     def peak_bytes(self):
-        """A page that two of its processes share counts twice."""
-        return 1024 * self._total("status", r"VmHWM:\s*(\d+)")
+        """The first process's peak, and each page that the others do not share with it."""
+        first, *others = self.processes()
+        peak = total_in([first], "status", r"VmHWM:\s*(\d+)")
+        return 1024 * (peak + total_in(others, "smaps_rollup", r"Private_(?:Clean|Dirty):\s*(\d+)"))
 
     def wake_ups(self):
-        return self._total("task/*/status", r"\nvoluntary_ctxt_switches:\s*(\d+)")
-
-    def _total(self, files, pattern):
-        paths = [path for each in self.processes() for path in Path(f"/proc/{each}").glob(files)]
-        return sum(int(re.search(pattern, path.read_text())[1]) for path in paths)
+        return total_in(self.processes(), "task/*/status", r"\nvoluntary_ctxt_switches:\s*(\d+)")
 
 
 def start_ibmedic(node):
