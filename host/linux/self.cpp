@@ -43,8 +43,16 @@ Result<std::uint64_t> bytes_of_pages(std::uint64_t pages) {
   return pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
 }
 
+// Once there are threads, each doubling of the kernel's table of descriptors waits for all cores to
+// pass through the scheduler, which takes longer than a whole collection.
+void make_room_for_descriptors() {
+  constexpr int room = 1000;
+  const Descriptor highest(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, room));
+}
+
 [[noreturn]] void work_and_report(const std::function<int()>& work, int report) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  make_room_for_descriptors();  // a fork gets a small table again
   const auto code = static_cast<char>(work());
   // Whoever reads our output waits for these to close.
   const Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
@@ -62,6 +70,7 @@ void prepare_process() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }
+  make_room_for_descriptors();
   // The threads take turns, so one heap serves them all; each further one stays resident.
   ::mallopt(M_ARENA_MAX, 1);
   // What a scrape frees, the next needs again. Giving it back would cost a fault for each page.

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -99,12 +100,13 @@ def files_read_by_check(node):
     return sorted(filter(os.path.isfile, opened))
 
 
-def cpu_of(command):
-    """From start to exit, with the children that it waited for."""
+def cost_of(command):
+    """Seconds from start to exit: of CPU, with the children that it waited for, and elapsed."""
+    began = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0
-    return usage.ru_utime + usage.ru_stime
+    return usage.ru_utime + usage.ru_stime, time.perf_counter() - began
 
 
 def measure_check(directory):
@@ -114,22 +116,25 @@ def measure_check(directory):
         files = files_read_by_check(node)
         rounds = [
             (
-                cpu_of(node.command("check")),
-                cpu_of(["cat", *files]),
+                *cost_of(node.command("check")),
+                *cost_of(["cat", *files]),
                 float(subprocess.check_output(reader, input="\n".join(files), text=True)),
             )
             for _ in range(2 * ROUNDS)
         ]
-        check, cat, bare = map(median, zip(*rounds))
-        row(f"CPU of `check`, {pkeys} P_Keys: {len(files)} files", milliseconds(check))
-        for name, cost in [("`cat` of those files", cat), ("their open, read and close", bare)]:
-            verdict = against(
-                f"`check` is {check / cost:.1f} times that; at most 5", check <= 5 * cost
-            )
-            row(f"  {name}", milliseconds(cost), "", verdict)
+        cpu, elapsed, cat_cpu, cat_elapsed, bare_cpu = map(median, zip(*rounds))
+        print(f"`check` with {pkeys} P_Keys, which reads {len(files)} files")
+        for name, own, reading in [
+            ("elapsed, against `cat` of those", elapsed, cat_elapsed),
+            ("CPU, against `cat` of those", cpu, cat_cpu),
+            ("CPU, against open, read and close alone", cpu, bare_cpu),
+        ]:
+            goal = f"{own / reading:.1f} times {milliseconds(reading)}; at most 5"
+            row(f"  {name}", milliseconds(own), "", against(goal, own <= 5 * reading))
 
 
 def run_hour(node):
+    shutil.rmtree(node.state, ignore_errors=True)
     command = [BINARY.with_name("bench_hour"), *node.command()[1:]]
     with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, bufsize=1) as driver:
         for _ in range(SCRAPES_AN_HOUR):

@@ -5,6 +5,7 @@ import json
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -57,6 +58,39 @@ def test_a_young_collection_is_reused(ibmedic, node):
     server.scrape()
     node.cards[0].port.count(symbol_error=1)
     assert server.scrape()("ib_port_errors_total", counter="symbol_error") == 0
+
+
+def test_a_scrape_keeps_nothing_of_the_one_before(ibmedic, node):
+    """The server uses its text and its open files again, and a new process has neither."""
+    server = ibmedic.serve()
+    card = node.cards[0]
+
+    def port_lines(metrics):
+        return [line for line in metrics.text.splitlines() if "ib_port_" in line]
+
+    for change in [
+        lambda: card.port.count(port_xmit_data=2**60, symbol_error=65535),
+        lambda: node.write(f"{card.port.path}/hw_counters/a_new_one", 7),
+        lambda: node.write(f"{card.port.path}/counters_ext/port_xmit_data_64", 5),
+        lambda: node.remove(f"{card.port.path}/counters_ext"),
+        lambda: node.write(f"{card.port.path}/counters/port_rcv_data", "junk"),
+        lambda: card.rename('a "name" 1'),
+        lambda: node.add_card("mlx5_1", card.model),
+        card.unregister,
+    ]:
+        server.scrape("?exclude[]=infiniband")
+        time.sleep(0.05)  # a directory that has only just changed is listed in any case
+        server.scrape()
+        change()
+        assert port_lines(server.scrape()) == port_lines(ibmedic.metrics())
+
+
+def test_a_value_has_16_digits_at_most(ibmedic, node):
+    counts = {"a": 10**16 - 2, "b": 10**16, "c": 2**64 - 1, "lifespan": 1}
+    node.write_all(f"{node.cards[0].port.path}/hw_counters", **counts)
+    text = ibmedic.metrics().text
+    for number in ("9999999999999998", "1e+16", "1.844674407370955e+19", "0.001"):
+        assert f'port="1"}} {number}\n' in text
 
 
 def test_it_collects_with_no_scraper(ibmedic, node):
