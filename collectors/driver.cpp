@@ -40,6 +40,14 @@ Result<std::string> extract_bundle_version(OpenFile& file) {
   return invalid("it names no release");
 }
 
+// Anything else would differ from the file's, and pass for a stale driver.
+Reading<std::string> parse_checksum(std::string_view text) {
+  if (to_lower(trim(text)).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") !=
+      std::string::npos)
+    return invalid(quote(trim(text)) + " is not a checksum");
+  return parse_label(text);
+}
+
 // The rest of a line gives a place in the kernel's memory away.
 Result<std::string> extract_module_names(OpenFile& file) {
   std::string names;
@@ -164,7 +172,7 @@ class DriverReader : public SlowReader<Driver> {
     const std::string directory = "/sys/module/" + module;
     DriverBuild build{.module = printable(module)};
     build.version = files().parse(directory + "/version", Version::parse);
-    build.source_checksum = files().label(directory + "/srcversion");
+    build.source_checksum = files().parse(directory + "/srcversion", parse_checksum);
     // A version proves nothing: inbox mlx4_core says 4.0-0, and there was a vendor 4.0 too.
     const bool out_of_tree = has_text(files().label(directory + "/taint").or_empty(), "O");
     const auto& on_disk = driver.installed;

@@ -10,6 +10,11 @@ namespace {
 constexpr Duration pkeys_period = 1h;
 constexpr std::size_t pkey_slot_limit = 1024;
 
+Reading<unsigned> parse_pkey(std::string_view text) {
+  auto key = parse_small_hex(text);
+  return key.value_or(0) > 0xffff ? invalid(quote(trim(text)) + " is not a P_Key") : key;
+}
+
 // Differs once the link went down or retrained, even if it is up again by now.
 auto link_signs(const Port& port) {
   const Counters& counters = port.counters.or_empty();
@@ -148,7 +153,7 @@ Reading<std::vector<PartitionKey>> PortReader::read_pkeys() {
     const auto index = parse_small_decimal(slot);
     if (!index || *index >= pkey_slot_limit) continue;
     // The table is one value: with a slot unread, a key that seems missing may be there.
-    const auto key = files_.parse(directory + slot, parse_small_hex);
+    const auto key = files_.parse(directory + slot, parse_pkey);
     if (!key) return key.error();
     if ((*key & ~full_member_bit) != 0) keys.push_back({*index, *key});
   }

@@ -19,6 +19,11 @@ Reading<std::string> parse_operational_state(std::string_view text) {
   return invalid(quote(trim(text)) + " is not an interface state");
 }
 
+Reading<std::string> parse_mode(std::string_view text) {
+  if (trim(text) == "datagram" || trim(text) == "connected") return std::string(trim(text));
+  return invalid(quote(trim(text)) + " is not an IPoIB mode");
+}
+
 Reading<bool> parse_up_flag(std::string_view text) {
   return parse_small_hex(text).then(
       [](unsigned flags) { return Result((flags & interface_up_flag) != 0); });
@@ -90,7 +95,7 @@ class InterfaceReader : public Reader {
     interface_.carrier_losses = files().parse(subject() + "/carrier_down_count", parse_decimal);
     interface_.administratively_up = files().parse(subject() + "/flags", parse_up_flag);
     interface_.mtu = files().parse(subject() + "/mtu", parse_small_decimal);
-    interface_.mode = files().label(subject() + "/mode");
+    interface_.mode = files().parse(subject() + "/mode", parse_mode);
     // A child made by `ip link add` has no pkey file.
     interface_.pkey = files().parse(subject() + "/pkey", parse_small_hex);
     if (!interface_.pkey)

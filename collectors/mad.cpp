@@ -45,6 +45,13 @@ class MadReader : public Reader {
       return Result(
           surveyor_.follow(targets_in(snapshot), round_, snapshot.system.boot_id.or_empty()));
     }));
+    // The keys become labels, and a capture can hold any.
+    if (snapshot.fabric) {
+      std::erase_if(*snapshot.fabric, [](const auto& entry) {
+        return !has_text(entry.first, ":") ||
+               printable(entry.first, 2 * label_limit) != entry.first;
+      });
+    }
     bool answered = !snapshot.fabric.failed();
     for (const auto& [port, view] : snapshot.fabric.or_empty()) {
       const Obstacle obstacle = view.survey.obstacle;

@@ -9,15 +9,19 @@ namespace {
 constexpr std::size_t extracts_kept = 64;
 
 // Of modules.dep ("path: dependencies") or modules.builtin ("path"), the paths that matter.
-Host::Extractor rdma_paths(const std::string& also) {
-  return [also](OpenFile& file) -> Result<std::string> {
+Host::Extractor rdma_paths(const std::string& also, bool may_be_empty) {
+  return [also, may_be_empty](OpenFile& file) -> Result<std::string> {
     std::string paths;
+    bool names_a_module = false;
     const Outcome outcome = file.for_each_line(module_index_limit, [&](std::string_view line) {
       const std::string_view path = line.substr(0, line.find(':'));
+      names_a_module = names_a_module || has_text(path, ".ko");
       const std::string name = module_name_of(path);
       if (!name.empty() && (is_rdma_module(name) || name == also)) paths.append(path).append("\n");
     });
     if (!outcome) return outcome.error();
+    // modprobe reads a binary twin, so a damaged index does not show that a driver is missing.
+    if (!names_a_module && !may_be_empty) return invalid("it names no module");
     return paths;
   };
 }
@@ -64,7 +68,7 @@ Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const st
   Reading<std::string> paths;
   for (const char* root : {"/lib/modules/", "/usr/lib/modules/"}) {
     index.directory = root + kernel;
-    paths = files_.noted(extract(index.directory + "/modules.dep", rdma_paths(also)));
+    paths = files_.noted(extract(index.directory + "/modules.dep", rdma_paths(also, false)));
     if (!paths.absent()) break;
   }
   if (!paths) return paths.error();
@@ -72,7 +76,7 @@ Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const st
     index.paths.emplace(module_name_of(path), path);
 
   const auto built_in =
-      files_.noted(extract(index.directory + "/modules.builtin", rdma_paths(also)));
+      files_.noted(extract(index.directory + "/modules.builtin", rdma_paths(also, true)));
   if (built_in.failed()) return built_in.error();
   for (const std::string_view path : split_words(built_in.or_empty()))
     index.built_in.push_back(module_name_of(path));

@@ -64,7 +64,8 @@ std::string traffic_text(const Snapshot& snapshot, const Snapshot* earlier, cons
 
 std::string ports_table(const Report& report, const Snapshot* earlier, const Palette& palette) {
   const Snapshot& snapshot = report.snapshot;
-  if (!snapshot.devices) return why_missing(snapshot.devices.error(), "The list of devices") + "\n";
+  if (!snapshot.devices)
+    return printable(why_missing(snapshot.devices.error(), "The list of devices"), 1024) + "\n";
   std::vector<Row> rows(1);
   for (const char* title : {"PORT", "LAYER", "STATE", "RATE", "TX Gb/s", "RX Gb/s", "LID",
                             "FAR END", "IPOIB", "CARD", "FIRMWARE", "PCI"})

@@ -50,7 +50,7 @@ void judge_firmware_mixed(const Node& node, Verdict& verdict) {
   };
   std::map<std::string, Board> boards;
   for (const Device* device : node.devices) {
-    if (!device->board_id || !device->firmware_version) continue;
+    if (!device->board_id || !device->firmware_version.then(Version::parse)) continue;
     Board& board = boards[*device->board_id];
     if (!board.devices.empty()) verdict.applies();
     board.devices[*device->firmware_version].push_back(device->name);

@@ -59,6 +59,19 @@ void report_down(const Node& node, const IpoibInterface& interface, const std::s
        .comes_with_boot = true});
 }
 
+// One that was not read, or whose port was not, may be the very one that seems to be missing.
+bool can_count_interfaces(const Node& node) {
+  for (const CollectorRun& run : node.snapshot.collectors) {
+    if (run.name == "ipoib" && !run.success) return false;
+  }
+  for (const Device* device : node.devices) {
+    if (!device->ports && !node.found("device_unresponsive", device->name)) return false;
+  }
+  return !node.snapshot.devices.failed() &&
+         std::all_of(node.ports.begin(), node.ports.end(),
+                     [](const SeenPort& seen) { return static_cast<bool>(seen.port.state); });
+}
+
 // Whether there is a list of interfaces to judge.
 bool can_judge(const Node& node, bool expected, Verdict& verdict) {
   const auto& interfaces = node.snapshot.ipoib;
@@ -120,6 +133,8 @@ void judge_ipoib_down(const Node& node, Verdict& verdict) {
     report_down(node, *interface, "expect.ipoib", verdict);
   lacking -= static_cast<int>(switched_off.size());
   if (lacking <= 0) return;
+  if (!can_count_interfaces(node))
+    return verdict.blind("an interface, or the state of a port under one, cannot be read");
   const std::string have = count_of(wanted - lacking, "IPoIB interface");
   verdict.report(
       {.subject = "ipoib",

@@ -7,10 +7,10 @@
 #include <openssl/x509v3.h>
 #include <poll.h>
 
-#include <ctime>
 #include <memory>
 
 #include "host/host.h"
+#include "host/http_response.h"
 
 namespace ibmedic {
 namespace {
@@ -90,28 +90,6 @@ class Connection {
   SSL* session_ = nullptr;
 };
 
-Result<HttpsResponse> parse_response(const std::string& text) {
-  const auto head_end = text.find("\r\n\r\n");
-  const auto lines = split(std::string_view(text).substr(0, head_end), '\n');
-  const auto first = split_words(lines[0]);
-  if (head_end == std::string::npos || first.size() < 2 ||
-      parse_decimal(first[1]).value_or(1000) > 999)
-    return failure("the answer is no HTTP");
-  HttpsResponse response{.status = static_cast<int>(*parse_decimal(first[1])),
-                         .body = text.substr(head_end + 4)};
-  for (const std::string_view line : lines) {
-    const std::string name = to_lower(line.substr(0, line.find(':')));
-    const std::string value(trim(line.substr(line.find(':') + 1)));
-    if (name == "retry-after")
-      response.retry_after =
-          std::chrono::seconds(std::min<std::uint64_t>(parse_decimal(value).value_or(0), 3600));
-    if (std::tm parts{};
-        name == "date" && ::strptime(value.c_str(), "%a, %d %b %Y %H:%M:%S", &parts) != nullptr)
-      response.date = WallTime(std::chrono::seconds(::timegm(&parts)));
-  }
-  return response;
-}
-
 }  // namespace
 
 Result<HttpsResponse> https_request(const HttpsRequest& request) {
@@ -127,7 +105,7 @@ Result<HttpsResponse> https_request(const HttpsRequest& request) {
                         request.method, request.target, server, request.body.size(),
                         join(request.headers, "\r\n"), request.body));
       })
-      .then(parse_response);
+      .then(parse_http_response);
 }
 
 }  // namespace ibmedic

@@ -401,7 +401,7 @@ def test_ipoib_is_brought_up_with_its_mode_and_mtu(tools, node):
 def test_the_agents_rdma_switch_is_set_only_on_an_idle_node(tools, node):
     original = "# OS.EnableRDMA=y\r\nOS.EnableRDMA = yes\r\nLogs.Verbose=n"
     node.write(azure.AGENT_CONFIG, original.encode())
-    node.write("/proc/1/net/fib_trie", "")
+    node.write("/proc/1/net/fib_trie", "     |-- 127.0.0.1\n        /32 host LOCAL")
     node.add_process(4711, "train.py", "/dev/infiniband/uverbs0")
     tools.add("/usr/bin/systemctl", '[ "$2" != walinuxagent.service ]')
     tools.configure({"name": "enable-agent-rdma"}, expect={"ipoib": {"interfaces": 1}})
