@@ -9,7 +9,7 @@
 namespace ibmedic {
 namespace {
 
-constexpr std::string_view white_space = " \t\r\n\v\f";
+bool is_space(char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); }
 
 template <class Number, class... Base>
 Result<Number> parse_whole(std::string_view original, std::string_view digits, Base... base) {
@@ -46,9 +46,9 @@ std::string_view take_number(std::string_view& text) {
 }  // namespace
 
 std::string_view trim(std::string_view text) {
-  const auto first = text.find_first_not_of(white_space);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(white_space) - first + 1);
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text.empty() ? std::string_view() : text;
 }
 
 std::string to_lower(std::string_view text) {
@@ -82,7 +82,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 std::vector<std::string_view> split_words(std::string_view text) {
   std::vector<std::string_view> words;
   for (text = trim(text); !text.empty(); text = trim(text.substr(words.back().size()))) {
-    words.push_back(text.substr(0, text.find_first_of(white_space)));
+    words.emplace_back(text.begin(), std::find_if(text.begin(), text.end(), is_space));
   }
   return words;
 }

@@ -34,10 +34,11 @@ Result<std::string> gzip(std::string_view bytes) {
   static std::mutex in_use;
   if (state == nullptr) return failure("out of memory");
   const std::lock_guard lock(in_use);
-  std::string packed(libdeflate_gzip_compress_bound(state, bytes.size()), '\0');
-  packed.resize(
-      libdeflate_gzip_compress(state, bytes.data(), bytes.size(), packed.data(), packed.size()));
-  return packed;
+  // Left as it comes, since only a small part of it will be written.
+  const std::size_t room = libdeflate_gzip_compress_bound(state, bytes.size());
+  const auto packed = std::make_unique_for_overwrite<char[]>(room);
+  return std::string(packed.get(), libdeflate_gzip_compress(state, bytes.data(), bytes.size(),
+                                                            packed.get(), room));
 }
 
 bool is_compressed(std::string_view first_bytes) { return unpacker_for(first_bytes) != nullptr; }

@@ -59,12 +59,13 @@ Error unknown_name(std::string_view noun, std::string_view name, const Strings& 
 }
 
 Setting section(std::string key, Settings children, std::string noun) {
+  // Shared, or each level of sections would triple all that is under it.
+  const auto settings = std::make_shared<const Settings>(children);
   Setting whole{.key = std::move(key), .children = std::move(children)};
-  whole.read = [settings = whole.children, noun = std::move(noun)](const Yaml& node,
-                                                                   const std::string& path) {
-    return read_section(settings, noun, node, path);
+  whole.read = [settings, noun = std::move(noun)](const Yaml& node, const std::string& path) {
+    return read_section(*settings, noun, node, path);
   };
-  whole.write = [settings = whole.children] { return write_section(settings); };
+  whole.write = [settings] { return write_section(*settings); };
   return whole;
 }
 

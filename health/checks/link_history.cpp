@@ -73,6 +73,7 @@ ErrorTally tally_errors(const Node& node, const SeenPort& seen) {
   const bool needs_transport = seen.is_virtual() || seen.port.counters.or_empty().values.empty() ||
                                !seen.port.link_layer.is(infiniband_layer);
   for (const bool at_peer : {false, true}) {
+    if (at_peer && seen.record.peer.empty()) continue;
     if (const auto& rate = seen.port.rate; rate && rate->gbps > 0 && !node.is_network_direct)
       tally.add(symbol_errors, symbol_error_limit(node, *rate), at_peer);
     for (const ErrorRule& rule : error_rules()) {

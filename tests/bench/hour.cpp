@@ -121,8 +121,8 @@ int run(const Strings& arguments) {
   const double cpu_seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
   print(fmt::format(R"({{"cpu_seconds": {}, "port_infos": {}, "counter_mads": {}}})"
                     "\n{}",
-                    cpu_seconds, host->queries().port_info.load(),
-                    host->queries().counters.load(), text));
+                    cpu_seconds, host->queries().port_info.load(), host->queries().counters.load(),
+                    text));
   return 0;
 }
 
