@@ -58,11 +58,6 @@ if(EXISTS ${IBMEDIC_SOURCES}/civetweb)
   add_foreign(with_civetweb SOURCES civetweb/src/civetweb.c INCLUDES civetweb/include)
   target_compile_definitions(with_civetweb PRIVATE OPENSSL_API_3_0 NO_SSL_DL USE_IPV6 NO_CGI NO_FILES NDEBUG
                              USE_STACK_SIZE=1048576)
-  # Gives a request to the first idle thread and not to each in turn, so that one stack and one
-  # cache of malloc stay in use. It peeks at a flag without the lock, which TSan would report.
-  if(NOT IBMEDIC_SANITIZERS MATCHES thread)
-    target_compile_definitions(with_civetweb PRIVATE ALTERNATIVE_QUEUE)
-  endif()
   target_compile_options(with_civetweb PRIVATE -O2)
   target_link_libraries(with_civetweb PRIVATE with_openssl Threads::Threads)
 else()

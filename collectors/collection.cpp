@@ -1,5 +1,7 @@
 #include "collectors/collection.h"
 
+#include "host/windows_facts.h"
+
 namespace ibmedic {
 namespace {
 
@@ -31,8 +33,11 @@ void store(Reader& reader, const Workers::Runs& runs, Snapshot& snapshot, Tally&
 }  // namespace
 
 Collection::Collection(std::shared_ptr<Host> host, std::shared_ptr<const RdmaAccess> rdma)
-    : host_(std::move(host)), rdma_(std::move(rdma)) {
-  for (const Collector& collector : all_collectors()) readers_.push_back(collector.make(host_));
+    : host_(std::move(host)), rdma_(std::move(rdma)), is_windows_(windows::runs_on(*host_)) {
+  for (const Collector& collector : all_collectors()) {
+    const Collector::Maker make = is_windows_ ? collector.on_windows : collector.on_linux;
+    readers_.push_back(make != nullptr ? make(host_) : nullptr);
+  }
 }
 
 Snapshot Collection::collect(std::shared_ptr<const CollectorSettings> settings, Deadline deadline,
@@ -42,7 +47,7 @@ Snapshot Collection::collect(std::shared_ptr<const CollectorSettings> settings, 
   Reader::Parts enabled;
   std::vector<std::string_view> names;
   for (std::size_t index = 0; index < readers_.size(); ++index) {
-    if (!round.settings->runs(all_collectors()[index].name)) continue;
+    if (!readers_[index] || !round.settings->runs(all_collectors()[index].name)) continue;
     enabled.push_back(readers_[index]);
     names.push_back(all_collectors()[index].name);
   }
@@ -50,6 +55,7 @@ Snapshot Collection::collect(std::shared_ptr<const CollectorSettings> settings, 
 
   Snapshot snapshot;
   snapshot.taken_at = round.now;
+  snapshot.is_windows = is_windows_;
   for (std::size_t index = 0; index < enabled.size(); ++index) {
     const Deadline started = std::max(began, runs.at(enabled[index].get()).started.value_or(began));
     Tally tally{{.name = names[index], .success = true}, started};

@@ -9,9 +9,12 @@
 namespace ibmedic {
 
 struct Collector {
+  using Maker = std::shared_ptr<Reader> (*)(const std::shared_ptr<Host>& host);
+
   std::string_view name;
   std::string_view reads;
-  std::shared_ptr<Reader> (*make)(const std::shared_ptr<Host>& host);
+  Maker on_linux;  // null where the system has no such thing
+  Maker on_windows;
 };
 
 // In the order in which they are stored: a collector may look at what those before it found.
@@ -32,7 +35,8 @@ class Collection {
  private:
   std::shared_ptr<Host> host_;
   std::shared_ptr<const RdmaAccess> rdma_;
-  Reader::Parts readers_;  // one for each of all_collectors()
+  bool is_windows_;
+  Reader::Parts readers_;  // one for each of all_collectors(), or null
   Workers workers_;
 };
 

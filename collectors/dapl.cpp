@@ -8,13 +8,15 @@
 namespace ibmedic {
 namespace {
 
-constexpr const char* is_utf16 = "it is UTF-16, which the library cannot read";
+// All that is kept of a file in UTF-16. No provider's line is this short.
+constexpr const char* utf16_mark = "\xff\xfe";
 
 // The provider's own lines, each where it stood. Comments and other records stay behind.
 Host::Extractor lines_of(const std::string& name, bool takes_crlf) {
   return [name, takes_crlf](OpenFile& file) {
     return file.read_all(mebibyte).then([&](const std::string& text) -> Result<std::string> {
-      if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) return invalid(is_utf16);
+      if (text.starts_with(utf16_mark) || text.starts_with("\xfe\xff"))
+        return std::string(utf16_mark);
       std::string kept;
       for (const std::string_view line : split(text, '\n')) {
         if (has_text(line, name) && !trim(line).starts_with('#')) kept += line;
@@ -40,8 +42,9 @@ class DaplReader : public SlowReader<DaplProvider> {
       const auto text = files().noted(
           files().host().extract(path, lines_of(settings.dapl_provider, is_windows_)));
       if (text.absent()) continue;
-      if (!text && !text.error().message.ends_with(is_utf16)) return text.error();
-      if (!text) return DaplProvider{path, 1, text.error().message};
+      if (!text) return text.error();
+      if (*text == utf16_mark)
+        return DaplProvider{path, 1, "it is UTF-16, which the library cannot read"};
       DaplProvider provider = find_dapl_provider(*text, settings.dapl_provider);
       provider.file = path;
       if (!provider.library.empty()) look_around(provider);

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/stored.h"
+#include "host/windows_facts.h"
 
 namespace ibmedic {
 namespace {
@@ -91,7 +92,8 @@ class RecordedHost : public Host {
       return Error{Cause::absent, verb == "ask" ? "" : subject + ": No such file or directory"};
     const auto& [text, cause] = found->second;
     if (cause.empty()) return unescaped(text);
-    while (cause == pending) std::this_thread::sleep_for(24h);
+    // The platform is asked for before any deadline runs.
+    while (cause == pending && subject != windows::platform_topic) std::this_thread::sleep_for(24h);
     for (const Cause known : {Cause::absent, Cause::denied, Cause::invalid, Cause::timed_out}) {
       if (name_of(known) == cause) return Error{known, unescaped(text)};
     }

@@ -14,7 +14,6 @@ class SystemReader : public Reader {
   }
 
   bool store(Snapshot& snapshot) override {
-    snapshot.is_windows = true;
     if (!system_) {
       store_stuck(snapshot, system_.error(), {});
       return false;

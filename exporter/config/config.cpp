@@ -1,4 +1,3 @@
-#include "base/path.h"
 #include "exporter/config/sections.h"
 
 namespace ibmedic {
@@ -122,14 +121,6 @@ void list_keys(const Settings& settings, const std::string& prefix, std::vector<
 }
 
 }  // namespace
-
-Codec<std::string> absolute_file_anywhere() {
-  Codec<std::string> codec = absolute_file();
-  codec.read = [parse = codec.read](const Yaml& node, const std::string& path) {
-    return starts_with_drive(node.text) ? with_slashes(node.text) : parse(node, path);
-  };
-  return codec;
-}
 
 Result<Config> parse_config(std::string_view bytes, const std::string& file) {
   Config config;

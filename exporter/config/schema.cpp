@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/path.h"
+
 namespace ibmedic {
 namespace {
 
@@ -122,6 +124,14 @@ Codec<std::string> absolute_file() {
     return invalid(quote(text) + " is not an absolute path");
   };
   return scalar<std::string>("a path", parse, text_unless_empty);
+}
+
+Codec<std::string> absolute_file_anywhere() {
+  Codec<std::string> codec = absolute_file();
+  codec.read = [parse = codec.read](const Yaml& node, const std::string& path) {
+    return starts_with_drive(node.text) ? with_slashes(node.text) : parse(node, path);
+  };
+  return codec;
 }
 
 Codec<std::string> plain_name() {

@@ -143,6 +143,8 @@ Codec<double> positive_number();
 Codec<Duration> duration(Duration least = 0ms);
 Codec<std::string> plain_text();
 Codec<std::string> absolute_file();
+// As either system writes one, since a capture brings its config to the other.
+Codec<std::string> absolute_file_anywhere();
 // Letters, digits, "_", "-" and ".": safe in a path and in a label.
 Codec<std::string> plain_name();
 Codec<std::string> one_of(const std::string& noun, const Strings& names);

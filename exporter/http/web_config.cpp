@@ -121,7 +121,7 @@ Result<WebConfig> load_web_config(const std::string& file) {
   if (!bytes) return bytes.error();
   auto config =
       parse_yaml(*bytes).then([&](const Yaml& document) { return Loader(file).read(document); });
-  return config ? config : invalid(file + ":" + config.error().message);
+  return config ? config : invalid(file + ":" + printable(config.error().message, 1024));
 }
 
 }  // namespace ibmedic

@@ -2,14 +2,7 @@
 
 namespace ibmedic {
 
-void add_services_metrics(const Snapshot& snapshot, Exposition& out);
-void add_windows_card_metrics(const Snapshot& snapshot, Exposition& out);
-void add_performance_counter_metrics(const Snapshot& snapshot, Exposition& out);
-
 void add_azure_metrics(const Snapshot& snapshot, Exposition& out) {
-  add_services_metrics(snapshot, out);
-  add_windows_card_metrics(snapshot, out);
-  add_performance_counter_metrics(snapshot, out);
   auto agent = out.gauge("ib_agent_info", {"version"}, "The version of Azure's Linux agent.");
   auto rdma =
       out.gauge("ib_agent_rdma_enabled", {}, "1 if waagent.conf has the agent set RDMA up.");

@@ -106,8 +106,9 @@ void add_counter_metrics(const Snapshot& snapshot, Exposition& out) {
                             "How long the kernel caches hw_counters (hw_counters/lifespan).");
   auto left_out = out.gauge("ibmedic_counters_over_limit", {"device"},
                             "Counter files left unread because their directory has over 1024.");
-  auto source = out.gauge("ib_port_source_info", {"device", "port", "source"},
-                          "Where the port's traffic and error counters come from: sysfs or mad.");
+  auto source =
+      out.gauge("ib_port_source_info", {"device", "port", "source"},
+                "Where the port's traffic and error counters come from: sysfs, mad or pdh.");
   OpenFamilies plain(out, "ib_port_pma_", "counters", is_standard);
   OpenFamilies extended(out, "ib_port_ext_", "counters_ext", is_standard_twin);
   OpenFamilies hardware(out, "ib_port_hw_", "hw_counters", is_lifespan);

@@ -20,6 +20,9 @@ constexpr Source sources[] = {
     {"mad", add_fabric_metrics},
     {"verbs", add_verbs_metrics},
     {"rdma_netlink", add_resource_metrics},
+    {"infiniband", add_performance_counter_metrics},
+    {"pci", add_windows_card_metrics},
+    {"services", add_services_metrics},
 };
 
 }  // namespace

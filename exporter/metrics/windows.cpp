@@ -27,7 +27,7 @@ constexpr ActivityCounter activity_counters[] = {
 
 void add_performance_counter_metrics(const Snapshot& snapshot, Exposition& out) {
   const PerformanceCounters& counters = snapshot.performance_counters.or_empty();
-  auto present = out.gauge("ib_counter_set_present", {"set"},
+  auto present = out.gauge("ib_pdh_set_present", {"set"},
                            "On Windows, 1 if the set of performance counters is there.");
   for (const auto& [set, is_there] : counters.sets) present.add({set}, is_there ? 1 : 0);
   for (const auto& [counter, metric] : activity_counters) {

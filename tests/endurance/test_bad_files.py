@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import STATUSES, Metrics, Program
+from harness import STATUSES, Metrics, Program, eventually, is_alive
 from hosts import azure, catalog
 from mirror import HANG, mounted
 from repairs import AT_ONCE, runs
@@ -157,10 +157,13 @@ class Bench:
         def run(command):
             return program.run(*command, timeout, code=None, encoding="utf-8")
 
-        commands = [["metrics"], ["check", "--format=json"], ["heal"]]
-        with self.spoilt(file, fault), ThreadPoolExecutor(3 if fault == "hanging" else 1) as pool:
-            scraped, checked, healed = pool.map(run, commands)
-        assert scraped.returncode == 0 and healed.returncode in (0, 1, 2), (file, fault)
+        commands = [["metrics"], ["check", "--format=json"]]
+        with self.spoilt(file, fault), ThreadPoolExecutor(2 if fault == "hanging" else 1) as pool:
+            healer = program.start(program.command("heal", timeout))
+            scraped, checked = pool.map(run, commands)
+            # It has ended, but the kernel gives its exit code only once no read of it hangs.
+            eventually(lambda: not is_alive(healer.process.pid), 120)
+        assert scraped.returncode == 0 and healer.process.wait(30) in (0, 1, 2), (file, fault)
         verdict = json.loads(checked.stdout)
         assert checked.returncode == STATUSES.index(verdict["status"]), file
 

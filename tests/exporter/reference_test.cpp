@@ -140,9 +140,11 @@ TEST_CASE("The remedies page is current, and each shipped remedy has its hook") 
       CHECK(contains(check_ids(), check));
       checks.push_back(code(check));
     }
-    CHECK((file_stamp(SOURCE_DIRECTORY "/healing/hooks/" + std::string(remedy.name)) == 0) == (remedy.runs == ShippedRemedy::Runs::on_windows));
+    CHECK((file_stamp(SOURCE_DIRECTORY "/healing/hooks/" + std::string(remedy.name)) == 0) ==
+          (remedy.runs == ShippedRemedy::Runs::on_windows));
     remedies += row({code(remedy.name), code(remedy.arguments), join(checks, ", "),
-                     remedy.disruptive ? "yes" : "no", systems[static_cast<int>(remedy.runs)], std::string(remedy.does)});
+                     remedy.disruptive ? "yes" : "no", systems[static_cast<int>(remedy.runs)],
+                     std::string(remedy.does)});
   }
   check_tables("docs/remedies.md", {{"remedies", remedies}});
 }

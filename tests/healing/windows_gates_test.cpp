@@ -13,12 +13,18 @@ struct WindowsNode {
   windows::Devices devices{{{.interface_guid = "{card}"}}};
   windows::Adapters adapters{
       {{.guid = "{CARD}", .name = "IB", .status = 1, .addresses = {"169.254.7.1/16"}},
-       {.guid = "{LAN}", .name = "LAN", .status = 1, .has_gateway = true, .addresses = {"10.0.0.4/24"}}}};
+       {.guid = "{LAN}",
+        .name = "LAN",
+        .status = 1,
+        .has_gateway = true,
+        .addresses = {"10.0.0.4/24"}}}};
   windows::CounterSets counters{{{"RDMA Activity", {{{"IB", {{"RDMA Active Connections", 0}}}}}}}};
-  windows::Protocols protocols{{{"id", "ND", R"(C:\Windows\mlx5nd.dll)", 0x8e, 0x14, 0x20000, 2, ~0U}}};
+  windows::Protocols protocols{
+      {{"id", "ND", R"(C:\Windows\mlx5nd.dll)", 0x8e, 0x14, 0x20000, 2, ~0U}}};
   windows::Processes processes{{{4, "System"}, {700, "svchost.exe", {"ntdll.dll"}}}};
   windows::Connections connections;
-  Snapshot snapshot{.devices = std::vector<Device>{{.ports = std::vector<Port>{{.state = PortState::active}}}}};
+  Snapshot snapshot{
+      .devices = std::vector<Device>{{.ports = std::vector<Port>{{.state = PortState::active}}}}};
   HealingSettings settings;
 
   // Why the gate is closed; empty if it is open.
@@ -26,11 +32,14 @@ struct WindowsNode {
     auto recording = std::make_shared<Recording>();
     recording->answers["ask platform"].text = "windows";
     const auto answer = [&]<class Fact>(const Fact& fact) {
-      recording->answers[std::string("ask ") + Fact::topic].text = *windows::to_answer(Result(fact));
+      recording->answers[std::string("ask ") + Fact::topic].text =
+          *windows::to_answer(Result(fact));
     };
-    answer(devices), answer(adapters), answer(counters), answer(protocols), answer(processes), answer(connections);
+    answer(devices), answer(adapters), answer(counters), answer(protocols), answer(processes),
+        answer(connections);
     const auto host = open_recorded_host(recording);
-    const auto closed = gate({*host, settings, {}, snapshot, {}, "", "", "", read_processes(*host)});
+    const auto closed =
+        gate({*host, settings, {}, snapshot, {}, "", "", "", read_processes(*host)});
     return closed ? *closed : "cannot tell: " + closed.error().message;
   }
 };
@@ -38,8 +47,9 @@ struct WindowsNode {
 }  // namespace
 
 TEST_CASE("An idle Windows node has every gate open") {
-  for (auto* gate : {windows_gate::busy, windows_gate::virtual_functions, windows_gate::default_route,
-                     windows_gate::network_mount, idle_gate::subnet_manager, idle_gate::storage})
+  for (auto* gate :
+       {windows_gate::busy, windows_gate::virtual_functions, windows_gate::default_route,
+        windows_gate::network_mount, idle_gate::subnet_manager, idle_gate::storage})
     CHECK(WindowsNode().look(gate).empty());
 }
 

@@ -523,4 +523,5 @@ def test_a_card_that_the_driver_gave_up_is_one_finding(ibmedic, big_node):
 def test_every_check_has_a_case(ibmedic):
     config = ibmedic.run("config").stdout
     checks = set(re.findall(r"^  (\w+):\n    enabled:", config, re.MULTILINE))
-    assert checks == {case.check for case in CASES} | {"kernel_fault"}
+    in_test_windows = {"nd_provider", "opensm_stopped"}
+    assert checks == {case.check for case in CASES} | {"kernel_fault"} | in_test_windows

@@ -84,7 +84,7 @@ def test_an_azure_vm_has_the_metrics_of_a_linux_node(replay, vm):
     assert metrics.labels("ib_card_driver_info", pci_address="0000:01:00.0")["line"] == "WinOF-2"
     assert (metrics("ib_rdma_connections"), metrics("ib_rdma_receive_bytes_total")) == (2, 99)
     assert (metrics("ib_nd_providers"), metrics("ib_nd_provider_library_present")) == (1, 1)
-    assert metrics("ib_counter_set_present", set="IB Adapter Traffic Counters") == 0
+    assert metrics("ib_pdh_set_present", set="IB Adapter Traffic Counters") == 0
     assert replay.verdict(vm)["checks"]["no_subnet_manager"] == "unknown"
 
 
@@ -110,7 +110,7 @@ def test_counters_that_fail_or_hang_cost_no_port_its_state(replay, vm, answer):
     metrics = replay.metrics(vm)
     assert metrics("ib_port_state_id", device="mlx5_0") == 4
     assert metrics("ibmedic_scrape_collector_success", collector="infiniband") == 0
-    assert not metrics.find("ib_port_receive_bytes_total") + metrics.find("ib_counter_set_present")
+    assert not metrics.find("ib_port_receive_bytes_total") + metrics.find("ib_pdh_set_present")
 
 
 @pytest.mark.parametrize("topic", ["devices", "adapters"])

@@ -105,7 +105,7 @@ def test_the_service_installs_starts_is_scraped_and_stops(ibmedic, wine):
     )
 
     def stored():
-        status, _, body = fetch(f"http://{prometheus}/api/v1/query?query=ib_counter_set_present")
+        status, _, body = fetch(f"http://{prometheus}/api/v1/query?query=ib_pdh_set_present")
         return status == 200 and json.loads(body)["data"]["result"]
 
     assert {row["value"][1] for row in eventually(stored, 90)} == {"0"}
@@ -131,7 +131,7 @@ def test_a_service_with_a_broken_config_does_not_start(wine):
 def test_wines_own_calls_answer_and_absent_sets_are_absent(wine):
     metrics = wine.metrics()
     assert set(metrics.each("ibmedic_scrape_collector_success", "collector").values()) == {1}
-    assert metrics("ib_counter_set_present", set="RDMA Activity") == 0
+    assert metrics("ib_pdh_set_present", set="RDMA Activity") == 0
     assert (metrics("ib_devices"), metrics("ib_nd_providers")) == (0, 0)
     assert not metrics.find("ib_rdma_connections")
     assert any(each["protocol"] == 6 for each in answer_to(wine, "protocols")["all"])

@@ -42,7 +42,9 @@ std::vector<Row> rows() {
   return all;
 }
 
-std::wstring in_german(const std::wstring& name) { return L"Z\u00e4hler " + std::wstring(name.rbegin(), name.rend()); }
+std::wstring in_german(const std::wstring& name) {
+  return L"Z\u00e4hler " + std::wstring(name.rbegin(), name.rend());
+}
 
 DWORD give(const std::wstring& text, wchar_t* buffer, DWORD* size) {
   if (text.size() >= *size) return more_data;
@@ -66,13 +68,15 @@ DWORD PdhCloseQuery(std::list<std::wstring>* query) {
 
 DWORD PdhCollectQueryData(void* /*query*/) { return 0; }
 
-DWORD PdhLookupPerfNameByIndexW(const wchar_t* /*machine*/, DWORD index, wchar_t* name, DWORD* size) {
+DWORD PdhLookupPerfNameByIndexW(const wchar_t* /*machine*/, DWORD index, wchar_t* name,
+                                DWORD* size) {
   wchar_t table[8192]{};
   DWORD bytes = sizeof table;
   ::RegGetValueW(HKEY_LOCAL_MACHINE, LR"(SOFTWARE\Microsoft\Windows NT\CurrentVersion\Perflib\009)",
                  L"Counter", RRF_RT_ANY, nullptr, table, &bytes);
   for (const wchar_t* each = table; *each != L'\0'; each += std::wcslen(each) + 1) {
-    if (each == std::to_wstring(index)) return give(in_german(each + std::wcslen(each) + 1), name, size);
+    if (each == std::to_wstring(index))
+      return give(in_german(each + std::wcslen(each) + 1), name, size);
   }
   return no_counter;
 }
@@ -83,12 +87,14 @@ DWORD PdhEnumObjectItemsW(const wchar_t* /*source*/, const wchar_t* /*machine*/,
   std::set<std::wstring> names;
   std::wstring list;
   for (const Row& row : rows()) {
-    if (in_german(row.set) == set && names.insert(row.counter).second) list += in_german(row.counter) + L'\0';
+    if (in_german(row.set) == set && names.insert(row.counter).second)
+      list += in_german(row.counter) + L'\0';
   }
   return list.empty() ? no_object : give(list, counters, size);
 }
 
-DWORD PdhAddEnglishCounterW(std::list<std::wstring>* query, const wchar_t* path, DWORD_PTR /*data*/, void** counter) {
+DWORD PdhAddEnglishCounterW(std::list<std::wstring>* query, const wchar_t* path, DWORD_PTR /*data*/,
+                            void** counter) {
   for (const Row& row : rows()) {
     if (row.path() != path) continue;
     *counter = &query->emplace_back(path);

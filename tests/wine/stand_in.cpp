@@ -17,7 +17,8 @@ void report(DWORD state) {
 }
 
 void WINAPI serve(DWORD /*count*/, char** names) {
-  handle = ::RegisterServiceCtrlHandlerA(names[0], [](DWORD /*control*/) { report(SERVICE_STOPPED); });
+  handle =
+      ::RegisterServiceCtrlHandlerA(names[0], [](DWORD /*control*/) { report(SERVICE_STOPPED); });
   report(SERVICE_RUNNING);
 }
 

@@ -28,7 +28,8 @@ TEST_CASE("Any argument reaches a program as it was") {
     std::string argument;
     for (auto size = dice.below(7); size > 0; --size) argument += "a \\\"\t"[dice.below(5)];
     int count = 0;
-    wchar_t** words = ::CommandLineToArgvW(command_line_of({"C:/a b/c.exe", argument, "é"}).c_str(), &count);
+    wchar_t** words =
+        ::CommandLineToArgvW(command_line_of({"C:/a b/c.exe", argument, "é"}).c_str(), &count);
     REQUIRE(count == 3);
     REQUIRE(narrow(words[1]) + narrow(words[2]) == argument + "é");
     ::LocalFree(words);
