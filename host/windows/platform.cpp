@@ -6,14 +6,26 @@
 
 // clang-format off
 #include <shellapi.h>
+#include <shlobj.h>
 #include <userenv.h>
 // clang-format on
 
 namespace ibmedic {
 
+namespace {
+
+// Not from the environment, which a service and a console need not share.
+std::string program_data() {
+  wchar_t path[MAX_PATH]{};
+  const HRESULT found =
+      ::SHGetFolderPathW(nullptr, CSIDL_COMMON_APPDATA, nullptr, SHGFP_TYPE_CURRENT, path);
+  return found == S_OK ? with_slashes(narrow(path)) : "C:/ProgramData";
+}
+
+}  // namespace
+
 const Platform& own_platform() {
-  static const std::string folder =
-      with_slashes(environment_variable("ProgramData").value_or("C:/ProgramData")) + "/ibmedic";
+  static const std::string folder = program_data() + "/ibmedic";
   static const Platform platform{.is_windows = true,
                                  .config_file = folder + "/config.yaml",
                                  .state_directory = folder + "/state"};

@@ -1,10 +1,13 @@
 #include "exporter/config/config.h"
 
 #include "exporter/http/routes.h"
+#include "host/platform.h"
 #include "support/test.h"
 
 namespace ibmedic {
 namespace {
+
+const std::string drive = own_platform().is_windows ? "C:" : "";
 
 const std::string example = R"(# A comment.
 expect:
@@ -20,7 +23,7 @@ healing:
   remedies:
     - name: reinstall
       checks: [driver_drift]
-      command: [/opt/install, "", 1.10, "a: b"]
+      command: [)" + drive + R"(/opt/install, "", 1.10, "a: b"]
 )";
 
 std::string refusal(const std::string& text) { return error_of(parse_config(text, "c.yaml")); }
@@ -34,7 +37,8 @@ TEST_CASE("A config keeps every scalar as it was written") {
   CHECK(config->health.expect.driver.version->text() == "24.10");
   CHECK(config->healing.mode == HealingMode::off);
   CHECK(config->healing.hold == 90min);
-  CHECK(config->healing.remedies.at(0).command == Strings{"/opt/install", "", "1.10", "a: b"});
+  CHECK(config->healing.remedies.at(0).command ==
+        Strings{drive + "/opt/install", "", "1.10", "a: b"});
   CHECK(printed(printed(example)) == printed(example));
 }
 
@@ -51,7 +55,7 @@ TEST_CASE("A config reads the same with a BOM, CRLF, UTF-16 or document markers"
 }
 
 TEST_CASE("A wrong config is refused with file, line, cause and the nearest name") {
-  const std::pair<const char*, const char*> cases[] = {
+  const std::pair<std::string, const char*> cases[] = {
       {"expect:\n  drivr: {}", R"(c.yaml:2: expect: unknown key "drivr"; did you mean "driver"?)"},
       {"\nchecks:\n  driver_drfit:\n    enabled: false",
        R"(c.yaml:3: checks: unknown check "driver_drfit"; did you mean "driver_drift"?)"},
@@ -75,7 +79,8 @@ TEST_CASE("A wrong config is refused with file, line, cause and the nearest name
        "c.yaml:3: healing.remedies[0].command: the program needs its absolute path"},
       {"healing:\n  remedies:\n  - {name: a, checks: [driver_drift]}",
        "c.yaml:3: healing.remedies[0]: a remedy needs a command"},
-      {"healing:\n  remedies:\n  - &a {name: a, checks: [driver_drift], command: [/a]}\n  - *a",
+      {"healing:\n  remedies:\n  - &a {name: a, checks: [driver_drift], command: [" + drive +
+           "/a]}\n  - *a",
        "duplicate remedy name"},
       {"- a", "c.yaml:1: expected a map of keys, found a list"},
       {"expect: {}\n---\nhealing: {}", "c.yaml:3: a second document"},

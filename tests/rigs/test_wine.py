@@ -41,6 +41,7 @@ def answer_to(wine, topic):
 @pytest.fixture(scope="module")
 def loopback(prefix):
     """The adapter that plays the card's: Wine always has it, and it is up."""
+    prefix.reset()
     adapters = answer_to(prefix, "adapters")["all"]
     return next(each["guid"] for each in adapters if "127.0.0.1/8" in each["addresses"])
 

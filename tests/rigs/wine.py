@@ -76,7 +76,8 @@ class Wine(Tree):
         self.install("ibmedic.exe", PROGRAM[2:])
 
     def server(self, flag):
-        subprocess.run([tool("wineserver"), flag], env=self.environment, timeout=300)
+        quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)  # it would keep a pipe open
+        subprocess.run([tool("wineserver"), flag], env=self.environment, timeout=300, **quiet)
 
     def install(self, built, name):
         self.path(name).parent.mkdir(parents=True, exist_ok=True)
@@ -141,15 +142,8 @@ class Wine(Tree):
         """Puts the stand-in for PDH beside the program. A row is set, counter, instance, value."""
         self.install("pdh.dll", "/Program Files/ibmedic/pdh.dll")
         self.write("/counters.txt", "\n".join("\t".join(map(str, row)) for row in rows))
-        names = dict.fromkeys(name for row in rows for name in row[:2])
-        table = "".join(f"{9000 + 2 * at}\0{name}\0" for at, name in enumerate(names)) + "\0"
-        key = "HKEY_LOCAL_MACHINE\\Software\\Microsoft\\Windows NT\\CurrentVersion\\Perflib\\009"
-        self.register([(key, ['"Counter"=' + registry_bytes(7, table.encode("utf-16-le"))])])
 
     def reset(self):
         for name in (DATA, "/Packages", "/work", "/Program Files/ibmedic/pdh.dll"):
             self.remove(name)
-        perflib = (
-            "HKEY_LOCAL_MACHINE\\Software\\Microsoft\\Windows NT\\CurrentVersion\\Perflib\\009"
-        )
-        self.register([(f"-{CARD}", []), (perflib, ['"Counter"=-'])])
+        self.register([(f"-{CARD}", [])])

@@ -3,6 +3,7 @@
 
 #include <windows.h>
 
+#include <algorithm>
 #include <fstream>
 #include <list>
 #include <set>
@@ -46,6 +47,45 @@ std::wstring in_german(const std::wstring& name) {
   return L"Z\u00e4hler " + std::wstring(name.rbegin(), name.rend());
 }
 
+// Each set, followed by its counters. A name's index is its place here.
+std::vector<std::wstring> english_names() {
+  std::vector<std::wstring> names;
+  for (const Row& row : rows()) {
+    for (const std::wstring& name : {row.set, row.counter}) {
+      if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+    }
+  }
+  return names;
+}
+
+LSTATUS WINAPI get_registry_value(HKEY root, const wchar_t* key, const wchar_t* name, DWORD flags,
+                                  DWORD* type, void* data, DWORD* size) {
+  if (key == nullptr || !std::wstring(key).ends_with(L"Perflib\\009"))
+    return ::RegGetValueW(root, key, name, flags, type, data, size);
+  std::wstring table;
+  int index = 0;
+  for (const std::wstring& each : english_names())
+    table += std::to_wstring(index++) + L'\0' + each + L'\0';
+  if (table.size() * sizeof(wchar_t) > *size) return ERROR_MORE_DATA;
+  *size = table.copy(static_cast<wchar_t*>(data), table.size()) * sizeof(wchar_t);
+  return ERROR_SUCCESS;
+}
+
+// Wine's table of English names cannot be written, so the program's import is pointed here.
+void stand_in_for_the_table() {
+  auto* program = reinterpret_cast<char*>(::GetModuleHandleW(nullptr));
+  const auto* headers = reinterpret_cast<IMAGE_NT_HEADERS*>(
+      program + reinterpret_cast<IMAGE_DOS_HEADER*>(program)->e_lfanew);
+  const auto& [start, size] = headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IAT];
+  auto* imports = reinterpret_cast<void**>(program + start);
+  DWORD before = 0;
+  ::VirtualProtect(imports, size, PAGE_READWRITE, &before);
+  std::replace(
+      imports, imports + size / sizeof(void*),
+      reinterpret_cast<void*>(::GetProcAddress(::GetModuleHandleW(L"advapi32"), "RegGetValueW")),
+      reinterpret_cast<void*>(&get_registry_value));
+}
+
 DWORD give(const std::wstring& text, wchar_t* buffer, DWORD* size) {
   if (text.size() >= *size) return more_data;
   buffer[text.copy(buffer, text.size())] = L'\0';
@@ -55,6 +95,11 @@ DWORD give(const std::wstring& text, wchar_t* buffer, DWORD* size) {
 }  // namespace
 
 extern "C" {
+
+BOOL WINAPI DllMain(HINSTANCE /*library*/, DWORD reason, void* /*reserved*/) {
+  if (reason == DLL_PROCESS_ATTACH) stand_in_for_the_table();
+  return TRUE;
+}
 
 DWORD PdhOpenQueryW(const wchar_t* /*source*/, DWORD_PTR /*data*/, void** query) {
   *query = new std::list<std::wstring>;
@@ -70,15 +115,8 @@ DWORD PdhCollectQueryData(void* /*query*/) { return 0; }
 
 DWORD PdhLookupPerfNameByIndexW(const wchar_t* /*machine*/, DWORD index, wchar_t* name,
                                 DWORD* size) {
-  wchar_t table[8192]{};
-  DWORD bytes = sizeof table;
-  ::RegGetValueW(HKEY_LOCAL_MACHINE, LR"(SOFTWARE\Microsoft\Windows NT\CurrentVersion\Perflib\009)",
-                 L"Counter", RRF_RT_ANY, nullptr, table, &bytes);
-  for (const wchar_t* each = table; *each != L'\0'; each += std::wcslen(each) + 1) {
-    if (each == std::to_wstring(index))
-      return give(in_german(each + std::wcslen(each) + 1), name, size);
-  }
-  return no_counter;
+  const auto names = english_names();
+  return index < names.size() ? give(in_german(names[index]), name, size) : no_counter;
 }
 
 DWORD PdhEnumObjectItemsW(const wchar_t* /*source*/, const wchar_t* /*machine*/, const wchar_t* set,
