@@ -11,7 +11,8 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -D_FORTIFY_SOURCE=2")
+# Code is most of what stays resident, and a scrape waits on the kernel and on cache misses.
+set(CMAKE_CXX_FLAGS_RELEASE "-Os -D_FORTIFY_SOURCE=2")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1 -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
@@ -23,6 +24,11 @@ if(WIN32)
 else()
   set(other_platform windows)
   add_link_options(-Wl,--as-needed,-z,relro,-z,now)
+  # A fifth less code, for half a minute of each link. Set it OFF to edit and test faster.
+  if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
+    include(CheckIPOSupported)
+    check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
+  endif()
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises these inside std::string and std::variant, on code that is right.

@@ -92,7 +92,6 @@ class InterfaceReader : public Reader {
   }
 
   void read_settings() {
-    interface_.carrier_losses = files().parse(subject() + "/carrier_down_count", parse_decimal);
     interface_.administratively_up = files().parse(subject() + "/flags", parse_up_flag);
     interface_.mtu = files().parse(subject() + "/mtu", parse_small_decimal);
     interface_.mode = files().parse(subject() + "/mode", parse_mode);

@@ -48,7 +48,6 @@ struct IpoibInterface {
   Reading<std::string> operational_state;
   Reading<bool> administratively_up;
   Reading<std::uint64_t> carrier_changes;
-  Reading<std::uint64_t> carrier_losses;
   Reading<std::string> mode;
   Reading<unsigned> mtu;
   Reading<unsigned> pkey;

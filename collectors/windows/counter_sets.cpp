@@ -100,12 +100,6 @@ const Counts* instance_in(const windows::CounterSets& sets, std::string_view set
   return nullptr;
 }
 
-std::optional<std::uint64_t> value_in(const Counts* instance, std::string_view counter) {
-  const Counts values = by_loose_name(instance);
-  const auto found = values.find(loose_name(counter));
-  return found == values.end() ? std::nullopt : std::optional(found->second);
-}
-
 void take_counters(const windows::CounterSets& sets, const std::string& description, Port& port) {
   port.counter_source = CounterSource::pdh;
   // WinOF adds its errors up in 64 bits, so they never stop.

@@ -18,7 +18,6 @@ std::span<const CounterMapping> counter_mappings();
 // For the adapter with that description. Null where the set or its instance is not there.
 const Counts* instance_in(const windows::CounterSets& sets, std::string_view set,
                           const std::string& description);
-std::optional<std::uint64_t> value_in(const Counts* instance, std::string_view counter);
 
 void take_counters(const windows::CounterSets& sets, const std::string& description, Port& port);
 PerformanceCounters overview_of(const windows::CounterSets& sets);

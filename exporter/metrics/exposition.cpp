@@ -31,9 +31,10 @@ std::string_view unpack_next(std::string_view& packed) {
 
 // As prometheus-cpp writes it, with 16 digits at most.
 void append_number(double value, std::string& text) {
-  if (value >= 0 && value < 1e16 && value == std::floor(value)) {
+  const auto whole = static_cast<std::int64_t>(value >= 0 && value < 1e16 ? value : 0);
+  if (static_cast<double>(whole) == value) {
     char digits[16];
-    text.append(digits, std::to_chars(digits, std::end(digits), std::llround(value)).ptr);
+    text.append(digits, std::to_chars(digits, std::end(digits), whole).ptr);
   } else if (std::isinf(value)) {
     text += value < 0 ? "-Inf" : "+Inf";
   } else {

@@ -1,0 +1,288 @@
+// How the history takes a snapshot in.
+#include <fmt/core.h>
+
+#include <set>
+
+#include "health/history.h"
+#include "model/counters.h"
+
+namespace ibmedic {
+namespace {
+
+// Two processes can store what they saw in the other order than they saw it.
+constexpr Duration longest_overtaking = 2min;
+
+void forget_boot(History& history) {
+  for (auto& [identity, port] : history.ports) {
+    port.up_since_boot = false;
+    port.up.reset();
+    port.gone_since.reset();
+    port.registration = 0;
+    port.tracks.clear();
+  }
+  history.cards.clear();
+  for (auto& [key, mark] : history.marks) mark = {.before_this_boot = true};
+}
+
+std::optional<std::uint64_t> carrier_changes_of(const Snapshot& snapshot, const Device& device,
+                                                const Port& port) {
+  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
+    if (interface.device == device.name && interface.port == port.number && !interface.parent &&
+        interface.carrier_changes)
+      return *interface.carrier_changes;
+  }
+  return std::nullopt;
+}
+
+class Advance {
+ public:
+  Advance(History& history, const Snapshot& snapshot, const HealthSettings& settings)
+      : history_(history),
+        snapshot_(snapshot),
+        settings_(settings),
+        now_(snapshot.taken_at.steady) {}
+
+  bool run() {
+    for (const Device& device : snapshot_.devices.or_empty()) {
+      present_.insert(identity_of(device));
+    }
+    for (const Device& device : snapshot_.devices.or_empty()) {
+      if (is_lent_to_guests(snapshot_, device)) continue;
+      for (const Port& port : device.ports.or_empty()) follow_port(device, port);
+    }
+    if (snapshot_.devices) note_the_gone();
+    for (const PciFunction& function : snapshot_.pci.or_empty()) follow_card(function);
+    if (snapshot_.extensions) follow_extensions();
+    return news_;
+  }
+
+ private:
+  template <class T>
+  void set(T& field, const T& value) {
+    news_ |= std::exchange(field, value) != value;
+  }
+
+  // A card that moved to another slot, or a VM that moved to another host, leaves no gap.
+  void forget_predecessor(const Device& device, unsigned number) {
+    auto chosen = history_.ports.end();
+    for (auto each = history_.ports.begin(); each != history_.ports.end(); ++each) {
+      const PortRecord& record = each->second;
+      if (present_.contains(record.card) || record.number != number) continue;
+      if (device.node_guid.is(record.node_guid)) {
+        chosen = each;
+        break;
+      }
+      if (record.board_id == device.board_id.or_empty()) chosen = each;
+    }
+    if (chosen != history_.ports.end()) history_.ports.erase(chosen);
+  }
+
+  PortRecord& record_for(const Device& device, unsigned number) {
+    const std::string identity = identity_of(device, number);
+    if (!history_.ports.contains(identity)) forget_predecessor(device, number);
+    PortRecord& record = history_.ports[identity];
+    if (device.node_guid && !record.node_guid.empty() && *device.node_guid != record.node_guid)
+      record = {};
+    set(record.device, device.name);
+    record.card = identity_of(device);
+    record.number = number;
+    if (device.node_guid) set(record.node_guid, *device.node_guid);
+    if (device.board_id) record.board_id = *device.board_id;
+    return record;
+  }
+
+  void follow_port(const Device& device, const Port& port) {
+    if (!port.state || !port.link_layer) return;
+    PortRecord& record = record_for(device, port.number);
+    // The driver takes the link down when it lets go of the card, and that is no flap.
+    const bool reloaded =
+        record.gone_since.has_value() || (record.registration != 0 && device.registration != 0 &&
+                                          record.registration != device.registration);
+    record.gone_since.reset();
+    record.registration = device.registration;
+
+    const bool up = is_link_up(port);
+    bool fell = record.up == true && !up;
+    if (fell && !reloaded) record.tracks[downs_by_state].add({now_, now_, 1});
+    set(record.up, std::optional(up));
+    // A port that has left the judged layers must not erase the evidence that it did.
+    const bool keeps_layer = settings_.expect.judges(*port.link_layer) || record.up_as.empty() ||
+                             !settings_.expect.judges(record.up_as);
+    if (up && keeps_layer) {
+      if (record.up_as != *port.link_layer) record.best_gbps = 0;
+      set(record.up_as, *port.link_layer);
+      record.up_since_boot = true;
+      if (port.rate) set(record.best_gbps, std::max(record.best_gbps, port.rate->gbps));
+    }
+    if (port.active()) set(record.retired, false);
+    if (record.best_gbps > record.accepted_gbps) record.accepted_gbps = 0;
+    if (!settings_.expect.judges(*port.link_layer)) return;
+
+    follow_source(record, port);
+    fell |= follow_downs(record, downs_by_counter, link_downed_of(port), reloaded ? 1 : 0);
+    fell |= follow_downs(record, carrier_changes, carrier_changes_of(snapshot_, device, port),
+                         reloaded ? 3 : 0);
+    follow_errors(record, port, fell || reloaded || !up);
+    follow_peer(record, fabric_view_of(snapshot_, device, port), fell || reloaded || !up);
+    forget_old(record);
+  }
+
+  // The step from one source's value to another's is no rise.
+  static void follow_source(PortRecord& record, const Port& port) {
+    if (!port.counters) return;
+    const std::string source =
+        fmt::format("{}{}", name_of(port.counter_source), port.wide_errors ? " wide" : "");
+    const std::string before = std::exchange(record.counter_source, source);
+    for (auto& [name, track] : record.tracks) {
+      if (!before.empty() && before != source && find_standard_counter(name) != nullptr)
+        track.last.reset();
+    }
+  }
+
+  bool follow_downs(PortRecord& record, const char* name, std::optional<std::uint64_t> value,
+                    std::uint64_t forgiven) {
+    if (!value) return false;
+    Track& track = record.tracks[name];
+    news_ |= track.last != value;
+    Track::Rise rise = track.follow(*value, now_);
+    const bool rose = rise.amount > 0;
+    rise.amount -= std::min(rise.amount, forgiven);
+    track.add(rise);
+    return rose;
+  }
+
+  // A link that goes down or comes up counts a burst of errors, which says nothing more.
+  void follow_errors(PortRecord& record, const Port& port, bool disturbed) {
+    const auto follow = [&](std::string_view name, bool is_transport) {
+      const auto value =
+          (is_transport ? port.hardware_counters : port.counters).or_empty().find(name);
+      if (!value) return;
+      Track& track = record.tracks[std::string(name)];
+      const Track::Rise rise = track.follow(*value, now_, is_transport);
+      if (!disturbed) track.add(rise);
+    };
+    follow(symbol_errors, false);
+    for (const ErrorRule& rule : error_rules()) follow(rule.counter, rule.is_transport);
+
+    if (record.accepted_saturated.empty() || !port.counters) return;
+    const Strings saturated = saturated_counters(port);
+    std::erase_if(record.accepted_saturated, [&](const std::string& name) {
+      return !contains(saturated, name) && port.counters->find(name);
+    });
+  }
+
+  void follow_peer(PortRecord& record, const FabricView* view, bool disturbed) {
+    const auto is_peers = [](const auto& entry) { return entry.first.starts_with(peer_prefix); };
+    for (auto& entry : record.tracks) {
+      if (disturbed && is_peers(entry)) entry.second.last.reset();
+    }
+    if (view == nullptr || !view->peer || !view->survey.peer_counters) return;
+    const std::string peer = fmt::format("{}/{}", view->peer->guid, view->peer->port);
+    if (std::exchange(record.peer, peer) != peer) std::erase_if(record.tracks, is_peers);
+
+    const Duration asked_at = view->survey.taken_at.steady;
+    const auto follow = [&](std::string_view name) {
+      const Counts& values = view->survey.peer_counters->values;
+      const auto value = values.find(std::string(name));
+      if (value == values.end()) return Track::Rise();
+      Track& track = record.tracks[peer_prefix + value->first];
+      if (asked_at <= track.last_at) return Track::Rise();
+      news_ |= !track.last;
+      const Track::Rise rise = track.follow(value->second, asked_at);
+      if (!disturbed) track.add(rise);
+      return rise;
+    };
+    disturbed |= follow(downs_by_counter).amount > 0;
+    follow(symbol_errors);
+    for (const ErrorRule& rule : error_rules()) follow(rule.counter);
+  }
+
+  void forget_old(PortRecord& record) const {
+    const Thresholds& limits = settings_.thresholds;
+    for (auto& [name, track] : record.tracks) {
+      const bool counts_downs =
+          name == downs_by_counter || name == downs_by_state || name == carrier_changes;
+      track.forget_before(now_ - (counts_downs ? limits.flap_window + limits.flap_clear_after
+                                               : limits.error_window));
+    }
+  }
+
+  void note_the_gone() {
+    for (auto& [identity, record] : history_.ports) {
+      // A device that hangs before it has told its address is known by its name alone.
+      if (present_.contains(record.card) || present_.contains(record.device)) continue;
+      set(record.up, std::optional<bool>());
+      if (!record.gone_since) record.gone_since = now_;
+    }
+    // Only a card on the PCI bus can be missed. Software devices come and go.
+    std::erase_if(history_.ports, [&](const auto& entry) {
+      const PortRecord& record = entry.second;
+      return record.gone_since && (!is_pci_address(record.card) || record.up_as.empty()) &&
+             !record.retired && now_ - *record.gone_since > 1h;
+    });
+  }
+
+  // An error can be counted at either end of the card's own link.
+  void follow_card(const PciFunction& function) {
+    for (std::size_t index = 0; index < std::min<std::size_t>(function.path.size(), 2); ++index) {
+      const PcieEnd& end = function.path[index];
+      for (const auto& [kind, count] : {std::pair("correctable", &end.errors.correctable),
+                                        {"nonfatal", &end.errors.nonfatal},
+                                        {"fatal", &end.errors.fatal}}) {
+        if (!*count) continue;
+        Track& track = history_.cards[function.address].pcie_errors[end.address + " " + kind];
+        // These start at zero with each boot, and a fatal one is never too old to tell.
+        const bool is_first_fatal = !track.last && count == &end.errors.fatal;
+        Track::Rise rise = track.follow(**count, now_);
+        if (is_first_fatal) rise.amount = **count;
+        track.add(rise);
+        track.forget_before(now_ - settings_.thresholds.pcie_window);
+      }
+    }
+  }
+
+  void follow_extensions() {
+    std::map<std::string, Mark> marks;
+    for (const Extension& extension : *snapshot_.extensions) {
+      // A status file that is half written must not start the count again.
+      if (extension.status == ExtensionStatus::unknown) return;
+      const std::string key = mark_of(extension);
+      if (key.empty()) continue;
+      const auto known = history_.marks.find(key);
+      news_ |= known == history_.marks.end();
+      marks[key] = known == history_.marks.end() ? Mark{now_} : known->second;
+    }
+    history_.marks = std::move(marks);
+  }
+
+  History& history_;
+  const Snapshot& snapshot_;
+  const HealthSettings& settings_;
+  const Duration now_;
+  std::set<std::string> present_;
+  bool news_ = false;
+};
+
+}  // namespace
+
+bool History::advance(const Snapshot& snapshot, const HealthSettings& settings) {
+  const Duration now = snapshot.taken_at.steady;
+  const std::string& boot = snapshot.system.boot_id.or_empty();
+  const bool is_foreign = is_of_other_machine(snapshot.system.machine);
+  const bool rebooted =
+      (!boot.empty() && !boot_id.empty() && boot != boot_id) || seen_at - now > longest_overtaking;
+  if (is_foreign) {
+    *this = {};
+  } else if (rebooted) {
+    forget_boot(*this);
+  } else if (now < seen_at) {
+    return false;
+  }
+  machine.learn(snapshot.system.machine);
+  if (!boot.empty()) boot_id = boot;
+  const bool news = Advance(*this, snapshot, settings).run();
+  seen_at = now;
+  return news || rebooted || is_foreign;
+}
+
+}  // namespace ibmedic
