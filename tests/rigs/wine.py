@@ -76,7 +76,8 @@ class Wine(Tree):
         self.install("ibmedic.exe", PROGRAM[2:])
 
     def server(self, flag):
-        quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)  # it would keep a pipe open
+        # It would keep a pipe open.
+        quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         subprocess.run([tool("wineserver"), flag], env=self.environment, timeout=300, **quiet)
 
     def install(self, built, name):
