@@ -191,7 +191,10 @@ def sample_of(files, fault):
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("make_node", [with_two_cards, with_network_direct])
-def test_a_bad_file_costs_only_itself(tmp_path, make_node, fault):
+def test_a_bad_file_costs_only_itself(tmp_path, monkeypatch, make_node, fault):
+    if fault == "hanging":
+        # To look for leaks, ASan would wait at the exit until it has stopped the hung thread.
+        monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
     began = time.monotonic()
     benches = queue.Queue()
     with contextlib.ExitStack() as mounts:
