@@ -17,6 +17,13 @@ double rate_of_like_ports(const Node& node, const SeenPort& seen) {
   return rates[rates.size() / 2];
 }
 
+double highest_rate(const Node& node) {
+  double highest = 0;
+  for (const SeenPort& seen : node.ports)
+    highest = std::max(highest, seen.port.rate.or_empty().gbps);
+  return highest;
+}
+
 std::optional<Expected<double>> rate_of_both_ends(const SeenPort& seen) {
   if (seen.fabric == nullptr) return std::nullopt;
   const Survey& survey = seen.fabric->survey;
@@ -33,14 +40,16 @@ std::optional<Expected<double>> rate_of_both_ends(const SeenPort& seen) {
 }
 
 // The first reason to think that the link should be faster than it is.
-std::optional<Expected<double>> faster_rate(const Node& node, const SeenPort& seen) {
+std::optional<Expected<double>> faster_rate(const Node& node, const SeenPort& seen,
+                                            double highest) {
   const double gbps = seen.port.rate->gbps;
   if (node.expected_gbps && node.expected_gbps->value > gbps) return node.expected_gbps;
   const bool is_settled = node.expected_gbps || seen.record.accepted_gbps > 0;
   if (auto both = rate_of_both_ends(seen); !is_settled && both && both->value > gbps) return both;
   if (seen.record.best_gbps > gbps)
     return {{seen.record.best_gbps, "it has run at that rate before"}};
-  if (is_settled) return std::nullopt;
+  // Most ports are as fast as any, which spares comparing each with all the others.
+  if (is_settled || gbps >= highest) return std::nullopt;
   if (const double usual = rate_of_like_ports(node, seen); usual > gbps)
     return {{usual, "like ports run at that rate"}};
   return std::nullopt;
@@ -53,6 +62,7 @@ void judge_link_degraded(const Node& node, Verdict& verdict) {
   if (node.is_network_direct) return;
   if (!node.snapshot.devices && node.expected_gbps)
     return verdict.blind(why_missing(node.snapshot.devices.error(), "the devices"));
+  const double highest = highest_rate(node);
   for (const SeenPort& seen : node.ports) {
     const Port& port = seen.port;
     const bool has_no_physical_link = port.physical_state.is(PhysicalState{});
@@ -63,7 +73,7 @@ void judge_link_degraded(const Node& node, Verdict& verdict) {
       node.expected_gbps ? verdict.blind(reason) : verdict.unknown(reason);
       continue;
     }
-    const auto faster = faster_rate(node, seen);
+    const auto faster = faster_rate(node, seen, highest);
     if (!faster) continue;
     const bool is_narrow = port.rate->lanes == 1 || port.rate->lanes == 2;
     verdict.report(

@@ -52,8 +52,9 @@ std::vector<Hop> hops_of(const PciFunction& card) {
 
 void note_narrow_slot(const Node& node, const PciFunction& card, const Hop& hop, Verdict& verdict) {
   const Link card_can{*hop.lower.max_speed, *hop.lower.max_width};
+  const Device* device = node.device_on(card);
   for (const SeenPort& seen : node.ports) {
-    if (&seen.device != node.device_on(card) || !seen.port.active() || !seen.port.rate) continue;
+    if (&seen.device != device || !seen.port.active() || !seen.port.rate) continue;
     if (hop.possible.gbps() >= std::min(card_can.gbps(), seen.port.rate->gbps)) continue;
     return verdict.note(
         fmt::format("The slot of {} offers {}, which is slower than its link; the card can do {}.",
