@@ -111,16 +111,19 @@ class Pass {
     if (plans.empty()) return say_nothing_to_do();
 
     for (const Plan& plan : plans) journal_.remedies[plan.remedy.name].blocks = plan.blocks;
+    // Asked once, or a drain that runs out meanwhile would end with no word and start again.
+    const bool is_overdue = is_drain_overdue();
     for (Plan& plan : plans) {
       if (rehearses()) {
         rehearse(bench_, plan, details[plan.remedy.name]);
         continue;
       }
       if (plan.blocks.empty()) {
+        if (plan.remedy.disruptive && is_overdue) return give_slot_back(plan);
         if (const auto result = drain_and_attempt(plan)) return *result;
       }
       // A drain can take hours, and is not given up for what passes by itself.
-      is_draining_ |= plan.remedy.disruptive && !is_drain_overdue() &&
+      is_draining_ |= plan.remedy.disruptive && !is_overdue &&
                       std::all_of(plan.blocks.begin(), plan.blocks.end(), [](const Block& block) {
                         return block.from_node && block.reason != precondition_gate;
                       });
@@ -135,16 +138,17 @@ class Pass {
            elapsed(claim->since, bench_.now()) >= context_.coordinator->drain_timeout();
   }
 
+  PassResult give_slot_back(const Plan& plan) {
+    const std::string detail =
+        "the node was not idle within " + format_duration(context_.coordinator->drain_timeout());
+    journal_.add(bench_.entry_for(plan));
+    journal_.end_attempt(Ending::blocked, detail, bench_.now());
+    context_.say(plan.remedy.name + " gives its slot back: " + detail);
+    return PassResult::waiting;
+  }
+
   // Unset, with the plan's gates filled in, while the fleet or a job keeps it waiting.
   std::optional<PassResult> drain_and_attempt(Plan& plan) {
-    if (plan.remedy.disruptive && is_drain_overdue()) {
-      const std::string detail =
-          "the node was not idle within " + format_duration(context_.coordinator->drain_timeout());
-      journal_.add(bench_.entry_for(plan));
-      journal_.end_attempt(Ending::blocked, detail, bench_.now());
-      context_.say(plan.remedy.name + " gives its slot back: " + detail);
-      return PassResult::waiting;
-    }
     journal_.remedies[plan.remedy.name].blocks = plan.blocks = drain_for(bench_, plan);
     if (!plan.blocks.empty()) return std::nullopt;
     const PassResult result = make_attempt(bench_, plan);

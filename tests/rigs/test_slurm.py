@@ -162,6 +162,23 @@ def test_a_running_job_finishes_and_the_node_is_repaired_and_resumes(slurm, tmp_
     assert slurm.field("n1", "Comment") == "rack 4 ibmedic:any-24.10-1.1.4.0=1"
 
 
+def test_a_drain_that_runs_out_while_slurm_answers_is_still_written_down(slurm, tmp_path):
+    member = slurm.members[1]
+    job = f"until [ -e {tmp_path}/go ]; do sleep 0.1; done"
+    slurm.call(tool("sbatch"), "-w", "n2", "-o", "/dev/null", "--wrap", job)
+    eventually(lambda: "ALLOCATED" in slurm.field("n2", "State"))
+    settings = slurm.settings(member, drain_timeout="1s")
+    settings["slurm"]["scontrol"] = member.script(
+        "slow", f'[ "$1" != update ] || sleep 1.1; exec {slurm.scontrol} "$@"'
+    )
+    member.drift(settings)
+    assert member.blocked(wrapper=slurm.inside) == "draining"
+    assert "gives its slot back" in member.blocked(wrapper=slurm.inside)
+    assert member.results() == ["blocked"] and "DRAIN" not in slurm.field("n2", "State")
+    (tmp_path / "go").touch()
+    eventually(lambda: slurm.field("n2", "State") == "IDLE")
+
+
 def test_an_administrators_drain_is_untouched(slurm, tmp_path):
     member = slurm.members[0]
     slurm.update("n1", "State=DRAIN", "Reason=bad DIMM")
