@@ -16,6 +16,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("IBMEDIC", SOURCE / "build/ibmedic"))
+PACKAGES = SOURCE / "build/packages"
 TOOLS = Path(os.environ.get("IBMEDIC_CACHE", SOURCE / ".cache")) / "tools"
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 STATUSES = ["ok", "warning", "critical", "unknown"]  # by exit code

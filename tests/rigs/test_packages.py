@@ -11,18 +11,19 @@ import yaml
 
 from debian_root import DebianRoot
 from guest import output
-from harness import SOURCE, TOOLS, Metrics, eventually, fetch, free_port, tool
+from harness import PACKAGES, SOURCE, TOOLS, Metrics, eventually, fetch, free_port, tool
 from hosts import catalog
-
-PACKAGES = SOURCE / "build/packages"
 
 
 @pytest.fixture(scope="module")
 def built():
     if os.geteuid() != 0 or not (shutil.which("micromamba") or (TOOLS / "toolchain").exists()):
         pytest.skip("it needs root and micromamba")
-    shutil.rmtree(PACKAGES, ignore_errors=True)
-    subprocess.run([SOURCE / "scripts/package"], check=True)
+    # The zip belongs to the Wine rig, which may be building it right now.
+    for old in PACKAGES.glob("*"):
+        if old.is_file() and old.suffix != ".zip":
+            old.unlink()
+    subprocess.run([SOURCE / "scripts/package", "deb", "tarball", "rpm", "image"], check=True)
     return lambda pattern: next(PACKAGES.glob(pattern))
 
 
