@@ -36,18 +36,23 @@ Reading<PciFunction> identify(Files& files, const std::string& address) {
   return function;
 }
 
+// Each function finds out by itself what it is, so that one that hangs holds up no other.
 class FunctionReader : public Reader {
  public:
-  FunctionReader(std::shared_ptr<Host> host, const PciFunction& identity)
-      : Reader(std::move(host), join({bus_directory, identity.address}, "/")),
-        identity_(identity),
-        function_(identity) {}
+  FunctionReader(std::shared_ptr<Host> host, const std::string& address)
+      : Reader(std::move(host), join({bus_directory, address}, "/")), address_(address) {}
 
   void outdate() { outdated_ = true; }
+  bool is_other_device() const { return identified_ && identity_.absent(); }
 
   Parts read(const Round& round) override {
     if (!outdated_.exchange(false)) return {};
-    function_ = identity_;
+    if (!identified_) {
+      identity_ = identify(files(), address_);
+      identified_ = !identity_.failed();
+    }
+    if (!identity_) return {};
+    function_ = *identity_;
     function_.driver = files().link_name(subject() + "/driver");
     function_.rdma_devices = files().list(subject() + "/infiniband");
     if (function_.rdma_devices.absent()) function_.rdma_devices = Strings();
@@ -63,14 +68,20 @@ class FunctionReader : public Reader {
   }
 
   bool store(Snapshot& snapshot) override {
+    if (identity_.failed()) snapshot.unidentified_pci.emplace(address_, identity_.error());
+    if (!identity_) return identity_.absent();
     snapshot.pci->push_back(function_);
     return !function_.rdma_devices.failed();
   }
 
   void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
-    PciFunction& function = snapshot.pci->emplace_back(identity_);
-    function.driver = error;
-    function.rdma_devices = error;
+    if (!identified_) {
+      snapshot.unidentified_pci.emplace(address_, error);
+    } else if (identity_) {
+      PciFunction& function = snapshot.pci->emplace_back(*identity_);
+      function.driver = error;
+      function.rdma_devices = error;
+    }
   }
 
  private:
@@ -121,7 +132,9 @@ class FunctionReader : public Reader {
     function_.sensors.push_back(sensor);
   }
 
-  const PciFunction identity_;
+  const std::string address_;
+  Reading<PciFunction> identity_;  // for any thread to read once `identified_` is set
+  std::atomic<bool> identified_ = false;
   PciFunction function_;
   std::map<std::string, Sensor> sensors_;
   std::atomic<bool> outdated_ = true;
@@ -144,7 +157,8 @@ class BusReader : public Reader {
       }
     }
     Parts parts;
-    for (const auto& [address, reader] : functions_) {
+    for (auto& [address, reader] : functions_) {
+      if (reader && reader->is_other_device()) reader = nullptr;
       if (reader) parts.push_back(reader);
     }
     return parts;
@@ -170,9 +184,8 @@ class BusReader : public Reader {
       auto entry = known.extract(address);
       if (entry && (!afresh || entry.mapped().use_count() > 1)) {
         functions_.insert(std::move(entry));
-      } else if (const auto function = identify(files(), address); !function.failed()) {
-        functions_[address] =
-            function ? std::make_shared<FunctionReader>(host_, *function) : nullptr;
+      } else {
+        functions_[address] = std::make_shared<FunctionReader>(host_, address);
       }
     }
   }

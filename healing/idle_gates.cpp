@@ -89,6 +89,8 @@ Result<std::string> virtual_functions(const GateView& view) {
   if (!hosts) return hosts.error();
   if (!hosts->empty()) return "virtual functions are active on " + join(*hosts, ", ");
   if (view.snapshot.pci.failed()) return view.snapshot.pci.error();
+  if (const auto& unknown = view.snapshot.unidentified_pci; !unknown.empty())
+    return unknown.begin()->second;
   for (const PciFunction& function : view.snapshot.pci.or_empty()) {
     if (function.has_parent_function)
       return "the virtual function " + function.address + " is active";

@@ -76,7 +76,7 @@ class CensusTaker {
     for (const auto& [identity, record] : node_.history.ports) {
       const std::string& card = record.card;
       if (!record.gone_since || record.up_as.empty() || !node_.expect.judges(record.up_as) ||
-          !is_pci_address(card) ||
+          !is_pci_address(card) || node_.snapshot.unidentified_pci.contains(card) ||
           std::any_of(functions.begin(), functions.end(),
                       [&](const PciFunction& function) { return function.address == card; }))
         continue;

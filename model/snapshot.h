@@ -42,6 +42,7 @@ struct Snapshot {
   System system;
   Reading<std::vector<Device>> devices;
   Reading<std::vector<PciFunction>> pci;
+  std::map<std::string, Error> unidentified_pci;  // by address: each may be a card that `pci` lacks
   Reading<KernelEvents> kernel_events;
   Reading<Driver> driver;
   Reading<std::vector<IpoibInterface>> ipoib;

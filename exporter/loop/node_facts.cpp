@@ -10,6 +10,7 @@ NodeFacts node_facts_of(const Report& report) {
   const auto& findings = report.assessment.findings;
   // A driver that is named in the config may be one without a card, such as soft RoCE.
   const bool has_no_hardware = snapshot.pci && snapshot.pci->empty() &&
+                               snapshot.unidentified_pci.empty() &&
                                snapshot.devices.or_empty().empty() && !node.is_network_direct &&
                                report.config->collectors.driver_module.empty();
   return {.driver_owner = std::string(name_of(

@@ -70,6 +70,13 @@ std::string advice_for_unbound(const Node& node, const PciFunction& card) {
       card.address);
 }
 
+bool has_lost_port(const Node& node, const std::string& address) {
+  return std::any_of(node.history.ports.begin(), node.history.ports.end(), [&](const auto& entry) {
+    const PortRecord& record = entry.second;
+    return record.card == address && record.gone_since && !record.up_as.empty();
+  });
+}
+
 }  // namespace
 
 void judge_device_unresponsive(const Node& node, Verdict& verdict) {
@@ -97,6 +104,13 @@ void judge_device_unbound(const Node& node, Verdict& verdict) {
   if (node.snapshot.pci.failed())
     return verdict.unknown(why_missing(node.snapshot.pci.error(), "the PCI bus"));
   if (!node.snapshot.devices || lacks_driver(node)) return;
+  for (const auto& [address, error] : node.snapshot.unidentified_pci) {
+    if (has_lost_port(node, address)) {
+      verdict.blind(why_missing(error, address));
+    } else {
+      verdict.unknown(why_missing(error, address));
+    }
+  }
   for (const PciFunction* card : node.cards) {
     verdict.applies();
     if (!card->rdma_devices && node.device_on(*card) == nullptr)

@@ -57,12 +57,13 @@ TRUE_FAULTS = [
     ("/proc/640/comm", {"missing", *CONTENTS}, "kvp_daemon_missing"),
 ]
 
-# Each of these once started a remedy, so the sample always has them.
+# Each of these once started a remedy or cost another card its values, so the sample always has them.
 ONCE_MISREAD = {
     "empty": ["*/modules.dep", "/proc/1/net/*"],
     "garbage": ["*/mlx5_0/fw_ver", "*/ib0/mode", "*/ib0/type", "*/srcversion", "*/eth1/address"],
     "huge": ["/etc/dat.conf"],
     "failing": ["*/mlx5_0/ports/1/state", "/proc/640/comm"],
+    "hanging": ["*/0000:11:00.0/class"],
 }
 
 

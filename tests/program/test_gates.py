@@ -75,6 +75,10 @@ CLOSED = {
     "srp": ("storage", file("/sys/class/scsi_host/host7/proc_name", "ib_srp")),
     "mounts unreadable": ("storage network_mount", unreadable("/proc/1/mounts")),
     "vfs": ("virtual_functions", file("/sys/class/infiniband/mlx5_0/device/sriov_numvfs", 4)),
+    "a function that may be a vf": (
+        "virtual_functions",
+        unreadable("/sys/bus/pci/devices/0000:7f:00.2/class"),
+    ),
     "opensm": ("subnet_manager", process("opensm", "/var/log/opensm.log")),
     "ufm": ("subnet_manager busy", process("ufm", "/dev/infiniband/issm0")),
     "route over ipoib": ("default_route", lambda node: route(node, "ib0")),

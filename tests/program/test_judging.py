@@ -255,6 +255,20 @@ def test_a_hosts_virtual_functions_and_passed_through_cards_are_not_judged(ibmed
     assert ibmedic.findings() == []
 
 
+def test_a_card_that_cannot_be_identified_is_neither_gone_nor_healthy(ibmedic, big_node):
+    ibmedic.check()
+    unknown = big_node.cards[3]
+    big_node.write(f"{unknown.pci_path}/class", "garbage")
+    metrics = ibmedic.metrics()
+    assert len(metrics.find("ib_card_info")) == len(big_node.cards) - 1
+    assert metrics("ibmedic_scrape_collector_success", collector="pci") == 0
+    assert ibmedic.check()["status"] == "ok"
+
+    unknown.unregister()
+    verdict = ibmedic.check()
+    assert (verdict["status"], verdict["findings"]) == ("unknown", [])
+
+
 def test_a_link_above_a_pcie_switch(ibmedic):
     node = Node(ibmedic.root)
     upper = "/sys/devices/pci0000:00/0000:00:03.1/0000:01:00.0"
