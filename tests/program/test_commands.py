@@ -206,7 +206,8 @@ class TestCapture:
         wrapper = [tool("strace"), "-f", "-o", trace, "-e", "trace=%file"]
         environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
         ibmedic.run("check", f"--replay={file}", code=1, wrapper=wrapper, env=environment)
-        assert not re.search("O_CREAT|O_WRONLY|mkdir|rename|escape|infiniband", trace.read_text())
+        calls = re.sub(r".*/tsan\.rodata\..*", "", trace.read_text())  # TSan's own scratch file
+        assert not re.search("O_CREAT|O_WRONLY|mkdir|rename|escape|infiniband", calls)
         for command in (["heal"], ["ack", "mlx5_0:1"], ["capture", "-"]):
             ibmedic.run(*command, f"--replay={file}", code=3)
         metrics = ibmedic.serve(f"--replay={file}").scrape()
