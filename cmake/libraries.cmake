@@ -58,6 +58,10 @@ if(EXISTS ${IBMEDIC_SOURCES}/civetweb)
   add_foreign(with_civetweb SOURCES civetweb/src/civetweb.c INCLUDES civetweb/include)
   target_compile_definitions(with_civetweb PRIVATE OPENSSL_API_3_0 NO_SSL_DL USE_IPV6 NO_CGI NO_FILES NDEBUG
                              USE_STACK_SIZE=1048576)
+  # Or its threads would share the one result of gmtime. Windows keeps one for each thread.
+  if(NOT WIN32)
+    target_compile_definitions(with_civetweb PRIVATE REENTRANT_TIME)
+  endif()
   # This queue gives a request to the first idle thread and not to each in turn, so that one stack
   # and one cache of malloc stay in use. Its Linux flavor would cost a descriptor for each thread,
   # and crashes without them. It peeks at a flag before it takes the lock, which TSan would report.

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from harness import BINARY, Metrics, eventually
+from harness import BINARY, Metrics, eventually, tool
 
 
 def test_routes(ibmedic, node):
@@ -22,6 +22,11 @@ def test_routes(ibmedic, node):
     assert server.get("/../etc/passwd")[0] == 404
     assert server.get("/-/reload", method="POST")[0] == 403
     assert server.get("/metrics")[1]["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
+
+
+def test_threads_share_no_buffer_for_the_date_header():
+    imports = subprocess.check_output([tool("objdump"), "-T", BINARY], text=True).split()
+    assert "pthread_create" in imports and "gmtime" not in imports
 
 
 @pytest.mark.parametrize(
