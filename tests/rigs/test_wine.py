@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import socket
 import ssl
 import subprocess
 import time
@@ -55,10 +56,17 @@ def wine(prefix):
     prefix.ibmedic("service", "uninstall", code=None)
 
 
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 def start_service(wine, *flags):
-    address = f"127.0.0.1:{free_port()}"
+    port = free_port()
+    address = f"127.0.0.1:{port}"
     wine.ibmedic("service", "install", f"--web.listen-address={address}", *flags)
     wine.run("net", "start", "ibmedic")
+    eventually(lambda: is_listening(port), 90)  # Wine's net does not wait for a pending start
     return address
 
 
