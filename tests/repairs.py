@@ -2,6 +2,7 @@
 
 import json
 
+from harness import eventually
 from hosts.catalog import RELEASE
 
 REPAIR = 'echo 24.10-1.1.4 > "$IBMEDIC_ROOTFS/sys/module/mlx5_core/version"'
@@ -44,6 +45,16 @@ def blocked_by(ibmedic, **options):
     assert runs(ibmedic) == before
     assert all(f"({reason})" in said and f"({reason})" in status for reason in reasons)
     return reasons
+
+
+def heal_in_turn(ibmedic, *arguments, **options):
+    """What a pass says beside `serve`, whose own pass has the lock until after its result shows."""
+
+    def said():
+        text = ibmedic.run("heal", *arguments, **options).stdout
+        return "another pass is at work" not in text and text
+
+    return eventually(said)
 
 
 def attempts(ibmedic):

@@ -16,7 +16,7 @@ import pytest
 
 from harness import Metrics, eventually, fetch, free_port, tool
 from hosts import catalog
-from repairs import REPAIR, configure, runs
+from repairs import REPAIR, configure, heal_in_turn, runs
 
 FULL = os.environ.get("IBMEDIC_ENDURANCE") == "full"
 SCRAPES = 1000 if FULL else 20
@@ -176,8 +176,7 @@ def test_a_clock_that_jumps_shortens_no_wait(ibmedic, drifted, gate):
         clock.shift(seconds)
         assert server.scrape()("ibmedic_healing_blocked", reason=gate) == 1
         if gate == "cooldown":
-            said = ibmedic.run("heal", PATIENT, code=1, env=clock.environment).stdout
-            assert "(cooldown)" in said
+            assert "(cooldown)" in heal_in_turn(ibmedic, PATIENT, code=1, env=clock.environment)
     assert runs(ibmedic) == attempts
 
 
