@@ -224,7 +224,7 @@ PassResult run_pass(const PassContext& context) {
                                                           : "No remedy is configured.");
     return PassResult::fine;
   }
-  const auto lock = context.store.lock();
+  const auto lock = context.store.lock(0ms);
   if (!lock && lock.error().cause == Cause::timed_out) {
     context.say_routine("Healing is blocked (running): another pass is at work.");
     return PassResult::waiting;
@@ -238,7 +238,10 @@ PassResult run_pass(const PassContext& context) {
 }
 
 Result<std::string> reset_healing(const HealingStore& store, const Instant& now) {
-  const auto lock = store.lock();
+  // A failure shows in the journal and the cluster a moment before its pass has ended.
+  const auto lock = store.lock(10s);
+  if (!lock && lock.error().cause == Cause::timed_out)
+    return failure("a pass is at work, so nothing was reset; try again when it has ended");
   if (!lock) return lock.error();
   std::string message = "Every remedy has its attempts back.";
   auto journal = store.load();

@@ -12,9 +12,9 @@ constexpr std::size_t room_needed = 4 * mebibyte;
 
 }  // namespace
 
-Result<std::unique_ptr<FileLock>> HealingStore::lock() const {
+Result<std::unique_ptr<FileLock>> HealingStore::lock(Duration patience) const {
   if (const Outcome made = make_directories(directory_); !made) return made.error();
-  auto held = lock_file(lock_path(), 0ms);
+  auto held = lock_file(lock_path(), patience);
   if (!held) return held;
   remove_leftovers(journal_path());
   remove_leftovers(log_path());

@@ -16,7 +16,7 @@ class HealingStore {
   const std::string& directory() const { return directory_; }
 
   // Only the holder of this lock writes the journal or runs a hook.
-  Result<std::unique_ptr<FileLock>> lock() const;
+  Result<std::unique_ptr<FileLock>> lock(Duration patience) const;
   bool is_pass_running() const;
   // Waits until no collector has anything of the RDMA stack open, and lets none open anything.
   Result<std::unique_ptr<FileLock>> keep_collectors_off_rdma() const;

@@ -1,12 +1,13 @@
 """From driver drift to a repair, with hooks that work on the scratch tree."""
 
+import fcntl
 import json
 import os
 import signal
 
 import pytest
 
-from harness import eventually, is_alive
+from harness import eventually, is_alive, tool
 from repairs import REPAIR, configure, runs
 
 
@@ -192,6 +193,7 @@ def test_a_hook_outlives_its_pass_and_no_second_one_starts(ibmedic, drifted):
     try:
         eventually(lambda: runs(ibmedic))
         assert "blocked (running)" in ibmedic.run("heal", code=1).stdout
+        assert "nothing was reset" in ibmedic.run("heal", "reset", code=1).stderr
         first.process.kill()
         first.process.wait()
         assert "blocked (running)" in ibmedic.run("heal", code=1).stdout
@@ -201,6 +203,20 @@ def test_a_hook_outlives_its_pass_and_no_second_one_starts(ibmedic, drifted):
     eventually(lambda: not is_alive(ibmedic.journal()[0]["process_id"]))
     ibmedic.run("heal", code=2)
     assert runs(ibmedic) == ["1", "2"]
+
+
+def test_a_reset_waits_for_a_pass_that_is_ending(ibmedic, drifted):
+    configure(ibmedic, "exit 1")
+    ibmedic.run("heal", code=2)
+    trace = ibmedic.directory / "trace"
+    tracer = [tool("strace"), "-f", "-o", trace, "-e", "trace=fcntl"]
+    environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
+    with (ibmedic.state / "heal.lock").open("w") as lock:
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        reset = ibmedic.start([*tracer, *ibmedic.command("heal", "reset")], env=environment)
+        eventually(lambda: trace.exists() and "EAGAIN" in trace.read_text())
+    assert reset.process.wait(30) == 0, reset.log
+    assert ibmedic.results() == ["failed", "reset"]
 
 
 def test_serve_asks_for_the_repair_and_scrapes_go_on(ibmedic, node):
