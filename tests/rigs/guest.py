@@ -13,6 +13,9 @@ from harness import BINARY, SOURCE, TOOLS, Metrics, eventually, tool
 MODULES = """virtio_pci 9pnet_virtio 9p veth crc32_generic crc32c_generic ib_uverbs ib_umad rdma_ucm
 rdma_rxe ib_ipoib dummy""".split()
 
+# An emulated processor beside other tests may take longer for a sound read than the default allows.
+PATIENT = "--collect.timeout=1m"
+
 ADD_DEVICE = """
 modprobe -a ib_uverbs ib_umad rdma_rxe
 if [ ! -e /sys/class/net/v0 ]; then
@@ -70,7 +73,9 @@ class Guest:
         output(tool("depmod"), "-b", root, self.kernel)
         shutil.copy(tool("busybox"), root / "bin")
         shutil.copy(Path(__file__).with_name("guest-init"), root / "init")
-        shutil.copy(BINARY, root / "sbin")
+        shutil.copy(BINARY, root / "bin")
+        (root / "sbin/ibmedic").write_text(f'#!/bin/sh\nexec /bin/ibmedic {PATIENT} "$@"\n')
+        (root / "sbin/ibmedic").chmod(0o755)
         shutil.copytree(SOURCE / "healing/hooks", root / "libexec/ibmedic")
         shutil.copytree("/etc/libibverbs.d", root / "etc/libibverbs.d")
         (root / "lib/x86_64-linux-gnu").symlink_to("/usr/lib/x86_64-linux-gnu")

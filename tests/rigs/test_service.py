@@ -2,7 +2,7 @@
 
 import pytest
 
-from guest import ADD_DEVICE, Guest
+from guest import ADD_DEVICE, PATIENT, Guest
 from harness import SOURCE, eventually
 
 HOOK = """#!/bin/bash -e
@@ -41,7 +41,7 @@ def test_a_repair_completes_although_the_service_is_restarted(broken):
     )
     broken.write(
         "/etc/default/ibmedic",
-        'IBMEDIC_FLAGS="--web.listen-address=127.0.0.1:10315 --collect.interval=1s"',
+        f'IBMEDIC_FLAGS="--web.listen-address=127.0.0.1:10315 --collect.interval=1s {PATIENT}"',
     )
     broken.run("systemctl daemon-reload; systemctl start ibmedic")
     try:
