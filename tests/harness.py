@@ -20,6 +20,8 @@ PACKAGES = SOURCE / "build/packages"
 TOOLS = Path(os.environ.get("IBMEDIC_CACHE", SOURCE / ".cache")) / "tools"
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 STATUSES = ["ok", "warning", "critical", "unknown"]  # by exit code
+# On a busy or emulated processor a sound read may take longer than the default allows.
+PATIENT = "--collect.timeout=1m"
 
 
 def tool(name):

@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import STATUSES, Metrics, Program, eventually, is_alive
+from harness import PATIENT, STATUSES, Metrics, Program, eventually, is_alive
 from hosts import azure, catalog
 from mirror import HANG, mounted
 from repairs import AT_ONCE, runs
@@ -103,7 +103,7 @@ class Bench:
         hook = self.program.script("hook", f"echo $IBMEDIC_FINDINGS >> {directory}/runs")
         remedy = dict(name="any", checks=checks, command=[hook], disruptive=False)
         self.program.configure(expect=expect, healing={**AT_ONCE, "remedies": [remedy]})
-        self.healthy = self.program.metrics("--collect.timeout=1m")
+        self.healthy = self.program.metrics(PATIENT)
         assert self.healthy("ibmedic_node_status") == 0, self.program.run("status").stdout
         # With a past, so that what seems to be gone is missed.
         shutil.copytree(self.program.state, directory / "past")
@@ -153,7 +153,7 @@ class Bench:
         shutil.rmtree(program.state)
         shutil.copytree(program.directory / "past", program.state)
         (program.directory / "runs").unlink(missing_ok=True)
-        timeout = "--collect.timeout=" + ("3s" if fault == "hanging" else "1m")
+        timeout = "--collect.timeout=3s" if fault == "hanging" else PATIENT
 
         def run(command):
             return program.run(*command, timeout, code=None, encoding="utf-8")

@@ -14,13 +14,12 @@ import time
 
 import pytest
 
-from harness import Metrics, eventually, fetch, free_port, tool
+from harness import PATIENT, Metrics, eventually, fetch, free_port, tool
 from hosts import catalog
 from repairs import REPAIR, configure, heal_in_turn, runs
 
 FULL = os.environ.get("IBMEDIC_ENDURANCE") == "full"
 SCRAPES = 1000 if FULL else 20
-PATIENT = "--collect.timeout=1m"
 
 # Shifts the wall clock of one process and its children by the seconds that a link's text gives.
 SHIFTED_CLOCK = """

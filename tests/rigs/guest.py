@@ -8,13 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, SOURCE, TOOLS, Metrics, eventually, tool
+from harness import BINARY, PATIENT, SOURCE, TOOLS, Metrics, eventually, tool
 
 MODULES = """virtio_pci 9pnet_virtio 9p veth crc32_generic crc32c_generic ib_uverbs ib_umad rdma_ucm
 rdma_rxe ib_ipoib dummy""".split()
-
-# An emulated processor beside other tests may take longer for a sound read than the default allows.
-PATIENT = "--collect.timeout=1m"
 
 ADD_DEVICE = """
 modprobe -a ib_uverbs ib_umad rdma_rxe

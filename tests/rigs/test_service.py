@@ -2,8 +2,8 @@
 
 import pytest
 
-from guest import ADD_DEVICE, PATIENT, Guest
-from harness import SOURCE, eventually
+from guest import ADD_DEVICE, Guest
+from harness import PATIENT, SOURCE, eventually
 
 HOOK = """#!/bin/bash -e
 cat /proc/self/cgroup >/opt/cgroup; readlink /proc/self/ns/mnt >/opt/mounts; echo run >>/opt/runs
