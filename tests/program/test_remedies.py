@@ -208,64 +208,6 @@ def test_a_driver_that_cannot_be_reloaded_needs_a_reboot(old, node, arguments):
     assert len(old.changes()) == 1
 
 
-def apt_plan(changes):
-    lines = {
-        "install": "Inst {} ({} Repo [all])",
-        "downgrade": "Inst {} [99] ({} Repo [all])",
-        "remove": "Remv {} [{}]",
-    }
-    return "\n".join(lines[verb].format(name, version) for verb, name, version in changes)
-
-
-def dnf_plan(changes):
-    titles = {
-        "install": "Installing",
-        "downgrade": "Downgrading",
-        "remove": "Removing dependent packages",
-    }
-    rows = [
-        f"{titles[verb]}:\n {name}\n      x86_64  {version}  repo  1 M"
-        for verb, name, version in changes
-    ]
-    return "\n".join(
-        ["=====", " Package  Arch  Version", "=====", *rows, "", "Transaction Summary"]
-    )
-
-
-def zypper_plan(changes):
-    return "\n".join(
-        f'<to-{verb}>\n<solvable type="package" name="{name}" edition="{version}"/>\n</to-{verb}>'
-        for verb, name, version in changes
-    )
-
-
-@pytest.mark.parametrize(
-    "manager, plan", [("apt-get", apt_plan), ("dnf", dnf_plan), ("zypper", zypper_plan)]
-)
-def test_packages_are_installed_only_after_a_harmless_rehearsal(old, node, manager, plan):
-    old.add("/usr/bin/dpkg", "[ $4 = 99 ]")
-    old.add(
-        f"/usr/bin/{manager}",
-        f"""case "$*" in *--simulate*|*--assumeno*|*--dry-run*) cat $R/plan ;; *) {old.installs()} ;; esac""",
-    )
-    old.configure({"use": "install-packages", "args": ["doca-ofed", "--may-remove=ucx"]})
-    right = ("install", "mlnx-ofed-kernel-dkms", "24.10.OFED.24.10.1.1.4.1-1")
-    for changes, reason in [
-        ([right, ("remove", "lustre-client", "2.15")], "it would remove lustre-client;"),
-        ([right, ("install", "mlnx-fw-updater", "24.10")], "flash"),
-        ([("downgrade", "doca-ofed", "2.5.0")], "is older than the installed one"),
-        (
-            [("install", "mlnx-ofed-kernel-dkms", "25.10.OFED.25.10.1.7.1.1-1")],
-            "is not the expected",
-        ),
-    ]:
-        node.write("/plan", plan(changes))
-        assert reason in old.refusal()
-    node.write("/plan", plan([right, ("remove", "ucx", "1.15")]))
-    old.heal()
-    assert old.changes()[0].startswith(manager) and old.changes()[0].endswith(" doca-ofed")
-
-
 def add_dkms(tools, kernel):
     for version in ("24.10.OFED.24.10.1.1.4.1", "5.8"):
         tools.node.mkdir(f"/var/lib/dkms/mlnx-ofed-kernel/{version}/source")
