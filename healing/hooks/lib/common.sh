@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # What the shipped hooks share. Each first checks all that it needs, then calls end_of_checks, and
 # only then changes anything. ibmedic runs that first part alone, as a gate.
-set -euo pipefail
+set -Eeuo pipefail
 shopt -s nullglob
 export LC_ALL=C
 
@@ -18,6 +18,9 @@ fail() {
   exit 1
 }
 plan() { echo "ibmedic plan: $*"; }
+
+# Without this, a command that fails unforeseen would end the hook with no word of where.
+trap '((BASH_SUBSHELL > 0)) || fail "the hook stopped at line $LINENO of ${BASH_SOURCE[0]##*/}; see hook.log"' ERR
 
 is_check() { [[ ${IBMEDIC_STEP:-} == check ]]; }
 end_of_checks() { ! is_check || exit 0; }
@@ -66,6 +69,12 @@ on_node() {
   if is_other_system; then chroot "$root" "$path" "$@"; else "$root$path" "$@"; fi
 }
 
+# For a path that may lead through an absolute link, which only the node can follow.
+on_node_path() {
+  local path=${*: -1}
+  if is_other_system; then on_node "$@"; else command "${@:1:$#-1}" "$root$path"; fi 2>/dev/null
+}
+
 need_space() {
   local place=$1 mebibytes=$2 blocks size total
   while [[ ! -e $root$place/ ]]; do place=${place%/*}; done
@@ -74,9 +83,10 @@ need_space() {
 }
 
 need_headers() {
-  local build=/lib/modules/$1/build
-  [[ -e $root$build/Makefile ]] || { is_other_system && on_node test -e "$build/Makefile"; } ||
-    fail "the headers of the kernel $1 are not installed"
+  local build=/lib/modules/$1/build release
+  on_node_path test -e "$build/Makefile" || fail "the headers of the kernel $1 are not installed"
+  release=$(on_node_path cat "$build/include/generated/utsrelease.h") || return 0
+  [[ $release == *"\"$1\""* ]] || fail "$build holds the headers of another kernel"
 }
 
 # What is run as root must not be anyone else's to change: the file, or a folder above it.

@@ -1,12 +1,17 @@
 # shellcheck shell=bash
 # Takes the RDMA stack down and brings it back as it was.
-# shellcheck source=healing/hooks/lib/common.sh
-source "${BASH_SOURCE[0]%/*}/common.sh"
+# shellcheck source=healing/hooks/lib/modules.sh
+source "${BASH_SOURCE[0]%/*}/modules.sh"
+# shellcheck source=healing/hooks/lib/links.sh
+source "${BASH_SOURCE[0]%/*}/links.sh"
 
-# On disk, so that a retry still knows what a reload that died halfway had found.
+# The modules, links and units that are still to be brought back, a file for each. They are on disk,
+# so that a retry knows what a failed reload had found.
 memory=$root/run/ibmedic
 openibd=/etc/init.d/openibd
 reloads=true
+# rdma-core's daemons hold the stack on an idle node. The socket is first, or it would start ibacm again.
+daemon_units=(ibacm.socket ibacm.service srp_daemon.service)
 
 # The loaded modules that must go for the driver to go, each before those that it uses.
 stack_modules() {
@@ -16,7 +21,7 @@ stack_modules() {
 
 with_holders() {
   local holder
-  [[ -n $1 && -d $root/sys/module/$1 ]] || return 0
+  [[ -n $1 ]] && is_loaded "$1" || return 0
   for holder in "$root/sys/module/$1"/holders/*; do with_holders "${holder##*/}"; done
   echo "$1"
 }
@@ -29,18 +34,41 @@ belongs_to_stack() {
   esac
 }
 
-# Prints why the stack cannot be unloaded, if it cannot. Jobs may still be running during the check.
-unload_obstacle() {
+# Prints a module of others that keeps the stack loaded, if there is one. The check comes before the
+# before-steps, which may unload it, and ko2iblnd has a gate of its own after them.
+foreign_module() {
+  local module
+  for module in $(stack_modules); do
+    ! is_check || [[ -z ${IBMEDIC_BEFORE_STEPS:-} && $module != ko2iblnd ]] || continue
+    belongs_to_stack "$module" || { echo "$module depends on the stack, and is not ours to unload" && return; }
+  done
+}
+
+module_in_use() {
   local module holders
   for module in $(stack_modules); do
     holders=("$root/sys/module/$module"/holders/*)
-    if ! belongs_to_stack "$module"; then
-      echo "$module depends on the stack, and is not ours to unload"
-      return
-    elif ! is_check && ! has_program $openibd && [[ -e $root/sys/module/$module/refcnt ]] &&
-      (($(<"$root/sys/module/$module/refcnt") > ${#holders[@]})); then
+    if [[ -e $root/sys/module/$module/refcnt ]] && (($(<"$root/sys/module/$module/refcnt") > ${#holders[@]})); then
       echo "$module is in use"
       return
+    fi
+  done
+}
+
+is_active() { has_program systemctl && on_node systemctl is-active --quiet "$1" 2>/dev/null; }
+
+active_units() {
+  local unit
+  for unit in "${daemon_units[@]}"; do ! is_active "$unit" || echo "$unit"; done
+}
+
+# The gates let these daemons pass, so one that systemd could not start again must be refused here.
+need_daemons_under_systemd() {
+  local name
+  $reloads && ! { is_check && [[ -n ${IBMEDIC_BEFORE_STEPS:-} ]]; } || return 0
+  for name in ibacm srp_daemon; do
+    if grep -qsx "$name" /dev/null "$root"/proc/[0-9]*/comm && ! is_active "$name.service"; then
+      fail "$name runs, but not as $name.service; stop it in a before-step, and start it in an after-step"
     fi
   done
 }
@@ -49,123 +77,144 @@ need_reload_tools() {
   [[ -n $kernel ]] || fail "the running kernel is not known"
   [[ -n $driver ]] || fail "it is not known which module the cards need"
   need_programs modprobe modinfo rmmod ip
-}
-
-is_on_disk() { on_node modinfo -k "${2:-$kernel}" -n "$1" >/dev/null 2>&1; }
-
-need_driver_on_disk() {
-  local built_for
-  is_on_disk "$driver" || fail "the kernel $kernel has no $driver on disk"
-  built_for=$(on_node modinfo -k "$kernel" -F vermagic "$driver")
-  [[ ${built_for%% *} == "$kernel" || $(on_node modinfo -k "$kernel" -n "$driver") == */weak-updates/* ]] ||
-    fail "the $driver on disk is built for another kernel"
+  need_daemons_under_systemd
 }
 
 plan_reload() {
-  if ! $reloads; then
-    plan "ask for a reboot"
-  elif has_program $openibd; then
+  local units
+  $reloads || { plan "ask for a reboot" && return; }
+  describe_links >/dev/null || fail "the IPoIB settings cannot be read, so a reload would lose them"
+  units=$(active_units | xargs -r)
+  [[ -z $units ]] || plan "stop $units, and start them again afterwards"
+  if has_program $openibd; then
     plan "run \`$openibd restart\`, and restore the modules and IPoIB settings"
   else
     plan "unload and load $(stack_modules | xargs -r), and restore the IPoIB settings"
   fi
 }
 
-# A line for each thing to set up again, in the order in which that must be done.
-describe_links() {
-  local path name pass parent broadcast
-  for path in "$root"/sys/class/infiniband/*/parent; do
-    name=${path%/parent}
-    echo "soft ${name##*/} $(<"$path")"
-  done
-  for pass in parents children; do
-    for path in "$root"/sys/class/net/*; do
-      [[ -e $path/type && $(<"$path/type") == 32 ]] || continue
-      name=${path##*/}
-      if [[ $(<"$path/ifindex") == "$(<"$path/iflink")" ]]; then
-        [[ $pass == parents ]] || continue
-      else
-        [[ $pass == children ]] || continue
-        parent=$(grep -lx "$(<"$path/iflink")" "$root"/sys/class/net/*/ifindex)
-        parent=${parent%/ifindex}
-        broadcast=$(<"$path/broadcast")
-        echo "child $name ${parent##*/} 0x${broadcast:24:2}${broadcast:27:2}"
-      fi
-      echo "wait $name"
-      [[ ! -e $path/mode ]] || echo "mode $name $(<"$path/mode")"
-      echo "link $name mtu $(<"$path/mtu")"
-      (($(<"$path/flags") & 1)) && echo "link $name up"
-      on_node ip -o address show dev "$name" scope global | awk '!/ dynamic / { print "address", $2, $4 }'
-      on_node ip route show dev "$name" | awk -v name="$name" '!/proto (kernel|dhcp)/ { sub(/ linkdown/, ""); print "route", name, $0 }'
-    done
-  done
+# Changes when the driver is loaded anew: sysfs gives a new folder a new number.
+driver_instance() {
+  stat -c %i "$root/sys/module/$driver" 2>/dev/null || true
+  cat "$root/sys/module/$driver"/{version,srcversion} 2>/dev/null || true
 }
+
+# The same for all that a reload restores. An installer may unload some of it by itself.
+stack_instance() {
+  local name
+  driver_instance
+  stack_modules
+  for name in $(ipoib_interfaces); do cat "$net/$name/ifindex"; done
+}
+
+# record FILE COMMAND: what an earlier run has yet to restore comes last, and so has the last word.
+record() {
+  local file=$memory/$1
+  "$2" >"$file.new" && touch "$file" && cat "$file" >>"$file.new" && mv "$file.new" "$file"
+}
+
+modules_in_load_order() { stack_modules | tac; }
 
 remember_stack() {
-  [[ ! -s $memory/modules || -d $root/sys/module/$driver ]] || return 0
-  mkdir -p "$memory"
-  stack_modules | tac >"$memory/modules"
-  describe_links >"$memory/links"
+  local is_first=true
+  # A record of a stack that has not been down since is only out of date.
+  if [[ -e $memory/instance && $(<"$memory/instance") == "$(stack_instance)" ]]; then
+    rm -f "$memory"/{modules,links,units}
+  fi
+  [[ ! -e $memory/links ]] || is_first=false
+  if ! { mkdir -p "$memory" && rm -f "$memory/instance" && record modules modules_in_load_order &&
+    record units active_units && record links describe_links; }; then
+    ! $is_first || rm -f "$memory"/{modules,units} || true
+    fail "the IPoIB settings cannot be saved in /run/ibmedic, so nothing was unloaded"
+  fi
+  ! $is_first || stack_instance >"$memory/instance"
 }
 
-restore_link() {
-  local kind=$1 name=$2 tries
-  shift 2
-  case $kind in
-    soft) [[ -e $root/sys/class/infiniband/$name ]] || on_node rdma link add "$name" type "${driver#rdma_}" netdev "$1" ;;
-    child) [[ -e $root/sys/class/net/$name ]] || on_node ip link add link "$1" name "$name" type ipoib pkey "$2" ;;
-    wait)
-      for ((tries = 0; tries < 120; ++tries)); do
-        [[ ! -e $root/sys/class/net/$name ]] || return 0
-        sleep 0.25
-      done
-      return 1
-      ;;
-    mode) [[ $(<"$root/sys/class/net/$name/mode") == "$1" ]] || echo "$1" >"$root/sys/class/net/$name/mode" ;;
-    link) on_node ip link set dev "$name" "$@" ;;
-    address) on_node ip address replace "$1" dev "$name" ;;
-    route) on_node ip route replace "$@" dev "$name" ;;
-  esac
+restore_modules() {
+  local module left=()
+  for module in "$driver" $(<"$memory/modules"); do
+    # The two flavors have different inner modules. ibmedic verifies those that jobs need.
+    is_loaded "$module" || ! is_on_disk "$module" || on_node modprobe -- "$module" || left+=("$module")
+  done
+  [[ $driver != mlx[45]_core ]] || is_loaded "${driver%core}ib" || on_node modprobe -- "${driver%core}ib" || true
+  is_loaded "$driver" || fail "$driver was unloaded, and cannot be loaded again, so the node has no driver; see dmesg"
+  write_lines "$memory/modules" "${left[@]}"
+}
+
+restore_units() {
+  local unit left=()
+  for unit in "${daemon_units[@]}"; do
+    ! grep -qxF "$unit" "$memory/units" || on_node systemctl start "$unit" || left+=("$unit")
+  done
+  write_lines "$memory/units" "${left[@]}"
+  lost+=("${left[@]}")
 }
 
 # Brings back all that it can, and leaves in `lost` what it could not.
 restore_stack() {
-  local module words
   lost=()
-  for module in "$driver" $(<"$memory/modules"); do
-    # The two flavors have different inner modules. ibmedic verifies those that jobs need.
-    [[ -d $root/sys/module/$module ]] || ! is_on_disk "$module" || on_node modprobe -- "$module" ||
-      echo "$module cannot be loaded"
-  done
-  [[ $driver != mlx[45]_core || -d $root/sys/module/${driver%core}ib ]] || on_node modprobe -- "${driver%core}ib" || true
-  [[ -d $root/sys/module/$driver ]] || fail "$driver was unloaded, and cannot be loaded again; see dmesg"
-  while read -ra words <&3; do
-    restore_link "${words[@]}" || lost+=("${words[0]} of ${words[1]}")
-  done 3<"$memory/links"
-  ((${#lost[@]} > 0)) || rm -r "$memory"
+  restore_modules
+  restore_links "$memory/links"
+  restore_units
+  [[ -s $memory/modules || -s $memory/links || -s $memory/units ]] || rm -r "$memory"
 }
 
-# Nothing is forced. False, with all put back, if the old driver would not go.
-reload_stack() {
-  local module unloaded=true
-  remember_stack
+# Nothing is forced. Leaves in `obstacle` what stopped it, if anything did.
+unload_stack() {
+  local unit module
+  for unit in $(active_units); do
+    on_node systemctl stop "$unit" || { obstacle="$unit cannot be stopped" && return; }
+  done
+  has_program $openibd || obstacle=$(module_in_use)
+  [[ -z $obstacle ]] || return 0
   for module in $(stack_modules); do
     # openibd unloads the rest itself, and knows nothing of the GPU's modules.
     ! has_program $openibd || [[ $module == nv*peer* ]] || continue
-    [[ ! -d $root/sys/module/$module ]] || on_node rmmod "$module" || { unloaded=false && break; }
+    ! is_loaded "$module" || on_node rmmod "$module" || { obstacle="$module cannot be unloaded" && return; }
   done
-  if $unloaded && has_program $openibd; then on_node $openibd restart || unloaded=false; fi
+}
+
+# Leaves in `obstacle` why the old stack stays, if it does, and then all is put back. It must not be
+# called as a condition, which would turn `set -e` off.
+reload_stack() {
+  local old untouched openibd_code=0 outcome
+  obstacle=$(foreign_module)
+  [[ -z $obstacle ]] || return 0
+  remember_stack
+  untouched=$(cat "$memory/instance" 2>/dev/null) || true
+  rm -f "$memory/instance"
+  old=$(driver_instance)
+  unload_stack
+  if [[ -z $obstacle ]] && has_program $openibd; then on_node $openibd restart || openibd_code=$?; fi
+  # Its exit code is the same whether it would not stop the stack, or could not start it.
+  if ((openibd_code != 0)) && [[ -n $old && $(driver_instance) == "$old" ]]; then
+    obstacle="openibd would not stop the stack"
+  fi
+  [[ -z $obstacle || $(stack_instance) != "$untouched" ]] || write_lines "$memory/links"
   restore_stack
-  ((${#lost[@]} == 0)) || fail "after the reload, these could not be restored: ${lost[*]}"
-  $unloaded
+
+  if [[ -n $obstacle && $(driver_instance) == "$old" ]]; then
+    outcome="the driver cannot be unloaded ($obstacle)"
+  elif [[ -n $obstacle ]]; then
+    outcome="$driver was reloaded, but $obstacle"
+  elif ((openibd_code != 0)); then
+    outcome="openibd stopped the old stack, and failed to start the new one; $driver is now loaded from disk"
+  else
+    outcome="the driver was reloaded"
+  fi
+  ((${#lost[@]} == 0)) || fail "$outcome, and these could not be restored: $(printf '%s, ' "${lost[@]}" | sed 's/, $//')"
+  [[ $openibd_code == 0 || -n $obstacle ]] || fail "$outcome"
+  [[ -z $obstacle ]] || obstacle="$outcome, and all else is as it was"
 }
 
 # The end of every hook that has put a new driver on disk.
 activate_driver() {
-  local obstacle
-  need_driver_on_disk
+  obstacle=$(load_obstacle "$kernel")
+  if [[ -n $obstacle ]]; then
+    ! is_loaded "$driver" || obstacle+="; the old driver was left running, and will not be there after a reboot"
+    fail "after the install, $obstacle"
+  fi
   $reloads || needs_reboot "--no-reload was given"
-  obstacle=$(unload_obstacle)
+  reload_stack
   [[ -z $obstacle ]] || needs_reboot "$obstacle"
-  reload_stack || needs_reboot "the old driver cannot be unloaded"
 }

@@ -1,0 +1,253 @@
+"""reload-driver on scratch trees, for the failures that a real kernel is not easily made to show."""
+
+import shutil
+
+import pytest
+
+from hosts.catalog import RELEASE
+from hosts.modules import module_file
+from hosts.node import KERNEL
+from stand_ins import NEWER_KERNEL, OLD, StandIns
+
+RELOAD = {"name": "reload-driver"}
+ADDRESSES = "/ip-shows/-o address show dev ib0 scope global"
+ADD_ADDRESS = "ip address replace 172.16.0.11/16 dev ib0"
+ADD_ROUTE = "ip -4 route replace 10.9.0.0/16 via 172.16.0.1 dev ib0"
+STOP = "rm -r $R/sys/module/mlx5_core; echo 'Unloading HCA driver: [  OK  ]'"
+
+
+@pytest.fixture
+def stale(ibmedic, node):
+    """The right driver is on disk, and the GPU's module sits on the old one."""
+    tools = StandIns(ibmedic, node)
+    node.driver.load(OLD)
+    node.write(f"/lib/modules/{KERNEL}/updates/nvidia_peermem.ko", "")
+    node.mkdir("/sys/module/nvidia_peermem")
+    for module, holders in {
+        "ib_core": "ib_ipoib ib_umad ib_uverbs mlx5_ib",
+        "mlx5_core": "mlx5_ib",
+        "ib_uverbs": "nvidia_peermem",
+    }.items():
+        node.write_all(f"/sys/module/{module}/holders", **dict.fromkeys(holders.split(), ""))
+    node.write(ADDRESSES, r"2: ib0    inet 172.16.0.11/16 scope global ib0\  valid_lft forever")
+    node.write("/ip-shows/-o -4 route show table all", "10.9.0.0/16 via 172.16.0.1 dev ib0")
+    tools.configure(RELOAD)
+    return tools
+
+
+def test_a_reload_restores_modules_and_ipoib(stale, node):
+    stale.heal()
+    changes = stale.changes()
+    assert (
+        changes.index("rmmod nvidia_peermem")
+        < changes.index("rmmod ib_uverbs")
+        < changes.index("rmmod ib_core")
+    )
+    assert "modprobe -- nvidia_peermem" in changes
+    assert changes[-4:] == [
+        "ip link set dev ib0 mtu 2044",
+        "ip link set dev ib0 up",
+        ADD_ADDRESS,
+        ADD_ROUTE,
+    ]
+
+
+def test_a_reload_goes_through_openibd_and_never_forces_it(stale):
+    stale.add(
+        "/etc/init.d/openibd", "rm -r $R/sys/module/mlx5_core; $R/usr/sbin/modprobe mlx5_core"
+    )
+    stale.heal()
+    assert stale.changes()[:2] == ["rmmod nvidia_peermem", "openibd restart"]
+
+
+def test_a_reload_that_cannot_unload_puts_everything_back(stale, node):
+    node.write("/keeps-ib_core", "")
+    assert "cannot be unloaded" in stale.heal(2)
+    assert all(
+        node.path(f"/sys/module/{name}").exists()
+        for name in ["ib_umad", "mlx5_ib", "nvidia_peermem"]
+    )
+
+
+def test_unloading_works_and_loading_fails_until_the_limit(ibmedic, stale, node):
+    node.write("/refuses-mlx5_core", "")
+    stale.configure(
+        {**RELOAD, "checks": ["driver_drift", "module_missing"]},
+        max_attempts=2,
+        expect={"driver": {"version": RELEASE}, "modules": ["mlx5_core"]},
+    )
+    assert "cannot be loaded again" in stale.heal(2)
+    stale.heal(2)
+    assert "(max_attempts)" in stale.heal(1)
+
+
+def test_a_reload_is_refused_where_it_could_only_do_harm(stale, node):
+    node.mkdir("/sys/module/amdgpu")
+    node.write("/sys/module/ib_core/holders/amdgpu", "")
+    assert "amdgpu depends on the stack" in stale.refusal()
+    node.driver.install(RELEASE, built_for=NEWER_KERNEL)
+    assert "built for another kernel" in stale.refusal()
+
+
+def test_a_child_gets_its_mode_back_by_netlink(stale, node):
+    child = node.add_ipoib("ib0.8001", node.cards[0].ports[0], pkey=0x8001)
+    node.write_all(child, iflink=node.read("/sys/class/net/ib0/ifindex"), mtu=4000)
+    node.remove(f"{child}/mode")
+    shutil.copytree(node.path(child), node.path("/children/ib0.8001"), symlinks=True)
+    shown = "/ip-shows/-o -d link show dev ib0.8001"
+    node.write(
+        shown, r"5: ib0.8001@ib0: <UP> mode DEFAULT \ ipoib pkey 0x8001 mode connected umcast 0000"
+    )
+    stale.add(
+        "/etc/init.d/openibd",
+        f"""{STOP}; rm $R/sys/class/net/ib0.8001; sed -i s/connected/datagram/ "$R{shown}" """,
+    )
+    stale.heal()
+    assert [line for line in stale.changes() if "ib0.8001" in line] == [
+        "ip link add link ib0 name ib0.8001 type ipoib pkey 0x8001",
+        "ip link set dev ib0.8001 type ipoib mode connected",
+        "ip link set dev ib0.8001 mtu 4000",
+        "ip link set dev ib0.8001 up",
+    ]
+
+
+def test_one_failure_does_not_end_the_restore(stale, node):
+    node.write("/ip-refuses", "link set dev ib0 mtu 2044")
+    said = stale.heal(2)
+    assert "the driver was reloaded, and these could not be restored: the mtu of ib0\n" in said
+    assert stale.changes()[-2:] == [ADD_ADDRESS, ADD_ROUTE]
+
+
+def test_a_retry_restores_what_the_first_reload_found(stale, node):
+    node.write("/ip-refuses", ADD_ADDRESS.removeprefix("ip "))
+    node.write("/refuses-nvidia_peermem", "")
+    assert "the address of ib0" in stale.heal(2)
+    for path in ("/ip-refuses", "/refuses-nvidia_peermem", "/calls", ADDRESSES):
+        node.remove(path)
+    assert stale.run_hook("reload-driver").returncode == 0
+    assert {ADD_ADDRESS, "modprobe -- nvidia_peermem"} <= set(stale.changes())
+    assert not node.path("/run/ibmedic").exists()
+
+
+def test_a_record_of_a_stack_that_stayed_up_is_not_used_later(stale, node):
+    assert stale.call("reload.sh", "remember_stack").returncode == 0
+    node.remove(ADDRESSES)
+    stale.heal()
+    assert ADD_ADDRESS not in stale.changes()
+
+
+def test_nothing_is_unloaded_unless_the_settings_are_saved(stale, node):
+    node.write("/ip-refuses", "-o address show dev ib0 scope global")
+    assert "the IPoIB settings cannot be read" in stale.refusal()
+    node.remove("/ip-refuses")
+    node.write("/run/ibmedic", "a file, where the folder should be")
+    assert "nothing was unloaded" in stale.heal(2)
+    assert stale.changes() == []
+
+
+@pytest.mark.parametrize(
+    "body, text",
+    [
+        (
+            "echo 'Error: Cannot unload the Infiniband driver stack due to the above issue(s)!'",
+            "the driver cannot be unloaded (openibd would not stop the stack)",
+        ),
+        (
+            f"{STOP}; echo 'Loading HCA driver and Access Layer: [FAILED]'",
+            "openibd stopped the old stack, and failed to start the new one; mlx5_core is now loaded",
+        ),
+        (f"{STOP}; touch $R/refuses-mlx5_core", "so the node has no driver"),
+    ],
+    ids=["stop", "start", "start and modprobe"],
+)
+def test_a_failure_of_openibd_is_told_by_what_it_left(stale, body, text):
+    stale.add("/etc/init.d/openibd", f"{body}; exit 1")
+    said = stale.heal(2)
+    assert text in said and ("as it was" in said) == (STOP not in body)
+
+
+def add_daemons(tools):
+    """ibacm's netlink socket is a user of ib_core."""
+    tools.node.write_all("/units", **dict.fromkeys(["ibacm.socket", "srp_daemon.service"], ""))
+    tools.node.write("/sys/module/ib_core/refcnt", 5)
+    tools.add(
+        "/usr/bin/systemctl",
+        """case $1 in
+        is-active) [ -e $R/units/$3 ] || exit 3 ;;
+        start) touch $R/units/$2 ;;
+        stop) rm $R/units/$2; [ $2 != ibacm.socket ] || echo 4 >$R/sys/module/ib_core/refcnt ;;
+        esac""",
+    )
+
+
+@pytest.mark.parametrize("unloads", [True, False])
+def test_the_stacks_daemons_are_stopped_and_started(stale, node, unloads):
+    add_daemons(stale)
+    if not unloads:
+        node.write("/keeps-ib_core", "")
+    stale.heal(0 if unloads else 2)
+    changes = stale.changes()
+    assert changes[:2] == ["systemctl stop ibacm.socket", "systemctl stop srp_daemon.service"]
+    assert changes[-2:] == ["systemctl start ibacm.socket", "systemctl start srp_daemon.service"]
+
+
+def test_a_daemon_that_systemd_does_not_run_is_refused(stale, node):
+    add_daemons(stale)
+    node.add_process(812, "ibacm", "/dev/null")
+    assert "ibacm runs, but not as ibacm.service" in stale.refusal()
+
+
+def hold_stack(node, module):
+    node.mkdir(f"/sys/module/{module}")
+    node.write(f"/sys/module/ib_core/holders/{module}", "")
+    node.write(f"/lib/modules/{KERNEL}/updates/{module}.ko", "")
+
+
+def test_a_before_step_may_unload_lustres_module(stale, node):
+    hold_stack(node, "ko2iblnd")
+    assert "(storage)" in stale.refusal()
+    steps = {
+        "before": [node.path("/usr/sbin/rmmod"), "ko2iblnd"],
+        "after": [node.path("/usr/sbin/modprobe"), "ko2iblnd"],
+    }
+    stale.configure(RELOAD | steps)
+    stale.heal()
+
+
+def sign_driver(node, **facts):
+    for path in node.path(f"/lib/modules/{KERNEL}/updates/dkms").iterdir():
+        own = (
+            dict(version="24.10-1.1.4", srcversion=f"S{RELEASE}")
+            if "mlx5_core" in path.name
+            else {}
+        )
+        path.write_bytes(module_file(license="GPL", vermagic=f"{KERNEL} SMP", **own, **facts))
+
+
+def test_secure_boot_is_refused_a_driver_that_it_would_not_load(stale, node):
+    stale.lock_down("Site key: 0123abcd")
+    assert "the mlx5_core on disk is unsigned" in stale.refusal()
+    sign_driver(node, signer="DKMS module signing key")
+    assert "a key that is not enrolled" in stale.refusal()
+    sign_driver(node, signer="Site key")
+    stale.heal()
+
+
+SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+LOCKDOWN = "/sys/kernel/security/lockdown"
+
+
+@pytest.mark.parametrize(
+    "files, refused",
+    [
+        ({"/sys/module/module/parameters/sig_enforce": "Y", LOCKDOWN: "[none] integrity"}, True),
+        ({SECURE_BOOT: b"\6\0\0\0\1"}, True),
+        ({SECURE_BOOT: b"\6\0\0\0\0"}, False),
+        ({SECURE_BOOT: b"\6\0\0\0\1", LOCKDOWN: "[none] integrity"}, False),
+    ],
+)
+def test_what_makes_the_kernel_ask_for_signatures(stale, node, files, refused):
+    for path, content in files.items():
+        node.write(path, content)
+    said = stale.run_hook("reload-driver", STEP="check").stdout
+    assert ("is unsigned" if refused else "ibmedic plan: unload") in said
