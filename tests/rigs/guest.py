@@ -13,6 +13,13 @@ from harness import BINARY, PATIENT, SOURCE, TOOLS, Metrics, eventually, tool
 MODULES = """virtio_pci 9pnet_virtio 9p veth crc32_generic crc32c_generic ib_uverbs ib_umad rdma_ucm
 rdma_rxe ib_ipoib dummy""".split()
 
+# Hardening and accounting are slow under emulation. With random addresses, for one, QEMU would
+# translate each program anew at every start.
+SPEEDUPS = (
+    "norandmaps mitigations=off init_on_alloc=0 randomize_kstack_offset=0 lsm=capability audit=0 "
+    "cgroup_disable=memory,pressure cryptomgr.notests"
+)
+
 ADD_DEVICE = """
 modprobe -a ib_uverbs ib_umad rdma_rxe
 if [ ! -e /sys/class/net/v0 ]; then
@@ -32,35 +39,42 @@ def output(*command, **options):
     ).stdout
 
 
+def unpacked(name):
+    """The folder into which scripts/fetch-tools has unpacked some of Debian's packages."""
+    if not (TOOLS / name).exists():
+        pytest.skip(f"{TOOLS / name} is not there; scripts/fetch-tools --all gets it")
+    return TOOLS / name
+
+
 class Guest:
+    # The longest that a script or the boot may take. It only ends a test that has failed.
+    patience = 300
+
     def __init__(self, directory):
         self.directory = directory
         self.share = directory / "share"
         self.share.mkdir()
-        self.package = TOOLS / "kernel"
-        if not self.package.exists():
-            pytest.skip("the guest's kernel is not there; scripts/fetch-tools --all gets it")
+        self.package = unpacked("kernel")
         [self.kernel] = [path.name for path in self.package.glob("lib/modules/*")]
         for program in ("qemu-system-x86_64", "rdma", "ibv_rc_pingpong"):
             tool(program)
         self.scripts = 0
-        self._make_initrd()
+        root = directory / "initrd"
+        self._fill_initrd(root)
+        output(
+            "sh",
+            "-c",
+            f"find . | {tool('cpio')} -o -H newc -R 0:0 --quiet > ../initrd.cpio",
+            cwd=root,
+        )
 
-    def _make_initrd(self):
-        root, modules = self.directory / "initrd", Path("lib/modules") / self.kernel
-        for name in "bin sbin proc sys dev tmp run usr share etc var/lib opt".split():
-            (root / name).mkdir(parents=True)
+    def _copy_modules(self, names, root):
+        """Copies these modules of the kernel, and those that they need, to root/lib/modules."""
+        modules = Path("lib/modules") / self.kernel
         if not (self.package / modules / "modules.dep").exists():
             output(tool("depmod"), "-b", self.package, self.kernel)
         needed = output(
-            tool("modprobe"),
-            "-d",
-            self.package,
-            "-S",
-            self.kernel,
-            "--show-depends",
-            "-a",
-            *MODULES,
+            tool("modprobe"), "-d", self.package, "-S", self.kernel, "--show-depends", "-a", *names
         )
         files = {Path(line.split()[1]) for line in needed.splitlines() if line.startswith("insmod")}
         for file in [*files, *(self.package / modules).glob("modules.[ob]*")]:
@@ -68,6 +82,11 @@ class Guest:
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy)
         output(tool("depmod"), "-b", root, self.kernel)
+
+    def _fill_initrd(self, root):
+        for name in "bin sbin proc sys dev tmp run usr share etc var/lib opt".split():
+            (root / name).mkdir(parents=True)
+        self._copy_modules(MODULES, root)
         shutil.copy(tool("busybox"), root / "bin")
         shutil.copy(Path(__file__).with_name("guest-init"), root / "init")
         shutil.copy(BINARY, root / "bin")
@@ -81,12 +100,9 @@ class Guest:
         (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\n")
         (root / "etc/group").write_text("root:x:0:\n")
         (root / "etc/hosts").write_text("127.0.0.1 localhost\n")
-        output(
-            "sh",
-            "-c",
-            f"find . | {tool('cpio')} -o -H newc -R 0:0 --quiet > ../initrd.cpio",
-            cwd=root,
-        )
+
+    def _further_qemu_options(self):
+        return []
 
     def boot(self, parameters=""):
         command = f"""-accel tcg -m 2048 -nic none -nodefaults -display none -no-reboot
@@ -94,7 +110,8 @@ class Guest:
             -kernel {self.package}/boot/vmlinuz-{self.kernel} -initrd {self.directory}/initrd.cpio
             -virtfs local,path=/usr,mount_tag=usr,security_model=none,readonly=on
             -virtfs local,path={self.share},mount_tag=share,security_model=none""".split()
-        command += ["-append", f"console=ttyS0 quiet panic=-1 mitigations=off {parameters}"]
+        command += self._further_qemu_options()
+        command += ["-append", f"console=ttyS0 quiet panic=-1 {SPEEDUPS} {parameters}"]
         self.qemu = subprocess.Popen(
             [tool("qemu-system-x86_64"), *command],
             stdin=subprocess.PIPE,
@@ -113,7 +130,7 @@ class Guest:
         self.boot()
 
     def _answer(self):
-        readable = select.select([self.qemu.stdout], [], [], 300)[0]
+        readable = select.select([self.qemu.stdout], [], [], self.patience)[0]
         line = self.qemu.stdout.readline() if readable else b""
         assert line, "the guest is silent:\n" + (self.directory / "console").read_text()[-3000:]
         return line.decode().strip()

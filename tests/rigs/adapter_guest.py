@@ -1,0 +1,150 @@
+"""A guest with the test adapter's cards, the real systemd and DKMS, and a writable /usr."""
+
+import shutil
+import socket
+from pathlib import Path
+
+import adapter
+from guest import Guest, unpacked
+from harness import TOOLS, free_port, tool
+
+CARDS = 3
+OLD_RELEASE, NEW_RELEASE = "24.10-1.1.4", "25.01-0.6.0"
+CONTROLS = "/sys/kernel/debug/test_fabric"
+# mlx5_ib is Debian's own, which a node falls back to when it has lost the vendor's.
+MODULES = """virtio_pci virtio_net 9pnet_virtio 9p overlay bonding ib_umad ib_uverbs ib_ipoib
+mlx5_ib""".split()
+
+FILES = {
+    "etc/passwd": "root:x:0:0::/root:/bin/sh\n",
+    "etc/group": "root:x:0:\n",
+    "etc/hosts": "127.0.0.1 localhost guest\n",
+    "etc/machine-id": "5f0c1d2e3a4b45c6879a0b1c2d3e4f50\n",
+    "var/lib/dpkg/status": "",
+    # Making a key and signing with it would only cost time.
+    "etc/dkms/framework.conf": "sign_file=/none\n",
+    "etc/systemd/system/rig.service": """[Unit]
+Wants=systemd-journald.service
+[Service]
+ExecStart=/usr/sbin/guest-init answer
+IgnoreSIGPIPE=no
+Environment=LC_ALL=C
+""",
+}
+
+
+class AdapterGuest(Guest):
+    """It boots with no RDMA module loaded. The built modules are in /share/adapter."""
+
+    def _fill_initrd(self, root):
+        for program in ("ibstat", "lspci", "strace", "systemctl"):
+            tool(program)
+        adapter.build(self.kernel, [OLD_RELEASE, NEW_RELEASE], self.share / "adapter")
+        for name in "bin proc sys dev new".split():
+            (root / name).mkdir(parents=True)
+        shutil.copy(tool("busybox"), root / "bin")
+        shutil.copy(Path(__file__).with_name("adapter-init"), root / "init")
+        shutil.copy(self.share / "adapter/test_fabric.ko", root)
+        (root / "lib").symlink_to("system/usr/lib")
+        self._fill_system(root / "system")
+
+    def _fill_system(self, root):
+        for name, text in FILES.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(text)
+        for name in ("var/lib/dkms", "usr/src", "etc/alternatives"):
+            (root / name).mkdir(parents=True)
+        for name in ("bin", "sbin", "lib", "lib64"):
+            (root / name).symlink_to(f"usr/{name}")
+        for name in ("alternatives/awk", "alternatives/which", "os-release"):
+            (root / "etc" / name).symlink_to(Path("/etc", name).resolve())
+        shutil.copy("/etc/ld.so.cache", root / "etc")
+        shutil.copytree("/etc/libibverbs.d", root / "etc/libibverbs.d")
+
+        self._copy_modules(MODULES, root / "usr")
+        for package in ("dkms", "opensm"):
+            shutil.copytree(unpacked(package) / "usr/sbin", root / "usr/sbin", dirs_exist_ok=True)
+        shutil.copy(Path(__file__).with_name("guest-init"), root / "usr/sbin")
+        for headers in unpacked("kernel-headers").glob("usr/src/linux-headers-*"):
+            (root / "usr/src" / headers.name).symlink_to("/tools" / headers.relative_to(TOOLS))
+        build = root / "usr/lib/modules" / self.kernel / "build"
+        build.symlink_to(f"/usr/src/linux-headers-{self.kernel}")
+
+    def _further_qemu_options(self):
+        # The guest can reach nothing, and only its exporter can be reached.
+        self.address = f"127.0.0.1:{free_port()}"
+        options = f"""-machine q35 -monitor unix:{self.directory}/monitor,server,nowait
+            -netdev user,id=net,restrict=on,ipv6=off,hostfwd=tcp:{self.address}-:10315
+            -device virtio-net-pci,netdev=net,romfile=
+            -virtfs local,path={TOOLS},mount_tag=tools,security_model=none,readonly=on"""
+        for card in range(CARDS):
+            options += f""" -device pcie-root-port,id=slot{card},chassis={card + 1}
+                -device virtio-rng-pci,id=card{card},bus=slot{card},aer=on"""
+        return options.split()
+
+    def control(self, card, **values):
+        """Writes a card's controls, which tests/adapter/README.md lists. A dict is a folder."""
+        lines = []
+        for name, value in values.items():
+            files = value if isinstance(value, dict) else {"": value}
+            for file, number in files.items():
+                lines.append(f"echo {int(number)} >{Path(CONTROLS, f'card{card}', name, file)}")
+        self.run("\n".join(lines))
+
+    def read_numbers(self, folder):
+        lines = self.run(f"cd {folder}; grep -H . *").splitlines()
+        return {name: int(value) for name, value in (line.split(":") for line in lines)}
+
+    def requests(self, card):
+        """How often the card has been asked for each kind of thing."""
+        return self.read_numbers(f"{CONTROLS}/card{card}/requests")
+
+    def inject_pcie_error(self, card, error):
+        with socket.socket(socket.AF_UNIX) as monitor:
+            monitor.settimeout(self.patience)
+            monitor.connect(str(self.directory / "monitor"))
+            monitor.sendall(f"pcie_aer_inject_error card{card} {error}\n".encode())
+            text = b""
+            while text.count(b"(qemu) ") < 2:
+                text += monitor.recv(65536)
+        assert b"OK id:" in text, text
+
+    def load_stack(self):
+        self.run("modprobe -a mlx5_ib ib_umad ib_uverbs ib_ipoib")
+
+    def unload_stack(self):
+        self.run(
+            """for module in ib_ipoib mlx5_ib mlx5_core ib_cm ib_umad ib_uverbs ib_core; do
+              [ ! -d /sys/module/$module ] || rmmod $module
+            done"""
+        )
+
+    def start_opensm(self, *pkeys):
+        """On the first card, with these partitions beside the default one."""
+        partitions = "".join(f"P{key:x}={key:#x},ipoib:ALL=full;\n" for key in (0x7FFF, *pkeys))
+        self.run(
+            f"""echo 0 >{CONTROLS}/manager
+            echo '{partitions}' >/etc/partitions.conf
+            if [ -e /run/opensm.pid ]; then kill -HUP $(</run/opensm.pid); exit; fi
+            opensm --guid 0x0002c90300a00000 --Pconfig /etc/partitions.conf --sweep 0 >/dev/null &
+            echo $! >/run/opensm.pid"""
+        )
+
+    def stop_opensm(self):
+        self.run(
+            """[ -e /run/opensm.pid ] || exit 0
+            id=$(</run/opensm.pid); rm /run/opensm.pid; kill -KILL $id
+            while [ -e /proc/$id ]; do sleep 0.2; done"""
+        )
+
+    def start_switch_manager(self):
+        """It gives each port the partition 0x8001 too."""
+        self.stop_opensm()
+        self.run(f"echo 1 >{CONTROLS}/manager")
+
+    def wait_for_active_ports(self):
+        self.run(
+            f"""for card in {{0..{CARDS - 1}}}; do
+              until grep -qs ACTIVE /sys/class/infiniband/mlx5_$card/ports/1/state; do sleep 0.2; done
+            done"""
+        )
