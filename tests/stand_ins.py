@@ -38,6 +38,7 @@ READS = (
     "modinfo",
     "modprobe --dry-run",
     "openssl x509",
+    "perl -c",
     "ip -o",
     "systemctl cat",
     "systemctl is-active",
@@ -59,7 +60,7 @@ class StandIns:
         self.add_headers()
 
     def add(self, path, body=""):
-        start = f'R={self.node.root}; K={KERNEL}; echo "${{0##*/}} $*" >>$R/calls'
+        start = f'R={self.node.root}; K={KERNEL}; printf "%s\\n" "${{0##*/}} $*" >>$R/calls'
         self.node.write(path, f"#!/bin/sh\n{start}\n{body}")
         self.node.path(path).chmod(0o755)
 

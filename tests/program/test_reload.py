@@ -89,7 +89,9 @@ def test_a_reload_is_refused_where_it_could_only_do_harm(stale, node):
     assert "built for another kernel" in stale.refusal()
 
 
-def test_a_child_gets_its_mode_back_by_netlink(stale, node):
+@pytest.fixture
+def child(stale, node):
+    """One that netlink made, in connected mode. The reload removes it."""
     child = node.add_ipoib("ib0.8001", node.cards[0].ports[0], pkey=0x8001)
     node.write_all(child, iflink=node.read("/sys/class/net/ib0/ifindex"), mtu=4000)
     node.remove(f"{child}/mode")
@@ -102,6 +104,9 @@ def test_a_child_gets_its_mode_back_by_netlink(stale, node):
         "/etc/init.d/openibd",
         f"""{STOP}; rm $R/sys/class/net/ib0.8001; sed -i s/connected/datagram/ "$R{shown}" """,
     )
+
+
+def test_a_child_gets_its_mode_back_by_netlink(stale, child):
     stale.heal()
     assert [line for line in stale.changes() if "ib0.8001" in line] == [
         "ip link add link ib0 name ib0.8001 type ipoib pkey 0x8001",
@@ -111,10 +116,11 @@ def test_a_child_gets_its_mode_back_by_netlink(stale, node):
     ]
 
 
-def test_one_failure_does_not_end_the_restore(stale, node):
+def test_one_failure_does_not_end_the_restore(stale, node, child):
     node.write("/ip-refuses", "link set dev ib0 mtu 2044")
+    node.append("/ip-refuses", "link add link ib0 name ib0.8001 type ipoib pkey 0x8001")
     said = stale.heal(2)
-    assert "the driver was reloaded, and these could not be restored: the mtu of ib0\n" in said
+    assert "was reloaded, and these could not be restored: ib0.8001, the mtu of ib0\n" in said
     assert stale.changes()[-2:] == [ADD_ADDRESS, ADD_ROUTE]
 
 
@@ -212,6 +218,18 @@ def test_a_before_step_may_unload_lustres_module(stale, node):
     }
     stale.configure(RELOAD | steps)
     stale.heal()
+
+
+def test_a_module_that_a_before_step_left_loaded_stops_the_real_run(stale, node):
+    hold_stack(node, "beegfs")
+    assert stale.run_hook("reload-driver", STEP="check", BEFORE_STEPS=1).returncode == 0
+    assert "error: beegfs depends on" in stale.run_hook("reload-driver", BEFORE_STEPS=1).stdout
+    assert stale.changes() == []
+
+
+def test_an_unforeseen_failure_says_where_it_was(stale):
+    said = stale.call("common.sh", "false").stdout
+    assert "ibmedic error: the hook stopped at line 3 of call" in said
 
 
 def sign_driver(node, **facts):

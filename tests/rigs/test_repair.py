@@ -89,6 +89,23 @@ def test_a_wrong_package_is_replaced_once_the_job_has_ended_unharmed(guest):
     guest.run("[ -e /dev/infiniband/umad0 ]; ibmedic check")
 
 
+def test_a_kernel_that_asks_for_signatures_keeps_its_working_driver(guest):
+    guest.run(guest.install_script("3.0"))
+    guest.configure(
+        expect={"driver": {"version": "3.0"}, "link_layers": ["Ethernet"]},
+        collectors=RXE,
+        healing={"remedies": [{"name": "reload-driver"}]},
+    )
+    guest.run("echo 1 >/sys/module/module/parameters/sig_enforce")
+    try:
+        assert "the rdma_rxe on disk is unsigned" in guest.run("ibmedic heal", 1)
+        assert results(guest) == []
+        assert "Key was rejected" in guest.run("rmmod rdma_rxe; modprobe rdma_rxe", 1)
+    finally:
+        # The kernel cannot be told to stop asking.
+        guest.reboot()
+
+
 def test_the_attempt_count_outlasts_a_reboot(guest):
     heal = "ibmedic --state.dir=/share/state heal"
 

@@ -134,14 +134,12 @@ describe_links() {
   ((${#all[@]} == 0)) || describe_routes "${all[@]}"
 }
 
-# udev may still have to give the interface its name.
+# udev may still have to give the interface its name. All interfaces share one deadline.
 wait_for_interface() {
-  local tries
-  for ((tries = 0; tries < 120; ++tries)); do
-    [[ ! -e $net/$1 ]] || return 0
+  until [[ -e $net/$1 ]]; do
+    ((SECONDS < interface_deadline)) || return 1
     sleep 0.25
   done
-  return 1
 }
 
 # Only a child that create_child made has its files in sysfs, and can be removed by delete_child.
@@ -181,7 +179,7 @@ take_step() {
 
 # Takes every step of that file that it can. The others stay in the file, and are named in `lost`.
 restore_links() {
-  local words left=() missing=' '
+  local words left=() missing=' ' interface_deadline=$((SECONDS + 60))
   while read -ra words <&3; do
     if [[ $missing == *" ${words[1]} "* ]]; then
       left+=("${words[*]}")

@@ -69,11 +69,13 @@ driver_state() {
   local running="no $driver is loaded" obstacle
   ! is_loaded "$driver" || running="$driver is still loaded"
   obstacle=$(load_obstacle "$kernel")
-  if [[ -n $obstacle ]]; then
+  if ! is_on_disk "$driver"; then
+    echo "$running, and the driver is gone from the disk"
+  elif [[ -n $obstacle ]]; then
     echo "$running, and $obstacle"
   elif [[ ${IBMEDIC_INSTALLED_FLAVOR:-} == vendor && $(on_node modinfo -k "$kernel" -F intree "$driver") == Y ]]; then
     echo "$running, but the vendor's is gone from the disk, and the next boot takes the kernel's own"
   else
-    echo "$running, and one is on disk"
+    echo "$running, and one is on disk for the next boot"
   fi
 }

@@ -104,6 +104,7 @@ stack_instance() {
   local name
   driver_instance
   stack_modules
+  active_units
   for name in $(ipoib_interfaces); do cat "$net/$name/ifindex"; done
 }
 
@@ -144,7 +145,9 @@ restore_modules() {
 restore_units() {
   local unit left=()
   for unit in "${daemon_units[@]}"; do
-    ! grep -qxF "$unit" "$memory/units" || on_node systemctl start "$unit" || left+=("$unit")
+    grep -qxF "$unit" "$memory/units" || continue
+    # An install may have taken the unit away with the old stack.
+    ! on_node systemctl cat "$unit" >/dev/null 2>&1 || on_node systemctl start "$unit" || left+=("$unit")
   done
   write_lines "$memory/units" "${left[@]}"
   lost+=("${left[@]}")
