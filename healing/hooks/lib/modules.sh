@@ -45,9 +45,8 @@ load_obstacle() {
   fi
   needs_signatures || return 0
   for module in "$driver" ib_core mlx_compat; do
-    # A kernel's own modules are signed with a key that it brings along.
-    [[ $(on_node modinfo -k "$release" -F intree "$module" 2>/dev/null) != Y ]] || continue
-    signer=$(on_node modinfo -k "$release" -F signer "$module" 2>/dev/null) || continue
+    [[ $(on_node modinfo -k "$release" -n "$module" 2>/dev/null) == *.ko* ]] || continue
+    signer=$(on_node modinfo -k "$release" -F signer "$module")
     if [[ -z $signer ]]; then
       echo "the $module on disk is unsigned, and the kernel loads only signed modules, as under Secure Boot"
       return
