@@ -45,6 +45,8 @@ load_obstacle() {
   fi
   needs_signatures || return 0
   for module in "$driver" ib_core mlx_compat; do
+    # Another kernel's own ib_core is signed with a key that only that kernel has.
+    [[ $release == "$kernel" || $module != ib_core ]] || continue
     [[ $(on_node modinfo -k "$release" -n "$module" 2>/dev/null) == *.ko* ]] || continue
     signer=$(on_node modinfo -k "$release" -F signer "$module")
     if [[ -z $signer ]]; then
