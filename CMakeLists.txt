@@ -75,8 +75,9 @@ add_layer(collectors USES model host LIBRARIES with_pugixml)
 add_layer(health USES model)
 add_layer(healing USES model host)
 add_layer(cluster USES model host healing)
-add_layer(exporter USES collectors health healing cluster
-          LIBRARIES with_cli11 with_yaml with_prometheus with_civetweb with_openssl)
+add_layer(agent USES collectors health healing cluster LIBRARIES with_yaml)
+add_layer(exporter USES agent LIBRARIES with_prometheus with_civetweb with_openssl)
+add_layer(cli USES agent exporter LIBRARIES with_cli11)
 
 # The page's style and script are built in.
 file(READ exporter/page/page.css page_style)
@@ -94,11 +95,11 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/.git)
     set(revision ${head})
   endif()
 endif()
-set_source_files_properties(exporter/build_info.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(agent/build_info.cpp PROPERTIES COMPILE_DEFINITIONS
   "IBMEDIC_VERSION=\"${PROJECT_VERSION}\";IBMEDIC_REVISION=\"${revision}\"")
 
-add_executable(ibmedic exporter/main.cpp ${resources})
-target_link_libraries(ibmedic PRIVATE exporter)
+add_executable(ibmedic cli/main.cpp ${resources})
+target_link_libraries(ibmedic PRIVATE cli)
 
 if(WIN32)
   include(cmake/zip.cmake)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Bash completion for ibmedic. It is made by tests/exporter/manual.cpp.
+# Bash completion for ibmedic. It is made by tests/cli/manual.cpp.
 _ibmedic() {
   local current=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}
   local command='' words='' word how

@@ -7,7 +7,8 @@
 
 namespace ibmedic {
 
-// A hook of healing/hooks/ or exporter/hooks/, and what a remedy that uses it gets by default.
+// A hook of healing/hooks/ or healing/remedies/windows/, and what a remedy that uses it gets by
+// default.
 struct ShippedRemedy {
   // `vendors` put an ordinary card's driver in place, which a Network Direct VM cannot use.
   enum class Touches { no_driver, any_driver, vendors };

@@ -15,7 +15,7 @@ if(TARGET Catch2::Catch2)
   endif()
   add_executable(unit_tests ${test_sources})
   target_include_directories(unit_tests PRIVATE tests)
-  target_link_libraries(unit_tests PRIVATE exporter with_fmt Catch2::Catch2)
+  target_link_libraries(unit_tests PRIVATE cli with_fmt Catch2::Catch2)
   # Optimising the tests themselves would double their build time.
   target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
   target_compile_definitions(unit_tests PRIVATE CATCH_CONFIG_FAST_COMPILE

@@ -2,7 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "exporter/output/status_json.h"
+#include "agent/api/status_json.h"
+#include "exporter/metrics/metrics.h"
 #include "exporter/page/page.h"
 
 namespace ibmedic {

@@ -3,8 +3,9 @@
 #include <atomic>
 #include <mutex>
 
+#include "agent/agent.h"
 #include "exporter/http/message.h"
-#include "exporter/loop/service.h"
+#include "exporter/metrics/exposition.h"
 
 namespace ibmedic {
 

@@ -1,7 +1,7 @@
 #include "exporter/http/web_config.h"
 
-#include "exporter/config/config.h"
-#include "exporter/config/schema.h"
+#include "agent/config/config.h"
+#include "agent/config/schema.h"
 #include "host/own_files.h"
 #include "host/platform.h"
 #include "host/self.h"

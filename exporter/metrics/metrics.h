@@ -4,18 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "exporter/loop/report.h"
+#include "agent/report.h"
 #include "exporter/metrics/exposition.h"
 
 namespace ibmedic {
-
-// Facts about a running server.
-struct ServerFacts {
-  bool reload_succeeded = true;
-  WallTime config_loaded_at{};
-  bool with_process_metrics = true;
-  std::optional<bool> cluster_in_step;
-};
 
 struct MetricsRequest {
   Strings left_out;  // collectors

@@ -1,4 +1,4 @@
-#include "exporter/build_info.h"
+#include "agent/build_info.h"
 #include "exporter/metrics/families.h"
 #include "host/self.h"
 

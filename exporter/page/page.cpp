@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "exporter/build_info.h"
-#include "exporter/output/port_facts.h"
-#include "exporter/output/verdict_text.h"
+#include "agent/build_info.h"
+#include "agent/text/port_summary.h"
+#include "agent/text/verdict_text.h"
 #include "exporter/page/plot.h"
 #include "healing/pass.h"
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "exporter/loop/report.h"
-#include "exporter/loop/traffic_log.h"
+#include "agent/report.h"
+#include "agent/traffic_log.h"
 
 namespace ibmedic {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "exporter/loop/traffic_log.h"
+#include "agent/traffic_log.h"
 #include "exporter/page/html.h"
 
 namespace ibmedic {

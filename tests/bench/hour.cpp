@@ -7,9 +7,9 @@
 #include <ctime>
 #include <iostream>
 
+#include "agent/monitor.h"
+#include "cli/command_line.h"
 #include "collectors/mad_attributes.h"
-#include "exporter/cli/command_line.h"
-#include "exporter/loop/monitor.h"
 #include "exporter/metrics/metrics.h"
 #include "host/compression.h"
 #include "host/self.h"

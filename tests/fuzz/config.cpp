@@ -1,6 +1,6 @@
-#include "exporter/config/config.h"
+#include "agent/config/config.h"
 
-#include "exporter/config/yaml.h"
+#include "agent/config/yaml.h"
 #include "exporter/http/web_config.h"
 #include "fuzz/input.h"
 #include "fuzz/properties.h"

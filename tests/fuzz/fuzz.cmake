@@ -9,7 +9,7 @@ file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)
 list(FILTER fuzz_sources EXCLUDE REGEX "/(replay|libfuzzer)\\.cpp$")
 add_library(fuzz_targets OBJECT ${fuzz_sources} tests/support/memory_host.cpp)
 target_include_directories(fuzz_targets PUBLIC tests)
-target_link_libraries(fuzz_targets PUBLIC exporter with_fmt)
+target_link_libraries(fuzz_targets PUBLIC cli with_fmt)
 
 add_executable(fuzz_replay tests/fuzz/replay.cpp)
 target_link_libraries(fuzz_replay PRIVATE fuzz_targets)

@@ -1,4 +1,4 @@
-#include "exporter/cli/command_line.h"
+#include "cli/command_line.h"
 #include "exporter/http/guard.h"
 #include "exporter/http/routes.h"
 #include "fuzz/input.h"

@@ -19,9 +19,9 @@ SOURCES = dict(
     node="collectors/*.cpp model/*.cpp",
     capture="collectors/*.cpp model/*.cpp health/history.cpp host/recording.cpp",
     mad="collectors/mad_attributes.cpp",
-    config="exporter/config/*.cpp exporter/http/web_config.cpp healing/shipped.cpp",
+    config="agent/config/*.cpp exporter/http/web_config.cpp healing/shipped.cpp",
     documents="healing/journal.cpp health/history.cpp model/fabric.cpp model/finding.cpp",
-    requests="exporter/cli/command_li*.cpp exporter/http/routes.cpp collectors/list.cpp",
+    requests="cli/command_li*.cpp exporter/http/routes.cpp collectors/list.cpp",
     cluster="cluster/*/*.cpp host/http_response.cpp",
 )
 

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "agent/cluster_publisher.h"
+#include "agent/healing_trigger.h"
+#include "agent/monitor.h"
+#include "agent/options.h"
+#include "agent/report_log.h"
+#include "agent/traffic_log.h"
+
+namespace ibmedic {
+
+// The running exporter, apart from HTTP. For any number of threads.
+class Service {
+ public:
+  Service(Options options, std::shared_ptr<const Config> config, HealingTrigger::Ask ask_for_pass,
+          std::function<Outcome()> start_report);
+
+  const Options& options() const { return options_; }
+  bool is_ready() const { return ready_; }
+  ServerFacts facts();
+  Traffic recent_traffic() { return traffic_.recent(); }
+
+  std::shared_ptr<const Report> report(Duration timeout) {
+    return monitor_.report(options_.max_age, timeout);
+  }
+
+  // Collects whenever no scraper has for an interval, so that checks and healing never depend
+  // on Prometheus.
+  [[noreturn]] void keep_collecting();
+
+  // A config that is refused leaves the old one in force.
+  Outcome reload();
+
+ private:
+  void watch(Report& report);
+
+  const Options options_;
+  HealingTrigger trigger_;
+  ClusterLink cluster_;
+  ReportLog log_;
+  TrafficLog traffic_;
+  Monitor monitor_;
+  std::atomic<bool> ready_{false};
+  std::mutex reload_mutex_;
+  std::atomic<bool> reload_succeeded_{true};
+  std::atomic<WallTime> config_loaded_at_;
+};
+
+}  // namespace ibmedic

@@ -1,0 +1,37 @@
+#include "agent/capture.h"
+
+#include "base/stored.h"
+#include "host/compression.h"
+#include "host/own_files.h"
+
+namespace ibmedic {
+
+void describe(Fields& fields, Capture& capture) {
+  fields("program_version", capture.program_version);
+  fields("config", capture.config);
+  fields("timeout_ms", capture.timeout);
+  fields("disabled_collectors", capture.disabled_collectors);
+  fields("device_include", capture.device_include);
+  fields("device_exclude", capture.device_exclude);
+  fields("repair_awaits_reboot", capture.repair_awaits_reboot);
+  fields("history", capture.history);
+  fields.required("recording", capture.recording);
+}
+
+Result<std::string> pack(const Capture& capture) {
+  return gzip(to_document(capture, Capture::format_version));
+}
+
+Result<Capture> load_capture(const std::string& path) {
+  const auto bytes = read_own_file(path, Capture::size_limit);
+  if (!bytes) return bytes.error();
+  // A ticket system may have unpacked it.
+  const auto text = is_compressed(*bytes) ? decompress(*bytes, Capture::size_limit) : bytes;
+  auto capture = text.then([](const std::string& json) {
+    return from_document<Capture>(decode_text(json), Capture::format_version);
+  });
+  if (!capture) return capture.error().within(path + " is not a capture that can be read");
+  return capture;
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,91 @@
+#include "agent/cluster_publisher.h"
+
+#include <thread>
+
+#include "healing/pass.h"
+#include "host/log.h"
+#include "host/own_files.h"
+
+namespace ibmedic {
+namespace {
+
+// To notice that someone has removed the condition or the taint.
+constexpr Duration resync_period = 30min;
+constexpr Duration longest_pause = 5min;
+
+}  // namespace
+
+NodeView node_view_of(const Report& report) {
+  const JournalEntry* attempt = report.healing.journal->or_empty().unfinished();
+  return {report.assessment, report.acknowledgements, moment_of(report.snapshot),
+          attempt != nullptr && attempt->disruptive};
+}
+
+void ClusterLink::consider(const Report& report) {
+  const ClusterSettings& settings = report.config->cluster;
+  if (settings.scheduler == Scheduler::slurm) consider_for_slurm(report);
+  if (settings.scheduler != Scheduler::kubernetes) return;
+  if (!settings.kubernetes.condition && !settings.kubernetes.events && !settings.keep_jobs_off)
+    return;
+  const auto standing = follow_standing(settings, node_view_of(report), memory_);
+  const std::lock_guard lock(mutex_);
+  if (!standing || (standing == standing_ && config_ == report.config)) return;
+  if (!config_) std::thread([this] { keep_publishing(); }).detach();
+  config_ = report.config;
+  standing_ = standing;
+  has_news_ = true;
+  changed_.notify_one();
+}
+
+void ClusterLink::consider_for_slurm(const Report& report) {
+  const ClusterSettings& settings = report.config->cluster;
+  const bool is_drained = file_stamp(slurm_marker_path(settings)) != 0;
+  if (!settings.keep_jobs_off && !is_drained) return;
+  std::string signs;
+  for (const Finding& finding : report.assessment.findings) {
+    if (finding.severity == Severity::critical) signs += finding.check + finding.subject;
+  }
+  const bool is_quiet = signs.empty() && !is_drained;
+  for (const auto& [subject, count] : report.acknowledgements)
+    signs += subject + std::to_string(count);
+
+  const Duration now = report.snapshot.taken_at.steady;
+  const bool changed = std::exchange(reported_signs_, signs) != signs;
+  if (!changed && (is_quiet || now < report_at_)) return;
+  pause_ = changed ? std::max<Duration>(settings.hold, 1s) : std::min(pause_ * 2, resync_period);
+  report_at_ = now + pause_ + jittered(pause_ / 4);
+  if (const Outcome started = start_report_(); !started)
+    log::warn("Slurm cannot be told", {{"error", started.error().message}});
+}
+
+void ClusterLink::keep_publishing() {
+  std::unique_ptr<Reporter> reporter;
+  std::shared_ptr<const Config> config;
+  std::string last_error;
+  Duration pause{};
+  for (std::unique_lock lock(mutex_);;) {
+    if (config != config_) reporter = make_kubernetes_reporter((config = config_)->cluster);
+    const Standing standing = *standing_;
+    has_news_ = false;
+    lock.unlock();
+    const Outcome outcome = reporter->publish(standing);
+    const std::string error = outcome ? "" : outcome.error().message;
+    if (std::exchange(last_error, error) != error) {
+      outcome ? log::info("Kubernetes is told again")
+              : log::warn("Kubernetes cannot be told", {{"error", error}});
+    }
+    pause = outcome ? 0ms : std::clamp<Duration>(pause * 2, 1s, longest_pause);
+    lock.lock();
+    in_step_ = static_cast<bool>(outcome);
+    // News cuts a wait short, but never one that the server has asked for.
+    changed_.wait_for(lock, reporter->asked_rest(), [] { return false; });
+    changed_.wait_for(lock, jittered(outcome ? resync_period : pause), [&] { return has_news_; });
+  }
+}
+
+std::optional<bool> ClusterLink::is_in_step() {
+  const std::lock_guard lock(mutex_);
+  return in_step_;
+}
+
+}  // namespace ibmedic

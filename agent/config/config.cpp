@@ -1,0 +1,158 @@
+#include "agent/config/sections.h"
+
+namespace ibmedic {
+namespace {
+
+Codec<HttpAddress> http_address() {
+  return scalar<HttpAddress>(
+      "host:port", [](const std::string& text) { return HttpAddress::parse(text, 80); },
+      [](const HttpAddress& address) { return Yaml::of_text(address.text()); });
+}
+
+Setting collectors_section(CollectorSettings& collectors) {
+  return section(
+      "collectors",
+      {
+          section("infiniband",
+                  {setting("counters", collectors.counter_source, choice<CounterSource>("source"),
+                           "Where traffic and error counters come from. `mad` takes 2 queries in "
+                           "place of 21 reads, and needs the umad node and an active port. A port "
+                           "without `counters/` uses it anyway.")}),
+          section(
+              "mad",
+              {setting("interval", collectors.fabric.interval, duration(100ms),
+                       "How often the far end and the subnet manager are asked, give or take a "
+                       "quarter."),
+               setting(
+                   "timeout", collectors.fabric.timeout, duration(10ms),
+                   "The wait for each answer. A manager that is busy with a sweep can be slow."),
+               setting("tries", collectors.fabric.tries, whole_number(1, 10),
+                       "How often a query is sent before it counts as unanswered.")}),
+          section(
+              "verbs",
+              {setting("interval", collectors.verbs_interval, duration(1s),
+                       "How often each device is opened, which takes many firmware commands.")}),
+          section(
+              "driver",
+              {setting(
+                  "module", collectors.driver_module, plain_name(),
+                  "The module that carries the driver's version. By default the first present of "
+                  "`hv_network_direct`, `mlx5_core`, `mlx4_core` and the other RDMA drivers.")}),
+          section("extension",
+                  {setting("names", collectors.further_extensions, list_of(plain_name()),
+                           "Further Azure extensions to report, by type or as `Publisher.Type`.")}),
+          section("azure",
+                  {section("metadata", {setting("enabled", collectors.ask_metadata, boolean(),
+                                                "Ask Azure's metadata service for the VM size, "
+                                                "once, unless `expect.vm_size` is set."),
+                                        setting("address", collectors.metadata_address,
+                                                http_address(), "Where that service is.")})}),
+          section("dapl",
+                  {setting("file", collectors.dapl_file, absolute_file_anywhere(),
+                           "The dat.conf that jobs use. By default the first of /etc/dat.conf, "
+                           "/etc/rdma/dat.conf and /usr/local/etc/dat.conf; on Windows, of "
+                           "C:\\DAT\\dat.conf and D:\\dat\\dat.conf.")}),
+          section("windows",
+                  {setting("ipoib_adapters", collectors.ipoib_adapters, list_of(plain_text()),
+                           "Adapters that are IPoIB though nothing says so, by their names in "
+                           "`Get-NetAdapter`.")}),
+      },
+      "collector");
+}
+
+Setting whole(Config& config) {
+  return section("",
+                 {expect_section(config.health.expect), vm_sizes_setting(config.health.vm_sizes),
+                  setting("boot_grace", config.health.boot_grace, duration(),
+                          "For this long after a boot, what has not come up yet is info. Links "
+                          "train and a subnet manager sweeps within a minute or two."),
+                  checks_section(config.health), collectors_section(config.collectors),
+                  healing_section(config.healing), cluster_section(config.cluster)});
+}
+
+// Some of what is read follows from what is expected.
+void direct_collectors(const HealthSettings& health, CollectorSettings& collectors) {
+  const Expectations& expect = health.expect;
+  collectors.expected_extension = expect.extension;
+  collectors.dapl_provider = expect.dapl_provider;
+  collectors.opensm_service = expect.opensm_service;
+  collectors.knows_vm_size = !expect.vm_size.empty();
+  collectors.expects_network_direct =
+      expect.driver.flavor == Flavor::network_direct ||
+      find_vm_size(expect.vm_size, health.vm_sizes).value_or(VmSize()).network_direct;
+}
+
+// What a budget of repairs is kept under: "vendor-24.10-1.1.4.0".
+std::string name_of_expectation(const DriverExpectation& driver) {
+  std::string name(driver.flavor ? name_of(*driver.flavor) : "any");
+  if (driver.version) name += "-" + to_lower(driver.version->text());
+  std::replace_if(
+      name.begin(), name.end(),
+      [](char letter) {
+        return !is_digit(letter) && (letter < 'a' || letter > 'z') && letter != '.' &&
+               letter != '-';
+      },
+      '_');
+  return name.substr(0, label_limit);
+}
+
+void drop_empty(Yaml& node) {
+  for (Yaml& child : node.children) drop_empty(child);
+  std::erase_if(node.children, [](const Yaml& child) {
+    return child.kind != Yaml::Kind::scalar && child.children.empty();
+  });
+}
+
+void list_keys(const Settings& settings, const std::string& prefix, std::vector<ConfigKey>& keys) {
+  for (const Setting& setting : settings) {
+    if (!setting.help.empty()) {
+      const Yaml value = setting.write();
+      const bool unset = value.kind != Yaml::Kind::scalar && value.children.empty();
+      keys.push_back({prefix + setting.key, setting.type,
+                      unset ? "" : std::string(trim(to_text(value))), setting.help});
+    }
+    list_keys(setting.children,
+              prefix + setting.key +
+                  (setting.type.empty()                ? "."
+                   : setting.type.starts_with("a map") ? ".NAME."
+                                                       : "[]."),
+              keys);
+  }
+}
+
+}  // namespace
+
+Result<Config> parse_config(std::string_view bytes, const std::string& file) {
+  Config config;
+  const Outcome outcome = parse_yaml(bytes).then(
+      [&](const Yaml& document) { return whole(config).read(document, ""); });
+  if (!outcome) return invalid(file + ":" + outcome.error().message);
+  direct_collectors(config.health, config.collectors);
+  config.healing.has_coordinator = config.cluster.scheduler != Scheduler::none;
+  config.cluster.expectation = name_of_expectation(config.health.expect.driver);
+  return config;
+}
+
+std::string to_text(Config config) { return to_text(whole(config).write()); }
+
+std::string to_text_without_healing(Config config) {
+  Yaml document = whole(config).write();
+  std::erase_if(document.children,
+                [](const Yaml& child) { return child.key == "healing" || child.key == "cluster"; });
+  return to_text(document);
+}
+
+std::string to_text(Expectations expect) {
+  Yaml document = section("", {expect_section(expect)}).write();
+  drop_empty(document.children[0]);
+  return to_text(document);
+}
+
+std::vector<ConfigKey> config_keys() {
+  Config defaults;
+  std::vector<ConfigKey> keys;
+  list_keys(whole(defaults).children, "", keys);
+  return keys;
+}
+
+}  // namespace ibmedic

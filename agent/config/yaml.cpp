@@ -1,0 +1,231 @@
+#include "agent/config/yaml.h"
+
+#include <fmt/core.h>
+#include <yaml-cpp/emitter.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/mark.h>
+#include <yaml-cpp/parser.h>
+
+#include <map>
+#include <optional>
+#include <sstream>
+
+#include "base/text.h"
+
+namespace ibmedic {
+namespace {
+
+// Text that is copied from a web page brings these, and no editor shows them.
+bool has_no_break_space(std::string_view text) {
+  return has_text(text, "\xc2\xa0") || has_text(text, "\xe2\x80\xaf") ||
+         has_text(text, "\xe2\x80\x87");
+}
+constexpr const char* no_break_space =
+    "a no-break space; type a plain space, or put the value that needs it in quotes";
+
+// The parser blames what follows wrong white space, on the same line or the next.
+std::optional<Error> wrong_space_near(std::string_view text, int line) {
+  const auto lines = split(text, '\n');
+  for (int number = line, seen = 0; number > 0 && seen < 2; --number) {
+    const std::string_view content = lines[number - 1].substr(0, lines[number - 1].find('#'));
+    if (trim(content).empty()) continue;
+    ++seen;
+    if (has_text(content.substr(0, content.find_first_not_of(" \t")), "\t"))
+      return error_at(number, "a tab in the indentation; YAML takes only spaces there");
+    if (has_no_break_space(content.substr(0, content.find_first_of("\"'"))))
+      return error_at(number, no_break_space);
+  }
+  return std::nullopt;
+}
+
+// Builds the tree from the parser's events. Throwing is the only way to stop the parser.
+class TreeBuilder : public YAML::EventHandler {
+ public:
+  Yaml document;
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    add({.line = mark.line + 1}, anchor);
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
+                const std::string& value) override {
+    if (value.find('\0') != std::string::npos)
+      refuse(mark.line + 1, "a value holds a NUL character");
+    const bool is_unquoted = tag == "?";
+    if (is_unquoted && has_no_break_space(value)) refuse(mark.line + 1, no_break_space);
+    add({.kind = Yaml::Kind::scalar, .text = value, .line = mark.line + 1}, anchor);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto found = anchors_.find(anchor);
+    if (found == anchors_.end()) refuse(mark.line + 1, "an alias refers to the node that it is in");
+    count(found->second, open_.size(), mark.line + 1);
+    add(found->second, YAML::NullAnchor);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open(Yaml::Kind::list, mark, anchor);
+  }
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open(Yaml::Kind::map, mark, anchor);
+  }
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Open {
+    Yaml node;
+    YAML::anchor_t anchor;
+    std::optional<Yaml> key;
+    std::map<std::string, int> key_lines;
+  };
+
+  [[noreturn]] static void refuse(int line, const std::string& cause) {
+    YAML::Mark mark;
+    mark.line = line - 1;
+    throw YAML::Exception(mark, cause);
+  }
+
+  void count(const Yaml& node, std::size_t depth, int line) {
+    if (depth > Yaml::depth_limit)
+      refuse(line, fmt::format("nested deeper than {} levels", Yaml::depth_limit));
+    // A long text costs as much as many nodes.
+    nodes_ += 1 + node.text.size() / 256;
+    if (nodes_ > Yaml::node_limit)
+      refuse(line, fmt::format("more than {} values", Yaml::node_limit));
+    for (const Yaml& child : node.children) count(child, depth + 1, line);
+  }
+
+  void open(Yaml::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    open_.push_back({{.kind = kind, .line = mark.line + 1}, anchor});
+    count(open_.back().node, open_.size(), mark.line + 1);
+  }
+
+  void close() {
+    Open last = std::move(open_.back());
+    open_.pop_back();
+    add(std::move(last.node), last.anchor);
+  }
+
+  void add(Yaml node, YAML::anchor_t anchor) {
+    if (node.children.empty() || anchor != YAML::NullAnchor) count(node, 0, node.line);
+    if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
+    if (open_.empty()) {
+      document = std::move(node);
+      return;
+    }
+    Open& parent = open_.back();
+    if (parent.node.kind == Yaml::Kind::map && !parent.key) {
+      if (node.kind != Yaml::Kind::scalar) refuse(node.line, "a key must be a plain name");
+      const auto [first, is_new] = parent.key_lines.emplace(node.text, node.line);
+      if (!is_new)
+        refuse(node.line, fmt::format("duplicate key {}; it is also on line {}", quote(node.text),
+                                      first->second));
+      parent.key = std::move(node);
+      return;
+    }
+    if (parent.key) {
+      node.key = parent.key->text;
+      node.key_line = parent.key->line;
+      // The parser places an empty value where the next token is.
+      if (node.kind == Yaml::Kind::null) node.line = node.key_line;
+      parent.key.reset();
+    }
+    parent.node.children.push_back(std::move(node));
+  }
+
+  std::vector<Open> open_;
+  std::map<YAML::anchor_t, Yaml> anchors_;
+  std::size_t nodes_ = 0;
+};
+
+bool reads_as_text(std::string_view text) {
+  constexpr std::string_view keywords[] = {"true", "false", "yes", "no",  "on",
+                                           "off",  "y",     "n",   "null"};
+  const std::string lower = to_lower(text);
+  return !lower.empty() && (lower[0] == '/' || (lower[0] >= 'a' && lower[0] <= 'z')) &&
+         !contains(keywords, lower) && !has_no_break_space(text);
+}
+
+void emit(YAML::Emitter& out, const Yaml& node) {
+  const bool flat = std::all_of(node.children.begin(), node.children.end(),
+                                [](const Yaml& child) { return child.kind == Yaml::Kind::scalar; });
+  switch (node.kind) {
+    case Yaml::Kind::null: out << YAML::Null; break;
+    case Yaml::Kind::scalar:
+      if (node.is_text && !reads_as_text(node.text)) out << YAML::DoubleQuoted;
+      out << node.text;
+      break;
+    case Yaml::Kind::list:
+      out << (flat ? YAML::Flow : YAML::Block) << YAML::BeginSeq;
+      for (const Yaml& child : node.children) emit(out, child);
+      out << YAML::EndSeq;
+      break;
+    case Yaml::Kind::map:
+      out << (node.children.empty() ? YAML::Flow : YAML::Block) << YAML::BeginMap;
+      for (const Yaml& child : node.children) {
+        emit(out << YAML::Key, Yaml::of_text(child.key));
+        emit(out << YAML::Value, child);
+      }
+      out << YAML::EndMap;
+      break;
+  }
+}
+
+}  // namespace
+
+Yaml Yaml::of_text(std::string text) {
+  return {.kind = Kind::scalar, .text = std::move(text), .is_text = true};
+}
+Yaml Yaml::of_literal(std::string text) { return {.kind = Kind::scalar, .text = std::move(text)}; }
+
+Error error_at(int line, std::string_view cause) {
+  return invalid(fmt::format("{}: {}", line, cause));
+}
+
+Result<Yaml> parse_yaml(std::string_view bytes) {
+  const std::string text = decode_text(bytes);
+  const auto line_at = [&](std::size_t offset) {
+    return 1 + static_cast<int>(
+                   std::count(text.begin(), text.begin() + static_cast<long>(offset), '\n'));
+  };
+  // The parser takes one of these for the end of the file, and would drop the rest in silence.
+  if (const auto at = text.find_first_of(std::string_view("\0\4", 2)); at != std::string::npos) {
+    return error_at(line_at(at), "a control character; is this a text file?");
+  }
+  // It also lets the end of the file close a quote, but not a document marker.
+  std::istringstream stream(text + "\n...\n");
+  try {
+    YAML::Parser parser(stream);
+    TreeBuilder first;
+    parser.HandleNextDocument(first);
+    constexpr int empty_documents_allowed = 4;  // on a stray comma it finds them without end
+    for (int count = 0;; ++count) {
+      TreeBuilder next;
+      if (!parser.HandleNextDocument(next)) return std::move(first.document);
+      if (next.document.kind != Yaml::Kind::null || count == empty_documents_allowed) {
+        return error_at(next.document.line,
+                        "a second document, or text after the end of the first");
+      }
+    }
+  } catch (const YAML::Exception& error) {
+    const int last_line = line_at(text.size() - (text.ends_with('\n') ? 1 : 0));
+    const int line = std::clamp(error.mark.line + 1, 1, last_line);
+    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) return error_at(line, "a quote is not closed");
+    return wrong_space_near(text, line).value_or(error_at(line, printable(error.msg)));
+  }
+}
+
+std::string to_text(const Yaml& document) {
+  YAML::Emitter out;
+  emit(out, document);
+  return std::string(out.c_str()) + "\n";
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,66 @@
+#include "agent/healing_trigger.h"
+
+#include "cluster/cluster.h"
+
+namespace ibmedic {
+namespace {
+
+// A dry run changes nothing, so it is repeated only now and then, or when its subject changes.
+constexpr Duration rehearsal_period = 1h;
+
+// Whether a pass could find this gate open, though it looks closed from here. A "running" entry
+// without a live pass is one that only the next pass can close.
+bool is_for_the_pass(const Block& block) { return block.from_node || block.reason == "running"; }
+
+}  // namespace
+
+void HealingTrigger::follow(const Report& report) {
+  const auto before = std::exchange(first_seen_, {});
+  for (const Plan& plan : report.healing.plans) {
+    for (const Finding& finding : plan.findings) {
+      const auto known = before.find(finding.check);
+      first_seen_[finding.check] =
+          known == before.end() ? report.snapshot.taken_at.steady : known->second;
+    }
+  }
+}
+
+void HealingTrigger::consider(Report& report) {
+  follow(report);
+  const HealingSettings& settings = report.config->healing;
+  const Duration now = report.snapshot.taken_at.steady;
+  const bool rehearsal = settings.mode == HealingMode::dry_run;
+  Strings checks;
+  std::string subject(name_of(settings.mode));
+  for (Plan& plan : report.healing.plans) {
+    Strings lasted;
+    for (const Finding& finding : plan.findings) {
+      if (now - first_seen_[finding.check] >= settings.hold) lasted.push_back(finding.check);
+    }
+    if (lasted.empty()) {
+      plan.blocks.push_back(
+          {"hold", "the finding has not lasted " + format_duration(settings.hold) + " yet"});
+    } else if (rehearsal || std::all_of(plan.blocks.begin(), plan.blocks.end(), is_for_the_pass)) {
+      checks.insert(checks.end(), lasted.begin(), lasted.end());
+      subject += " " + plan.remedy.name + " " + join(lasted, " ") + " " +
+                 join(settings.command_of(plan.remedy), " ");
+    }
+    if (!asked_) plan.blocks.push_back({"launcher", asked_.error().message});
+  }
+  const bool upkeep = report.healing.needs_upkeep;
+  if (checks.empty() && !upkeep) asked_at_.reset();
+  if ((checks.empty() && !upkeep) || report.healing.running) return;
+
+  // A pass reads the whole node afresh, which a job that keeps it waiting for days would feel.
+  subject += upkeep ? " upkeep" : "";
+  const Duration first_pause = std::clamp<Duration>(settings.hold, 1s, 1min);
+  const bool is_repeat = asked_at_ && subject == asked_about_;
+  if (is_repeat && now - *asked_at_ < (rehearsal && !upkeep ? rehearsal_period : pause_)) return;
+  pause_ = is_repeat ? std::min(pause_ * 2, first_pause * 10) : first_pause;
+  // Nodes that step back from a tie must not meet again.
+  asked_at_ = now - jittered(pause_) / 4;
+  asked_about_ = subject;
+  asked_ = ask_(checks);
+}
+
+}  // namespace ibmedic

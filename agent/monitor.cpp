@@ -1,0 +1,166 @@
+#include "agent/monitor.h"
+
+#include "agent/node_facts.h"
+#include "healing/pass.h"
+
+namespace ibmedic {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Only a pass looks at the node's gates, so what it found is added to what the journal implies.
+void add_recorded_blocks(Plan& plan, const Journal& journal) {
+  for (const Block& block : journal.record_of(plan.remedy.name).blocks) {
+    if (block.from_node && !contains(plan.blocks, block)) plan.blocks.push_back(block);
+  }
+}
+
+}  // namespace
+
+Origin origin_of(const Options& options) {
+  const auto& capture = options.replay;
+  if (!capture) return {open_local_host(options.paths), options.state_directory};
+  return {.host = open_recorded_host({capture, &capture->recording}),
+          .history = capture->history,
+          .outside = {capture->repair_awaits_reboot}};
+}
+
+Monitor::Monitor(Origin origin, std::shared_ptr<const Config> config, Watcher watcher)
+    : rdma_(std::make_shared<RdmaAccess>(config->collectors.state_directory)),
+      collection_(std::move(origin.host), rdma_),
+      history_(origin.state_directory, std::move(origin.history)),
+      outside_(origin.outside),
+      watcher_(std::move(watcher)),
+      journal_(std::make_shared<const Result<Journal>>(Journal())),
+      config_(std::move(config)) {
+  if (!origin.state_directory.empty()) healing_store_.emplace(origin.state_directory);
+}
+
+std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout) {
+  const Deadline deadline = Clock::now() + timeout;
+  std::unique_lock lock(mutex_);
+  if (latest_ && !wants_fresh_ && Clock::now() - latest_at_ < max_age) return latest_;
+  if (collecting_) {
+    const std::uint64_t before = collections_;
+    const auto collected = [&] { return collections_ != before; };
+    if (!collected_.wait_until(lock, deadline, collected)) {
+      // This caller has less time than the one who started the collection.
+      do {
+        collection_.hurry(deadline);
+      } while (!collected_.wait_for(lock, 20ms, collected));
+    }
+    return latest_;
+  }
+  collecting_ = true;
+  const bool fresh = std::exchange(wants_fresh_, false);
+  auto config = config_;
+  lock.unlock();
+  auto report = std::make_shared<const Report>(make_report(std::move(config), deadline, fresh));
+  lock.lock();
+  latest_ = report;
+  latest_at_ = Clock::now();
+  ++collections_;
+  collecting_ = false;
+  collected_.notify_all();
+  return report;
+}
+
+void Monitor::forget() {
+  const std::lock_guard lock(mutex_);
+  wants_fresh_ = true;
+}
+
+void Monitor::reconfigure(std::shared_ptr<const Config> config) {
+  const std::lock_guard lock(mutex_);
+  config_ = std::move(config);
+  wants_fresh_ = true;
+}
+
+Duration Monitor::age() {
+  const std::lock_guard lock(mutex_);
+  return latest_ ? std::chrono::floor<Duration>(Clock::now() - latest_at_) : Duration::max() / 2;
+}
+
+// True when an attempt has begun or ended since the last look.
+bool Monitor::reload_journal() {
+  const std::uint64_t stamp = healing_store_ ? healing_store_->stamp() : 0;
+  if (stamp == journal_stamp_) return false;
+  const auto progress = [&] {
+    const bool any = !journal_->or_empty().entries.empty();
+    return any ? std::pair((*journal_)->entries.back().started.time,
+                           (*journal_)->entries.back().ending)
+               : std::pair<Instant, Ending>();
+  };
+  const auto before = progress();
+  journal_stamp_ = stamp;
+  journal_ = std::make_shared<const Result<Journal>>(healing_store_->load());
+  return progress() != before;
+}
+
+HealingState Monitor::healing_state(const Report& report) const {
+  HealingState state{.journal = journal_};
+  if (!healing_store_ || !report.config->healing.has_work()) return state;
+  const Journal& journal = journal_->or_empty();
+  state.paused = healing_store_->is_paused();
+  state.running = healing_store_->is_pass_running();
+  const HealingSettings& settings = report.config->healing;
+  const Moment now = moment_of(report.snapshot);
+  state.needs_upkeep = needs_upkeep(settings, journal, report.assessment, now);
+  if (report.assessment.findings.empty()) return state;
+  state.plans =
+      plan_repairs(settings, journal, report.assessment.findings,
+                   {now, state.paused, report.snapshot.system.uptime, node_facts_of(report)});
+  for (Plan& plan : state.plans) {
+    const Outcome usable =
+        journal_->then([&](const Journal& /*read*/) { return healing_store_->check_room(); });
+    if (!usable) plan.blocks.push_back({"journal", usable.error().message});
+    add_recorded_blocks(plan, journal);
+  }
+  return state;
+}
+
+void Monitor::judge(Report& report) {
+  // The next pass sets it aside.
+  if (journal_->or_empty().is_of_other_machine(report.snapshot.system.machine))
+    journal_ = std::make_shared<const Result<Journal>>(Journal());
+  if (healing_store_)
+    outside_.repair_awaits_reboot = awaits_reboot(journal_->or_empty(), report.snapshot);
+
+  const HealthSettings& settings = report.config->health;
+  const History& history = history_.advance(report.snapshot, settings);
+  report.assessment = assess(report.snapshot, history, settings, outside_);
+  for (const auto& [identity, port] : history.ports) {
+    if (port.acknowledgements > 0)
+      report.acknowledgements[port.device + ":" + std::to_string(port.number)] =
+          port.acknowledgements;
+  }
+  report.history_stored = history_.stored();
+  if (!report.history_stored) {
+    report.assessment.notes.push_back(
+        printable("The history is not stored, so flaps and error rates are seen only while this "
+                  "process runs: " +
+                      report.history_stored.error().message,
+                  1024));
+  }
+}
+
+Report Monitor::make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh) {
+  Report report{.config = std::move(config)};
+  const bool repaired = reload_journal();
+  rdma_->forbid(is_hook_running(journal_->or_empty()));
+  report.snapshot =
+      collection_.collect({report.config, &report.config->collectors}, deadline, fresh || repaired);
+  judge(report);
+  report.healing = healing_state(report);
+  for (const CollectorRun& run : report.snapshot.collectors) {
+    read_errors_.try_emplace({run.name, Cause::failed});
+    for (const Error& problem : run.problems) {
+      if (problem.cause != Cause::absent) ++read_errors_[{run.name, problem.cause}];
+    }
+  }
+  report.read_errors = read_errors_;
+  if (watcher_) watcher_(report);
+  return report;
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "agent/history_store.h"
+#include "agent/options.h"
+#include "agent/report.h"
+#include "collectors/collection.h"
+#include "healing/store.h"
+
+namespace ibmedic {
+
+// Where a node and its past come from: this machine, or a capture.
+struct Origin {
+  std::shared_ptr<Host> host;
+  std::string state_directory;  // empty: nothing is read from one, or stored
+  History history;
+  Outside outside;
+};
+Origin origin_of(const Options& options);
+
+// Turns collections into reports. For any number of threads: callers that overlap share one
+// collection.
+class Monitor {
+ public:
+  // Sees each new report before anyone else, one at a time, and may add to it.
+  using Watcher = std::function<void(Report&)>;
+
+  Monitor(Origin origin, std::shared_ptr<const Config> config, Watcher watcher = {});
+
+  // The last report if it is younger than `max_age`, or else a new one within `timeout`.
+  std::shared_ptr<const Report> report(Duration max_age, Duration timeout);
+
+  // Has the next report read everything anew, even the files that seldom change.
+  void forget();
+  void reconfigure(std::shared_ptr<const Config> config);
+
+  // How long ago the last collection ended.
+  Duration age();
+  // Not while a collection may be under way.
+  HistoryKeeper& history() { return history_; }
+
+ private:
+  Report make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh);
+  bool reload_journal();
+  void judge(Report& report);
+  HealingState healing_state(const Report& report) const;
+
+  // Only the thread that collects touches these.
+  std::shared_ptr<RdmaAccess> rdma_;
+  Collection collection_;
+  HistoryKeeper history_;
+  std::optional<HealingStore> healing_store_;
+  Outside outside_;
+  Watcher watcher_;
+  std::shared_ptr<const Result<Journal>> journal_;
+  std::uint64_t journal_stamp_ = 0;
+  ReadErrors read_errors_;
+
+  std::mutex mutex_;
+  std::condition_variable collected_;
+  std::shared_ptr<const Config> config_;
+  std::shared_ptr<const Report> latest_;
+  Deadline latest_at_;
+  std::uint64_t collections_ = 0;
+  bool collecting_ = false;
+  bool wants_fresh_ = true;
+};
+
+}  // namespace ibmedic

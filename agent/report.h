@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "agent/config/config.h"
+#include "healing/policy.h"
+#include "model/finding.h"
+#include "model/snapshot.h"
+
+namespace ibmedic {
+
+struct HealingState {
+  // Shared between reports, since it seldom changes.
+  std::shared_ptr<const Result<Journal>> journal = std::make_shared<Result<Journal>>();
+  bool paused = false;
+  bool running = false;
+  bool needs_upkeep = false;
+  std::vector<Plan> plans;  // each with all that is known to block it
+};
+
+using ReadErrors = std::map<std::pair<std::string_view, Cause>, std::uint64_t>;  // by collector
+
+// One collection and all that follows from it. Every output is made from one of these.
+struct Report {
+  std::shared_ptr<const Config> config;
+  Snapshot snapshot;
+  Assessment assessment;
+  Outcome history_stored = done;
+  Counts acknowledgements;  // how often `ack` has accepted each port
+  HealingState healing;
+  ReadErrors read_errors;  // since the program started
+};
+
+// Facts about a running server.
+struct ServerFacts {
+  bool reload_succeeded = true;
+  WallTime config_loaded_at{};
+  bool with_process_metrics = true;
+  std::optional<bool> cluster_in_step;
+};
+
+}  // namespace ibmedic

@@ -1,0 +1,68 @@
+#include "agent/report_log.h"
+
+#include "host/log.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::size_t problems_remembered = 8192;
+constexpr int lines_per_collector = 10;
+
+}  // namespace
+
+void ReportLog::log_problems(const Snapshot& snapshot) {
+  if (problems_.size() > problems_remembered) problems_.clear();
+  for (const CollectorRun& run : snapshot.collectors) {
+    const std::string collector(run.name);
+    int lines = 0;
+    for (const Error& problem : run.problems) {
+      if (!problems_.insert(stable_hash(problem.message)).second) continue;
+      const bool is_remark = problem.cause == Cause::absent;
+      const auto level = is_remark ? log::Level::info : log::Level::warn;
+      log::write(++lines > lines_per_collector ? log::Level::debug : level, problem.message,
+                 {{"collector", collector}});
+    }
+    if (lines > lines_per_collector) {
+      log::warn("more problems are shown at debug level",
+                {{"collector", collector}, {"count", std::to_string(lines - lines_per_collector)}});
+    }
+  }
+}
+
+void ReportLog::log_findings(const Assessment& assessment) {
+  auto before = std::exchange(findings_, {});
+  for (const Finding& finding : assessment.findings) {
+    const auto [entry, is_first] =
+        findings_.emplace(std::pair(finding.check, finding.subject), finding.severity);
+    const auto known = before.extract(entry->first);
+    if (!is_first || (known && known.mapped() == finding.severity)) continue;
+    log::write(finding.severity == Severity::info ? log::Level::info : log::Level::warn,
+               finding.message,
+               {{"check", finding.check},
+                {"severity", std::string(name_of(finding.severity))},
+                {"subject", finding.subject}});
+  }
+  for (const auto& [key, severity] : before)
+    log::info("a finding has ended", {{"check", key.first}, {"subject", key.second}});
+}
+
+void ReportLog::log_notes(const Assessment& assessment) {
+  for (const std::string& note : assessment.notes) {
+    if (!contains(notes_, note)) log::info(note);
+  }
+  notes_ = assessment.notes;
+}
+
+void ReportLog::log_blocks(const HealingState& healing) {
+  const auto before = std::exchange(blocks_, {});
+  for (const Plan& plan : healing.plans) {
+    for (const Block& block : plan.blocks) {
+      const auto entry = blocks_.emplace(plan.remedy.name, block.reason).first;
+      if (before.contains(*entry) || block.reason == "running") continue;
+      log::warn("healing is blocked",
+                {{"remedy", plan.remedy.name}, {"reason", block.reason}, {"detail", block.detail}});
+    }
+  }
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,92 @@
+#include "agent/text/verdict_text.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+
+#include "host/self.h"
+
+namespace ibmedic {
+namespace {
+
+// A verdict can come from another process, and a terminal obeys control characters.
+std::string shown(std::string_view text) { return printable(text, 2048); }
+
+std::string in_capitals(std::string_view word) {
+  std::string capitals(word);
+  for (char& letter : capitals) letter = static_cast<char>(std::toupper(letter));
+  return capitals;
+}
+
+}  // namespace
+
+Palette Palette::for_output() {
+  return Palette(output_is_terminal() && environment_variable("NO_COLOR").or_empty().empty() &&
+                 !environment_variable("TERM").is("dumb"));
+}
+
+std::string Palette::paint(std::string_view code, std::string_view text) const {
+  return enabled_ ? fmt::format("\033[{}m{}\033[0m", code, text) : std::string(text);
+}
+
+std::string Palette::of(Status status, std::string_view text) const {
+  switch (status) {
+    case Status::ok: return paint("32", text);
+    case Status::warning: return paint("1;33", text);
+    case Status::critical: return paint("1;31", text);
+    case Status::unknown: return paint("1;35", text);
+  }
+  return {};
+}
+
+std::string headline(const Assessment& assessment, const Palette& palette) {
+  const std::string word =
+      palette.of(assessment.status, in_capitals(name_of(assessment.status))) + ": ";
+  const auto& findings = assessment.findings;
+  const auto faults = std::count_if(findings.begin(), findings.end(), [](const Finding& finding) {
+    return finding.severity != Severity::info;
+  });
+  if (faults > 0) {
+    return word + shown(findings[0].check + ": " + findings[0].message) +
+           (faults > 1 ? fmt::format(" (and {} more)", faults - 1) : "");
+  }
+  std::size_t passed = 0;
+  for (const CheckResult& result : assessment.checks) {
+    if (result.blinds_node) return word + shown(result.check + ": " + result.unknown_because);
+    passed += result.status == Status::ok ? 1 : 0;
+  }
+  if (assessment.settling) return word + "the node has only just booted, and is not ready yet";
+  if (assessment.checks.empty()) return word + "there is nothing to judge";
+  const std::size_t open = assessment.checks.size() - passed;
+  return word + count_of(passed, "check") + " passed" +
+         (open > 0 ? fmt::format(", {} without evidence", open) : "");
+}
+
+std::string details(const Assessment& assessment, const Palette& palette, bool every_gap) {
+  std::string text;
+  for (const Finding& finding : assessment.findings) {
+    const std::string severity = fmt::format("{:8}", name_of(finding.severity));
+    text += fmt::format("\n{}  {}  {}\n",
+                        finding.severity == Severity::info
+                            ? palette.faint(severity)
+                            : palette.of(status_of(finding.severity), severity),
+                        palette.bold(shown(finding.check)), shown(finding.message));
+    for (const auto& [label, value] : {std::pair("observed", &finding.observed),
+                                       {"expected", &finding.expected},
+                                       {"next    ", &finding.advice}})
+      text += fmt::format("          {}  {}\n", palette.faint(label), shown(*value));
+  }
+  std::string rest;
+  for (const CheckResult& result : assessment.checks) {
+    if (result.unknown_because.empty() || (!result.blinds_node && !every_gap)) continue;
+    rest += fmt::format(
+        "{}  {}  {}\n",
+        result.blinds_node ? palette.of(Status::unknown, "unknown ") : palette.faint("unknown "),
+        palette.bold(shown(result.check)), shown(result.unknown_because));
+  }
+  for (const std::string& note : assessment.notes)
+    rest += fmt::format("{}  {}\n", palette.faint("note    "), shown(note));
+  return rest.empty() ? text : text + "\n" + rest;
+}
+
+}  // namespace ibmedic

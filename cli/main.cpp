@@ -1,0 +1,55 @@
+#include "cli/command_line.h"
+#include "host/own_files.h"
+#include "host/self.h"
+
+namespace ibmedic {
+namespace {
+
+// A mistyped path must not pass for a healthy node without devices.
+Outcome check_paths(const HostPaths& paths) {
+  for (const auto& [flag, path] : {std::pair("--path.rootfs", paths.rootfs),
+                                   {"--path.sysfs", paths.sysfs},
+                                   {"--path.procfs", paths.procfs}}) {
+    if (!path.empty() && !is_directory(path))
+      return invalid(std::string(flag) + ": " + path + " is not a directory");
+  }
+  return done;
+}
+
+// To node-problem-detector every code above 1 means unknown, but only 2 says so.
+int bad_usage_code(const Strings& arguments) {
+  const bool for_npd = contains(arguments, "--format=npd") ||
+                       (contains(arguments, "--format") && contains(arguments, "npd"));
+  return for_npd ? exit_npd_unknown : exit_bad_usage;
+}
+
+int run(const Strings& arguments) {
+  // Its arguments are the remedy's, and not flags of this program.
+  if (own_platform().is_windows && !arguments.empty() && arguments[0] == "hook")
+    return run_hook({arguments.begin() + 1, arguments.end()});
+  const int bad_usage = bad_usage_code(arguments);
+  auto line = parse_command_line(arguments);
+  if (!line) return refuse(line.error(), bad_usage);
+  if (line->command == nullptr) return conclude(line->text);
+  Options& options = line->options;
+  const CommandKind& command = *line->command;
+  log::configure(options.log_level, options.log_format);
+  // An operator must be able to pause healing while the config is broken.
+  if (command.needs == CommandKind::Needs::nothing) return command.run(options, nullptr);
+
+  const auto config =
+      (options.replay_file.empty() ? check_paths(options.paths) : load_replay(options))
+          .then([&](auto /*checked*/) { return load_config(options); });
+  if (!config) return refuse(config.error(), bad_usage);
+  if (command.needs == CommandKind::Needs::config) return command.run(options, *config);
+  const auto exit_code = run_abandonable([&] { return command.run(options, *config); });
+  return exit_code ? *exit_code : refuse(exit_code.error(), bad_usage);
+}
+
+}  // namespace
+}  // namespace ibmedic
+
+int main(int count, char** arguments) {
+  ibmedic::prepare_process();
+  return ibmedic::run(ibmedic::command_arguments(count, arguments));
+}

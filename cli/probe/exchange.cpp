@@ -1,0 +1,222 @@
+#include "cli/probe/exchange.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <random>
+#include <thread>
+
+#include "base/stored.h"
+
+namespace ibmedic {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Operation = RcQueue::Operation;
+
+constexpr int protocol_version = 1;
+constexpr Duration step_limit = 5s;
+constexpr Duration measuring_time = 300ms;
+constexpr std::size_t round_trip_limit = 2000;
+
+// The memory, in words. The ping-pong's two words have a cache line each.
+constexpr std::size_t block = 16 * 1024;
+constexpr std::size_t outgoing = 0;
+constexpr std::size_t incoming = block;
+constexpr std::size_t ball_out = 2 * block;
+constexpr std::size_t ball_in = ball_out + 8;
+static_assert(ball_in < probe_words);
+constexpr std::uint64_t game_over = ~std::uint64_t{0};
+
+// What one end tells the other after each step.
+struct Message {
+  std::string error;
+  bool is_fault = false;
+  std::string name;
+  RcAddress address;
+  std::uint64_t seed = 0;
+  double figure = 0;
+};
+
+void describe(Fields& fields, Message& message) {
+  fields("error", message.error);
+  fields("is_fault", message.is_fault);
+  fields("name", message.name);
+  fields("address", message.address);
+  fields("seed", message.seed);
+  fields("figure", message.figure);
+}
+
+class Exchange {
+ public:
+  Exchange(Role role, LineStream& stream) : leads_(role == Role::leader), stream_(stream) {}
+
+  Result<Measurement> run(const std::string& name, const Result<std::unique_ptr<RcQueue>>& queue) {
+    Message hello{.name = name, .seed = std::random_device()()};
+    if (queue) {
+      queue_ = queue->get();
+      hello.address = queue_->address();
+      std::mt19937_64 pattern(hello.seed);
+      for (std::uint64_t& word : queue_->memory().subspan(outgoing, block)) word = pattern();
+    }
+    const auto other = tell(queue ? Outcome(done) : queue.error(), hello);
+    if (!other) return other.error();
+    seed_ = other->seed;
+
+    Measurement measured{printable(other->name)};
+    using Step = std::function<Outcome()>;
+    const std::pair<const char*, Step> steps[] = {
+        {"connecting", [&] { return queue_->connect(other->address); }},
+        {"writing", [&] { return transfer(Operation::write, outgoing, incoming, block); }},
+        {"writing", [&] { return verify(); }},
+        {"reading",
+         [&] {
+           return transfer(Operation::read, incoming, outgoing, block).then([&](auto) {
+             return verify();
+           });
+         }},
+        {"the ping-pong", [&] { return leads_ ? serve_balls() : return_balls(); }},
+        {"streaming", [&] { return leads_ ? stream_blocks() : done; }},
+        {"streaming", [&] { return leads_ ? done : stream_blocks(); }}};
+    for (const auto& [activity, step] : steps) {
+      deadline_ = Clock::now() + step_limit;
+      const Outcome outcome = step();
+      const auto theirs =
+          tell(outcome ? outcome : outcome.error().within(activity), {.figure = latency_});
+      if (!theirs) return theirs.error();
+      if (!leads_) latency_ = theirs->figure;
+    }
+    measured.latency_microseconds = latency_;
+    measured.gbps = gbps_;
+    return measured;
+  }
+
+ private:
+  // Fails if either end has failed.
+  Result<Message> tell(const Outcome& outcome, Message message) {
+    if (!outcome) {
+      message.error = printable(outcome.error().message, 512);
+      message.is_fault = outcome.error().cause == Cause::failed;
+    }
+    Json json = stored::write(message);
+    json.set("version", protocol_version);
+    // A failure to send shows in the answer.
+    stream_.send(json.dump());
+    auto theirs =
+        stream_.receive(2 * step_limit).then([](const std::string& line) -> Result<Message> {
+          auto parsed = from_document<Message>(line, protocol_version);
+          return parsed ? parsed : invalid("the other end is no `ibmedic probe` of this version");
+        });
+    if (!outcome) return outcome.error();
+    if (!theirs) {
+      const Error& error = theirs.error();
+      return error.cause == Cause::timed_out ? error : invalid(error.message);
+    }
+    if (theirs->error.empty()) return theirs;
+    return Error{theirs->is_fault ? Cause::failed : Cause::invalid,
+                 "at the other end: " + printable(theirs->error, 512)};
+  }
+
+  // Spins, since a wake-up would be most of the latency; and yields, for a node with one CPU.
+  template <class Condition>
+  Outcome wait_until(Condition holds) {
+    for (int spins = 0;; ++spins) {
+      const auto finished = queue_->poll();
+      if (!finished) return finished.error();
+      unfinished_ -= *finished;
+      if (holds()) return done;
+      if (spins < 64) continue;
+      if (Clock::now() > deadline_)
+        return failure("nothing arrived within " + format_duration(step_limit));
+      std::this_thread::yield();
+    }
+  }
+
+  Outcome post(Operation operation, std::size_t own, std::size_t remote, std::size_t size) {
+    ++unfinished_;
+    return queue_->post(operation, own, remote, size);
+  }
+
+  Outcome transfer(Operation operation, std::size_t own, std::size_t remote, std::size_t size) {
+    return post(operation, own, remote, size).then([&](auto) {
+      return wait_until([&] { return unfinished_ == 0; });
+    });
+  }
+
+  // Also clears the block, so that the next transfer cannot pass by this one's data.
+  Outcome verify() {
+    std::mt19937_64 pattern(seed_);
+    std::size_t wrong = 0;
+    for (std::uint64_t& word : queue_->memory().subspan(incoming, block))
+      wrong += std::exchange(word, 0) != pattern() ? 1 : 0;
+    if (wrong == 0) return done;
+    return failure(fmt::format("{} of {} words arrived wrong", wrong, block));
+  }
+
+  std::uint64_t ball() { return std::atomic_ref(queue_->memory()[ball_in]).load(); }
+
+  Outcome hit(std::uint64_t number) {
+    queue_->memory()[ball_out] = number;
+    return transfer(Operation::write, ball_out, ball_in, 1);
+  }
+
+  Outcome serve_balls() {
+    std::vector<double> times;
+    const auto end = Clock::now() + measuring_time;
+    while (times.size() < 3 || (times.size() < round_trip_limit && Clock::now() < end)) {
+      const std::uint64_t number = times.size() + 1;
+      const auto start = Clock::now();
+      Outcome back =
+          hit(number).then([&](auto) { return wait_until([&] { return ball() == number; }); });
+      if (!back) return back;
+      times.push_back(to_seconds(Clock::now() - start));
+    }
+    std::sort(times.begin(), times.end());
+    latency_ = times[times.size() / 2] / 2 * 1e6;
+    return hit(game_over);
+  }
+
+  Outcome return_balls() {
+    for (std::uint64_t number = 1; number <= round_trip_limit + 1; ++number) {
+      Outcome step = wait_until([&] { return ball() == number || ball() == game_over; });
+      if (!step || ball() == game_over) return step;
+      if (step = hit(number); !step) return step;
+    }
+    return invalid("the other end does not stop");
+  }
+
+  Outcome stream_blocks() {
+    const auto start = Clock::now();
+    std::size_t sent = 0;
+    // The queue fills as blocks finish, so that a slow device is not left with seconds of work.
+    while (Clock::now() < start + measuring_time) {
+      const int window = static_cast<int>(std::min<std::size_t>(RcQueue::depth, 1 + sent / 4));
+      Outcome step = post(Operation::write, outgoing, incoming, block).then([&](auto) {
+        return wait_until([&] { return unfinished_ < window; });
+      });
+      if (!step) return step;
+      ++sent;
+    }
+    Outcome drained = wait_until([&] { return unfinished_ == 0; });
+    gbps_ = static_cast<double>(sent * block * 64) / to_seconds(Clock::now() - start) / 1e9;
+    return drained;
+  }
+
+  const bool leads_;
+  LineStream& stream_;
+  RcQueue* queue_ = nullptr;
+  std::uint64_t seed_ = 0;  // of the other end's pattern
+  int unfinished_ = 0;
+  Clock::time_point deadline_;
+  double latency_ = 0;
+  double gbps_ = 0;
+};
+
+}  // namespace
+
+Result<Measurement> run_exchange(Role role, LineStream& stream, const std::string& own_name,
+                                 const Result<std::unique_ptr<RcQueue>>& queue) {
+  return Exchange(role, stream).run(own_name, queue);
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,117 @@
+#include "cli/probe/probe.h"
+
+#include <fmt/core.h>
+
+#include <future>
+#include <thread>
+
+#include "base/json.h"
+#include "collectors/workers.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr Duration port_limit = 30s;
+constexpr std::uint64_t peer_port_limit = 256;
+
+using Pending = std::future<Result<Measurement>>;
+
+Pending start_end(const ProbedPort& port, Role role, const SharedStream& stream) {
+  std::packaged_task<Result<Measurement>()> task(
+      [=] { return run_exchange(role, *stream, port.subject, port.settings.then(open_rc_queue)); });
+  Pending pending = task.get_future();
+  std::thread(std::move(task)).detach();
+  return pending;
+}
+
+bool ends_by(const Pending& pending, Deadline deadline) {
+  return pending.wait_until(deadline) == std::future_status::ready;
+}
+
+Error hung() {
+  return failure("the driver has not returned within " + format_duration(port_limit));
+}
+
+}  // namespace
+
+ProbeResults probe_in_loopback(const std::vector<ProbedPort>& ports) {
+  ProbeResults results;
+  for (const ProbedPort& port : ports) {
+    results.push_back({port, make_stream_pair().then([&](const auto& ends) -> Result<Measurement> {
+                         const Deadline deadline = std::chrono::steady_clock::now() + port_limit;
+                         Pending leader = start_end(port, Role::leader, ends.first);
+                         const Pending follower = start_end(port, Role::follower, ends.second);
+                         return ends_by(leader, deadline) && ends_by(follower, deadline)
+                                    ? leader.get()
+                                    : hung();
+                       })});
+  }
+  return results;
+}
+
+Result<ProbeResults> probe_with_peer(const std::vector<ProbedPort>& ports, Role role,
+                                     const SharedStream& stream) {
+  stream->send(Json::object({{"ports", std::uint64_t{ports.size()}}}).dump());
+  const auto greeting = stream->receive(10s);
+  if (!greeting) return greeting.error();
+  const auto theirs = Json::parse(*greeting).or_empty()["ports"].count().value_or(0);
+  if (theirs == 0 || theirs > peer_port_limit)
+    return invalid("the other end is no `ibmedic probe`");
+
+  ProbeResults results;
+  for (std::size_t index = 0; index < std::max<std::size_t>(ports.size(), theirs); ++index) {
+    const ProbedPort& port = ports[index % ports.size()];
+    Pending pending = start_end(port, role, stream);
+    const bool ended = ends_by(pending, std::chrono::steady_clock::now() + port_limit);
+    results.push_back({port, ended ? pending.get() : hung()});
+    // The stuck thread still has the stream, or the other end has fallen silent.
+    if (!ended ||
+        (!results.back().measured && results.back().measured.error().cause == Cause::timed_out)) {
+      for (++index; index < ports.size(); ++index)
+        results.push_back({ports[index], invalid("the test ended before this port's turn")});
+      break;
+    }
+  }
+  return results;
+}
+
+Assessment judge_probe(const ProbeResults& results, const PassMarks& marks) {
+  Verdict verdict;
+  verdict.applies();
+  for (const auto& [port, measured] : results) {
+    const auto falls_short = [&, &port = port](const std::string& observed,
+                                               const std::string& expected) {
+      verdict.report({.subject = port.subject,
+                      .observed = observed,
+                      .expected = expected,
+                      .message = fmt::format("RDMA on {} is slow: {}.", port.link, observed),
+                      .advice =
+                          "Run `ibmedic status` for the link's rate and the card's PCIe link, "
+                          "and see that nothing else keeps the CPUs busy.",
+                      .at_most = Severity::warning});
+    };
+    if (measured) {
+      if (marks.least_gbps && measured->gbps < *marks.least_gbps)
+        falls_short(fmt::format("{:.3g} Gb/s", measured->gbps),
+                    fmt::format("at least {:g} Gb/s (--min-gbps)", *marks.least_gbps));
+      if (marks.most_microseconds && measured->latency_microseconds > *marks.most_microseconds)
+        falls_short(fmt::format("a latency of {:.2f} us", measured->latency_microseconds),
+                    fmt::format("at most {:g} us (--max-latency-us)", *marks.most_microseconds));
+    } else if (measured.error().cause != Cause::failed) {
+      verdict.blind(port.subject + ": " + measured.error().message);
+    } else {
+      verdict.report(
+          {.subject = port.subject,
+           .observed = measured.error().message,
+           .expected = "data written and read back unchanged",
+           .message =
+               fmt::format("RDMA does not work on {}: {}.", port.link, measured.error().message),
+           .advice = "Run `ibmedic status` for the cause, on both nodes if there are two."});
+    }
+  }
+  Assessment assessment;
+  verdict.add_to(assessment, "probe", Severity::critical, false);
+  return assessment;
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/probe/exchange.h"
+#include "cli/probe/ports.h"
+
+namespace ibmedic {
+
+struct PortResult {
+  ProbedPort port;
+  Result<Measurement> measured;
+};
+using ProbeResults = std::vector<PortResult>;
+
+// One port after the other. Each returns in bounded time, even if its driver hangs.
+ProbeResults probe_in_loopback(const std::vector<ProbedPort>& ports);
+// The first port meets the other node's first, and so on. The node with fewer starts again.
+Result<ProbeResults> probe_with_peer(const std::vector<ProbedPort>& ports, Role role,
+                                     const SharedStream& stream);
+
+struct PassMarks {
+  std::optional<double> least_gbps;
+  std::optional<double> most_microseconds;
+};
+Assessment judge_probe(const ProbeResults& results, const PassMarks& marks);
+
+}  // namespace ibmedic

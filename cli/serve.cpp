@@ -1,0 +1,110 @@
+#include <thread>
+
+#include "agent/build_info.h"
+#include "cli/commands.h"
+#include "exporter/http/guard.h"
+#include "exporter/http/routes.h"
+#include "exporter/http/server.h"
+#include "host/launcher.h"
+#include "host/self.h"
+
+namespace ibmedic {
+namespace {
+
+Strings check_options(const Strings& checks) {
+  Strings options;
+  for (const std::string& check : checks) options.push_back("--check=" + check);
+  return options;
+}
+
+// A command that sees the node as this process does.
+Strings with_own_flags(Strings command, const Options& options) {
+  command.insert(command.end(), options.common_flags.begin(), options.common_flags.end());
+  return command;
+}
+
+Result<HealingTrigger::Ask> make_way_to_ask(const Options& options, const Config& config) {
+  if (!config.healing.has_work()) {
+    return HealingTrigger::Ask([](const Strings& /*checks*/) -> Outcome {
+      return failure(
+          "ibmedic was started without remedies, and gave up the right to run programs; restart "
+          "it");
+    });
+  }
+  auto started = own_executable().then([&](const std::string& program) {
+    return start_launcher(
+        outside_own_service(with_own_flags({program, "heal", "--launched"}, options),
+                            "ibmedic-heal"),
+        check_options(check_ids()));
+  });
+  if (!started) return started.error();
+  return HealingTrigger::Ask(
+      [launcher = std::shared_ptr(std::move(*started))](const Strings& checks) {
+        return launcher->launch(check_options(checks));
+      });
+}
+
+std::function<Outcome()> make_way_to_report(const Options& options, const Config& config) {
+  auto started = config.cluster.scheduler != Scheduler::slurm
+                     ? failure(
+                           "ibmedic was started without Slurm, and gave up the right to run "
+                           "programs; restart it")
+                     : own_executable().then([&](const std::string& program) {
+                         return start_launcher(with_own_flags({program, "report"}, options), {});
+                       });
+  if (!started) return [error = started.error()] { return Outcome(error); };
+  return [launcher = std::shared_ptr(std::move(*started))] { return launcher->launch({}); };
+}
+
+}  // namespace
+
+int run_serve(const Options& options, const SharedConfig& config) {
+  catch_signals();
+  auto ask = make_way_to_ask(options, *config);
+  if (!ask) return refuse(ask.error().within("cannot start the launcher"));
+  auto start_report = make_way_to_report(options, *config);
+  // After the launchers have started, so that an install and what it starts are not held back.
+  if (const Outcome pinned = options.cpus.empty() ? done : pin_to_cpus(options.cpus); !pinned)
+    return refuse(pinned.error().within("--process.cpus"), exit_bad_usage);
+  if (const Outcome lowered = options.low_priority ? lower_priority() : done; !lowered)
+    return refuse(lowered.error());
+  if (const Outcome confined = give_up_executing(); !confined) {
+    log::warn("this process keeps the right to run programs",
+              {{"error", confined.error().message}});
+  }
+  const auto& addresses = options.web.listen_addresses;
+  const bool binds_low_port =
+      std::any_of(addresses.begin(), addresses.end(), [](const std::string& address) {
+        const auto port = parse_decimal(address.substr(address.rfind(':') + 1)).value_or(0);
+        return port > 0 && port < 1024;
+      });
+  if (const Outcome confined = give_up_capabilities(binds_low_port); !confined)
+    log::warn("this process keeps its capabilities", {{"error", confined.error().message}});
+  const auto guard = WebGuard::open(options.web.config_file);
+  if (!guard) return refuse(guard.error(), exit_bad_usage);
+  Service service(options, config, std::move(*ask), std::move(start_report));
+  Routes routes(service);
+  const auto server = HttpServer::start(
+      options.web.listen_addresses, (*guard)->listening_context(), [&](const Request& request) {
+        return (*guard)->answer(request,
+                                [&](const Request& admitted) { return routes.answer(admitted); });
+      });
+  if (!server) return refuse(server.error());
+  for (const std::string& address : (*server)->addresses()) {
+    log::info("listening", {{"address", address},
+                            {"tls", (*guard)->listening_context() != nullptr ? "on" : "off"},
+                            {"version", std::string(program_version())},
+                            {"healing", std::string(name_of(config->healing.mode))}});
+  }
+  std::thread([&] { service.keep_collecting(); }).detach();
+
+  for (Signal signal = Signal::none; signal != Signal::stop; signal = wait_for_signal(24h)) {
+    if (signal == Signal::reload) service.reload();
+  }
+  log::info("stopping");
+  (*server)->drain(1s);
+  // Destructors and exit handlers would pull the service and OpenSSL from under their threads.
+  exit_at_once(0);
+}
+
+}  // namespace ibmedic
