@@ -9,7 +9,7 @@
 #include "agent/options.h"
 #include "agent/report.h"
 #include "collectors/collection.h"
-#include "healing/store.h"
+#include "healing/journal/store.h"
 
 namespace ibmedic {
 

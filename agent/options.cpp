@@ -3,7 +3,7 @@
 #include <regex>
 
 #include "host/own_files.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

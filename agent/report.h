@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "agent/config/config.h"
-#include "healing/policy.h"
+#include "healing/policy/policy.h"
 #include "model/finding.h"
 #include "model/snapshot.h"
 

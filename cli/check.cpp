@@ -4,8 +4,8 @@
 #include "agent/monitor.h"
 #include "agent/text/verdict_text.h"
 #include "cli/commands.h"
-#include "host/http_client.h"
-#include "host/self.h"
+#include "host/net/http_client.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -4,7 +4,7 @@
 #include "agent/monitor.h"
 #include "agent/report_log.h"
 #include "exporter/metrics/metrics.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 

@@ -9,7 +9,7 @@
 #include "cli/status_text.h"
 #include "healing/pass.h"
 #include "health/baseline.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

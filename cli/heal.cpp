@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cluster/cluster.h"
 #include "healing/pass.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -1,8 +1,8 @@
 #include "cli/commands.h"
 #include "collectors/collection.h"
+#include "healing/remedies/shipped.h"
 #include "healing/remedies/windows/hooks.h"
-#include "healing/shipped.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

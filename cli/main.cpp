@@ -1,6 +1,6 @@
 #include "cli/command_line.h"
 #include "host/own_files.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -6,8 +6,8 @@
 #include "agent/monitor.h"
 #include "agent/text/verdict_text.h"
 #include "cli/commands.h"
-#include "healing/users.h"
-#include "host/self.h"
+#include "healing/gates/processes.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -5,8 +5,8 @@
 #include "exporter/http/guard.h"
 #include "exporter/http/routes.h"
 #include "exporter/http/server.h"
-#include "host/launcher.h"
-#include "host/self.h"
+#include "host/process/launcher.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -1,8 +1,8 @@
-#include "host/service.h"
+#include "host/process/service.h"
 
 #include "cli/commands.h"
 #include "exporter/http/guard.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 

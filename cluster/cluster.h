@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "cluster/node_condition.h"
 #include "cluster/settings.h"
-#include "cluster/standing.h"
 #include "healing/coordinator.h"
 
 namespace ibmedic {

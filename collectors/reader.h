@@ -8,7 +8,7 @@
 
 #include "collectors/files.h"
 #include "collectors/settings.h"
-#include "host/rdma_access.h"
+#include "host/rdma/access.h"
 #include "model/snapshot.h"
 
 namespace ibmedic {

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "host/http_client.h"
+#include "host/net/http_client.h"
 #include "model/rdma.h"
 
 namespace ibmedic {

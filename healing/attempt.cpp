@@ -5,8 +5,8 @@
 #include <thread>
 
 #include "healing/fleet_claim.h"
-#include "healing/gates.h"
-#include "healing/shipped.h"
+#include "healing/gates/gates.h"
+#include "healing/remedies/shipped.h"
 
 namespace ibmedic {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "healing/workbench.h"
+#include "healing/pass_state.h"
 
 namespace ibmedic {
 

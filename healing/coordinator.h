@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "healing/journal.h"
+#include "healing/journal/journal.h"
 
 namespace ibmedic {
 

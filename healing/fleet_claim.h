@@ -1,6 +1,6 @@
 #pragma once
 
-#include "healing/workbench.h"
+#include "healing/pass_state.h"
 
 // The journal's record of what this node holds of the fleet, and the cluster, kept in step. The
 // journal is written first, so that no crash leaves a slot or a cordon that nobody knows of.

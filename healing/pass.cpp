@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "healing/attempt.h"
+#include "healing/dry_run.h"
 #include "healing/fleet_claim.h"
-#include "healing/gates.h"
-#include "healing/rehearsal.h"
-#include "healing/shipped.h"
+#include "healing/gates/gates.h"
+#include "healing/remedies/shipped.h"
 
 namespace ibmedic {
 namespace {

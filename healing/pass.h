@@ -4,8 +4,8 @@
 #include <string>
 
 #include "healing/coordinator.h"
+#include "healing/journal/store.h"
 #include "healing/settings.h"
-#include "healing/store.h"
 #include "healing/verify.h"
 #include "host/host.h"
 

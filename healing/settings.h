@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "base/time.h"
-#include "healing/window.h"
+#include "healing/policy/maintenance_window.h"
 
 namespace ibmedic {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "healing/mounts.h"
+#include "healing/gates/mounts.h"
 
 namespace ibmedic {
 namespace {

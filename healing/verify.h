@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "healing/fitness.h"
-#include "healing/journal.h"
+#include "healing/journal/journal.h"
+#include "healing/policy/applicability.h"
 #include "host/host.h"
 #include "model/snapshot.h"
 

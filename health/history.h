@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "health/counter_track.h"
 #include "health/settings.h"
-#include "health/track.h"
 #include "model/snapshot.h"
 
 namespace ibmedic {

@@ -9,7 +9,7 @@
 #include "base/result.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "host/mad.h"
+#include "host/rdma/mad.h"
 
 namespace ibmedic {
 

@@ -1,5 +1,5 @@
 #include "agent/config/sections.h"
-#include "healing/shipped.h"
+#include "healing/remedies/shipped.h"
 #include "host/platform.h"
 
 namespace ibmedic {

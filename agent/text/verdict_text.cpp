@@ -4,7 +4,7 @@
 
 #include <cctype>
 
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

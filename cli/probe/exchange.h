@@ -4,8 +4,8 @@
 #include <memory>
 #include <string>
 
-#include "host/stream.h"
-#include "host/verbs.h"
+#include "host/net/stream.h"
+#include "host/rdma/verbs.h"
 
 // The test between two queue pairs. Both ends run the same steps, and keep in step over a stream.
 namespace ibmedic {

@@ -2,7 +2,7 @@
 
 #include "agent/report.h"
 #include "host/host.h"
-#include "host/verbs.h"
+#include "host/rdma/verbs.h"
 
 namespace ibmedic {
 

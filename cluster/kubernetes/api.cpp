@@ -6,9 +6,9 @@
 
 #include "cluster/cluster.h"
 #include "host/host.h"
-#include "host/https_client.h"
+#include "host/net/https_client.h"
 #include "host/own_files.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

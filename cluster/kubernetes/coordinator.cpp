@@ -1,7 +1,7 @@
 // The slots are Leases. One ConfigMap has the pause, the failed nodes and the budgets.
 #include "cluster/cluster.h"
-#include "cluster/fleet.h"
 #include "cluster/kubernetes/api.h"
+#include "cluster/repair_limits.h"
 
 namespace ibmedic {
 namespace {

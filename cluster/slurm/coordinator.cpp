@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "cluster/cluster.h"
-#include "cluster/fleet.h"
+#include "cluster/repair_limits.h"
 #include "cluster/slurm/scontrol.h"
 #include "host/host.h"
 #include "host/own_files.h"

@@ -2,8 +2,8 @@
 
 #include "host/host.h"
 #include "host/own_files.h"
-#include "host/process.h"
-#include "host/self.h"
+#include "host/process/process.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

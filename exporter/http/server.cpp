@@ -7,7 +7,7 @@
 
 #include "host/compression.h"
 #include "host/log.h"
-#include "host/stream.h"
+#include "host/net/stream.h"
 
 namespace ibmedic {
 namespace {

@@ -4,7 +4,7 @@
 #include "agent/config/schema.h"
 #include "host/own_files.h"
 #include "host/platform.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -1,6 +1,6 @@
 #include "agent/build_info.h"
 #include "exporter/metrics/families.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -1,9 +1,9 @@
 // Whether each card and port that should be there is there, and up.
 #include <fmt/core.h>
 
-#include "health/census.h"
 #include "health/check.h"
 #include "health/checks/link_history.h"
+#include "health/port_accounting.h"
 
 namespace ibmedic {
 namespace {

@@ -1,5 +1,5 @@
 // CivetWeb's client checks no name, and libcurl would double the program's memory.
-#include "host/https_client.h"
+#include "host/net/https_client.h"
 
 #include <fmt/core.h>
 #include <openssl/err.h>
@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "host/host.h"
-#include "host/http_response.h"
+#include "host/net/http_response.h"
 
 namespace ibmedic {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/launcher.h"
+#include "host/process/launcher.h"
 
 #include <linux/audit.h>
 #include <linux/capability.h>
@@ -15,7 +15,7 @@
 #include "host/linux/child.h"
 #include "host/linux/descriptor.h"
 #include "host/own_files.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

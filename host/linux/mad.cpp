@@ -1,4 +1,4 @@
-#include "host/mad.h"
+#include "host/rdma/mad.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

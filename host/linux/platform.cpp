@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "host/linux/descriptor.h"
-#include "host/service.h"
+#include "host/process/service.h"
 
 namespace ibmedic {
 namespace {

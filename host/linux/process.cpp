@@ -1,4 +1,4 @@
-#include "host/process.h"
+#include "host/process/process.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -3,7 +3,7 @@
 
 #include "host/linux/descriptor.h"
 #include "host/linux/verbs_library.h"
-#include "host/verbs.h"
+#include "host/rdma/verbs.h"
 
 namespace ibmedic {
 namespace {

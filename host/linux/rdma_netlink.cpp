@@ -1,5 +1,3 @@
-#include "host/rdma_netlink.h"
-
 #include <libmnl/libmnl.h>
 #include <rdma/rdma_netlink.h>
 
@@ -8,6 +6,7 @@
 
 #include "host/linux/descriptor.h"
 #include "host/linux/netlink.h"
+#include "host/rdma/netlink.h"
 
 namespace ibmedic {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/self.h"
+#include "host/process/self.h"
 
 #include <fcntl.h>
 #include <malloc.h>

@@ -1,4 +1,4 @@
-#include "host/stream.h"
+#include "host/net/stream.h"
 
 #include <netdb.h>
 #include <netinet/tcp.h>

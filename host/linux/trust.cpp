@@ -7,7 +7,7 @@
 
 #include "host/linux/descriptor.h"
 #include "host/own_files.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -1,4 +1,4 @@
-#include "host/verbs.h"
+#include "host/rdma/verbs.h"
 
 #include "host/linux/descriptor.h"
 #include "host/linux/verbs_library.h"

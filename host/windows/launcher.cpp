@@ -1,4 +1,4 @@
-#include "host/launcher.h"
+#include "host/process/launcher.h"
 
 #include "host/platform.h"
 #include "host/windows/lifetime.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "host/self.h"
+#include "host/process/self.h"
 
 // What the console, the service manager and the launcher share.
 namespace ibmedic {

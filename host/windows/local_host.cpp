@@ -1,5 +1,5 @@
 #include "base/path.h"
-#include "host/self.h"
+#include "host/process/self.h"
 #include "host/windows/questions.h"
 #include "host/windows/win32.h"
 

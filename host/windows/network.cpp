@@ -1,6 +1,6 @@
 #include <span>
 
-#include "host/stream.h"
+#include "host/net/stream.h"
 #include "host/windows/questions.h"
 #include "host/windows/win32.h"
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "host/self.h"
+#include "host/process/self.h"
 #include "host/windows/win32.h"
 
 namespace ibmedic {

@@ -1,10 +1,10 @@
-#include "host/process.h"
+#include "host/process/process.h"
 
 #include <fmt/core.h>
 
 #include <thread>
 
-#include "host/self.h"
+#include "host/process/self.h"
 #include "host/windows/spawn.h"
 
 namespace ibmedic {

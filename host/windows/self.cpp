@@ -1,4 +1,4 @@
-#include "host/self.h"
+#include "host/process/self.h"
 
 #include <atomic>
 #include <condition_variable>

@@ -4,7 +4,7 @@
 
 #include "host/log.h"
 #include "host/platform.h"
-#include "host/service.h"
+#include "host/process/service.h"
 #include "host/windows/lifetime.h"
 #include "host/windows/services.h"
 

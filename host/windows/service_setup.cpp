@@ -2,8 +2,8 @@
 
 #include "host/own_files.h"
 #include "host/platform.h"
-#include "host/self.h"
-#include "host/service.h"
+#include "host/process/self.h"
+#include "host/process/service.h"
 #include "host/windows/services.h"
 
 namespace ibmedic {

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "host/service.h"
+#include "host/process/service.h"
 #include "host/windows/questions.h"
 
 namespace ibmedic {

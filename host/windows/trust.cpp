@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "host/own_files.h"
-#include "host/self.h"
+#include "host/process/self.h"
 #include "host/windows/win32.h"
 
 // clang-format off

@@ -1,11 +1,11 @@
 // What only Linux has. The collectors that would ask for it do not run on Windows.
 
-#include "host/https_client.h"
 #include "host/kernel.h"
-#include "host/rdma_netlink.h"
-#include "host/stream.h"
+#include "host/net/https_client.h"
+#include "host/net/stream.h"
+#include "host/rdma/netlink.h"
+#include "host/rdma/verbs.h"
 #include "host/unpackers.h"
-#include "host/verbs.h"
 
 namespace ibmedic {
 namespace {

@@ -9,10 +9,10 @@
 
 #include "agent/monitor.h"
 #include "cli/command_line.h"
-#include "collectors/mad_attributes.h"
+#include "collectors/fabric/mad_attributes.h"
 #include "exporter/metrics/metrics.h"
 #include "host/compression.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

@@ -7,7 +7,7 @@
 #include "collectors/collection.h"
 #include "collectors/windows/counter_sets.h"
 #include "exporter/metrics/metrics.h"
-#include "healing/shipped.h"
+#include "healing/remedies/shipped.h"
 #include "host/own_files.h"
 #include "manual.h"
 #include "model/counters.h"

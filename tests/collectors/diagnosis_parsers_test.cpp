@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
-#include "collectors/boot_loader.h"
-#include "collectors/dat_conf.h"
-#include "collectors/kernel_log.h"
-#include "collectors/network_direct.h"
-#include "collectors/pci_values.h"
+#include "collectors/azure/dat_conf.h"
+#include "collectors/azure/network_direct.h"
+#include "collectors/driver/boot_loader.h"
+#include "collectors/node/kernel_log.h"
+#include "collectors/node/pci_values.h"
 #include "model/network.h"
 #include "support/test.h"
 

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
-#include "collectors/agent_config.h"
-#include "collectors/extension_status.h"
-#include "collectors/module_file.h"
-#include "collectors/sysfs_values.h"
+#include "collectors/azure/extension_status.h"
+#include "collectors/azure/waagent_conf.h"
+#include "collectors/driver/module_file.h"
+#include "collectors/ports/sysfs_values.h"
 #include "model/pci.h"
 #include "support/test.h"
 

@@ -5,7 +5,7 @@
 #include "fuzz/input.h"
 #include "fuzz/properties.h"
 #include "fuzz/targets.h"
-#include "host/http_response.h"
+#include "host/net/http_response.h"
 
 namespace ibmedic {
 namespace {

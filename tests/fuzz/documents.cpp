@@ -3,12 +3,12 @@
 #include "agent/text/verdict_text.h"
 #include "base/stored.h"
 #include "cli/probe/exchange.h"
-#include "cluster/standing.h"
-#include "collectors/fabric_store.h"
+#include "cluster/node_condition.h"
+#include "collectors/fabric/store.h"
 #include "fuzz/input.h"
 #include "fuzz/properties.h"
 #include "fuzz/targets.h"
-#include "healing/policy.h"
+#include "healing/policy/policy.h"
 #include "health/history.h"
 
 namespace ibmedic::fuzz {

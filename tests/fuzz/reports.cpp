@@ -3,7 +3,7 @@
 #include "agent/api/verdict_json.h"
 #include "agent/monitor.h"
 #include "cli/status_text.h"
-#include "collectors/survey.h"
+#include "collectors/fabric/survey.h"
 #include "exporter/metrics/metrics.h"
 #include "exporter/page/page.h"
 #include "fuzz/input.h"

@@ -14,15 +14,15 @@ SOURCE = Path(__file__).resolve().parents[2]
 
 # A target's dictionary is the short string literals of these sources, so it is never stale.
 SOURCES = dict(
-    values="base/*.cpp model/version.cpp collectors/*_values.cpp healing/window.cpp",
-    host_files="collectors/*.cpp healing/mounts.cpp healing/routes.cpp healing/users.cpp",
-    node="collectors/*.cpp model/*.cpp",
-    capture="collectors/*.cpp model/*.cpp health/history.cpp host/recording.cpp",
-    mad="collectors/mad_attributes.cpp",
-    config="agent/config/*.cpp exporter/http/web_config.cpp healing/shipped.cpp",
-    documents="healing/journal.cpp health/history.cpp model/fabric.cpp model/finding.cpp",
+    values="base/*.cpp model/version.cpp collectors/*/*_values.cpp healing/policy/maintenance_window.cpp",
+    host_files="collectors/**/*.cpp healing/gates/mounts.cpp healing/gates/routes.cpp healing/gates/processes.cpp",
+    node="collectors/**/*.cpp model/*.cpp",
+    capture="collectors/**/*.cpp model/*.cpp health/history.cpp host/recording.cpp",
+    mad="collectors/fabric/mad_attributes.cpp",
+    config="agent/config/*.cpp exporter/http/web_config.cpp healing/remedies/shipped.cpp",
+    documents="healing/journal/journal.cpp health/history.cpp model/fabric.cpp model/finding.cpp",
     requests="cli/command_li*.cpp exporter/http/routes.cpp collectors/list.cpp",
-    cluster="cluster/*/*.cpp host/http_response.cpp",
+    cluster="cluster/*/*.cpp host/net/http_response.cpp",
 )
 
 

@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 
-#include "collectors/dat_conf.h"
-#include "collectors/extension_status.h"
-#include "collectors/pci_values.h"
-#include "collectors/sysfs_values.h"
-#include "collectors/system.h"
+#include "collectors/azure/dat_conf.h"
+#include "collectors/azure/extension_status.h"
+#include "collectors/node/pci_values.h"
+#include "collectors/node/system.h"
+#include "collectors/ports/sysfs_values.h"
 #include "exporter/http/routes.h"
 #include "exporter/http/server.h"
 #include "fuzz/properties.h"
 #include "fuzz/targets.h"
-#include "healing/window.h"
+#include "healing/policy/maintenance_window.h"
 
 namespace ibmedic::fuzz {
 namespace {

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "base/path.h"
-#include "healing/hook.h"
+#include "healing/remedies/hook_interface.h"
 #include "healing/remedies/windows/hooks.h"
 #include "host/own_files.h"
 #include "host/platform.h"
-#include "host/self.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {

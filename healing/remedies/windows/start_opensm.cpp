@@ -1,5 +1,5 @@
 #include "healing/remedies/windows/hooks.h"
-#include "host/service.h"
+#include "host/process/service.h"
 
 namespace ibmedic {
 

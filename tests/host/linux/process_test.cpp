@@ -1,4 +1,4 @@
-#include "host/process.h"
+#include "host/process/process.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
@@ -6,8 +6,8 @@
 
 #include "host/compression.h"
 #include "host/kernel.h"
-#include "host/launcher.h"
 #include "host/linux/netlink.h"
+#include "host/process/launcher.h"
 #include "support/test.h"
 
 namespace ibmedic {

@@ -1,8 +1,8 @@
-#include "host/process.h"
+#include "host/process/process.h"
 
 #include "host/own_files.h"
 #include "host/platform.h"
-#include "host/self.h"
+#include "host/process/self.h"
 #include "support/test.h"
 
 // clang-format off

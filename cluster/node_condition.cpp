@@ -1,0 +1,125 @@
+#include "cluster/node_condition.h"
+
+#include <set>
+
+#include "base/stored.h"
+#include "cluster/repair_limits.h"
+#include "host/host.h"
+#include "host/own_files.h"
+
+namespace ibmedic {
+
+void describe(Fields& fields, StandingMemory::Link& link) {
+  fields("faults", link.faults);
+  fields("is_faulty", link.is_faulty);
+  fields("is_held", link.is_held);
+  fields("acknowledgements", link.acknowledgements);
+}
+
+void describe(Fields& fields, StandingMemory& memory) {
+  fields("first_seen", memory.first_seen);
+  fields("links", memory.links);
+}
+
+namespace {
+
+constexpr Duration relapse_window = 24h;
+
+// Returns the links that are held.
+Strings follow_links(const ClusterSettings& settings, const NodeView& node,
+                     const std::vector<Finding>& lasting, StandingMemory& memory) {
+  std::set<std::string> faulty;
+  for (const Finding& finding : lasting) {
+    if (finding.severity == Severity::critical &&
+        (finding.check.starts_with("link_") || finding.check == "port_down"))
+      faulty.insert(finding.subject);
+  }
+  const auto acknowledged = [&](const std::string& subject) {
+    return node.acknowledgements.contains(subject) ? node.acknowledgements.at(subject) : 0;
+  };
+  for (const std::string& subject : faulty)
+    memory.links.try_emplace(subject,
+                             StandingMemory::Link{.acknowledgements = acknowledged(subject)});
+
+  Strings held;
+  for (auto& [subject, link] : memory.links) {
+    if (link.acknowledgements != acknowledged(subject))
+      link = {.acknowledgements = acknowledged(subject)};
+    if (!std::exchange(link.is_faulty, faulty.contains(subject)) && link.is_faulty)
+      link.faults.push_back(node.now.time.wall);
+    std::erase_if(link.faults,
+                  [&](WallTime time) { return node.now.time.wall - time > relapse_window; });
+    link.is_held |= std::ssize(link.faults) >= settings.relapses;
+    if (link.is_held) held.push_back(subject);
+  }
+  std::erase_if(memory.links, [](const auto& entry) {
+    return entry.second.faults.empty() && !entry.second.is_held && !entry.second.is_faulty;
+  });
+  return held;
+}
+
+}  // namespace
+
+std::optional<Standing> advance_standing(const ClusterSettings& settings, const NodeView& node,
+                                         StandingMemory& memory) {
+  // A repair takes the links down, and has its own way to keep jobs off.
+  if (node.is_being_repaired) return std::nullopt;
+  const auto before = std::exchange(memory.first_seen, {});
+  bool is_early = false;
+  const auto has_lasted = [&](const std::string& key) {
+    const Moment& since = memory.first_seen[key] = before.contains(key) ? before.at(key) : node.now;
+    const bool lasted = !node.now.is_in_boot_of(since) || elapsed(since, node.now) >= settings.hold;
+    is_early |= !lasted;
+    return lasted;
+  };
+  std::vector<Finding> lasting;
+  for (const Finding& finding : node.assessment.findings) {
+    if (finding.severity != Severity::info && has_lasted(finding.check + " " + finding.subject))
+      lasting.push_back(finding);
+  }
+  const auto& checks = node.assessment.checks;
+  const bool is_blind =
+      node.assessment.settling ||
+      std::any_of(checks.begin(), checks.end(), std::mem_fn(&CheckResult::blinds_node));
+  if (is_blind) has_lasted("blind");
+
+  Standing standing{is_blind ? Status::unknown : Status::ok};
+  Strings parts;
+  for (const std::string& subject : follow_links(settings, node, lasting, memory)) {
+    standing = {Status::critical, "link_relapsed"};
+    parts.push_back(subject + " keeps failing, and is held until `ibmedic ack " + subject + "`");
+  }
+  for (const Finding& finding : lasting) {
+    standing.status = worse_of(standing.status, status_of(finding.severity));
+    if (standing.check.empty()) standing.check = finding.check;
+    parts.push_back(finding.check + " " + finding.subject);
+  }
+  if (is_early && standing.status != Status::critical) return std::nullopt;
+  standing.summary = !parts.empty() ? some_of(parts)
+                     : is_blind     ? "the node cannot be judged"
+                                    : "no finding";
+  if (!settings.keep_jobs_off || !is_blind || standing.status == Status::critical)
+    standing.keeps_jobs_off = settings.keep_jobs_off && standing.status == Status::critical;
+  return standing;
+}
+
+std::optional<Standing> follow_standing(const ClusterSettings& settings, const NodeView& node,
+                                        StandingMemory& memory) {
+  const std::string path = settings.state_directory + "/standing.json";
+  const auto lock = lock_file(settings.state_directory + "/standing.lock", 1s);
+  const auto stored = read_own_file(path, mebibyte).then([](const std::string& text) {
+    return from_document<StandingMemory>(text, StandingMemory::format_version);
+  });
+  if (stored && lock) memory = *stored;
+  const std::string before = to_document(memory, StandingMemory::format_version);
+  auto standing = advance_standing(settings, node, memory);
+  const std::string after = to_document(memory, StandingMemory::format_version);
+  const bool is_a_later_releases = !stored && stored.error().cause == Cause::failed;
+  // A file that cannot be replaced must not keep bringing the past back.
+  if (after != before && !is_a_later_releases &&
+      !replace_file(path, after, Audience::everyone, Durability::cached))
+    remove_file(path);
+  return standing;
+}
+
+}  // namespace ibmedic

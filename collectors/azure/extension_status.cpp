@@ -1,0 +1,50 @@
+#include "collectors/azure/extension_status.h"
+
+#include "base/json.h"
+#include "collectors/azure/waagent_conf.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::string_view known_words[] = {"success",    "transitioning", "warning",
+                                            "error",      "ready",         "notready",
+                                            "installing", "unresponsive"};
+
+Result<std::int64_t> code_of(const Json& json) {
+  auto code = json.text() ? parse_signed(*json.text()) : json.integer();
+  // Windows shows a negative exit code as its unsigned twin.
+  if (code && *code >= 1LL << 31 && *code < 1LL << 32) *code -= 1LL << 32;
+  return code;
+}
+
+}  // namespace
+
+Result<std::string> extract_status(OpenFile& file) {
+  const auto bytes = file.read_all(agent_file_limit);
+  if (!bytes) return bytes.error();
+  // Only ASCII matters here, and a message in the ANSI code page must not spoil the rest.
+  std::string text = decode_text(*bytes);
+  std::replace_if(
+      text.begin(), text.end(), [](char letter) { return (letter & 0x80) != 0; }, '?');
+  const auto document = Json::parse(text);
+  if (!document) return document.error();
+
+  const auto reports = document->items();
+  Json report = reports.empty() ? *document : reports[0];
+  if (const Json inner = report.member_in_any_case("status"); inner.is_object()) report = inner;
+  const auto word = report.member_in_any_case("status").text();
+  if (!word) return invalid("it has no status");
+  const std::string status = to_lower(trim(*word));
+  if (!contains(known_words, status))
+    return invalid("its status is not success, transitioning, warning or error");
+  const auto code = code_of(report.member_in_any_case("code"));
+  return code ? status + " " + std::to_string(*code) : status;
+}
+
+StatusLine parse_status_line(std::string_view line) {
+  const auto words = split_words(line);
+  return {.status = words.empty() ? "" : printable(words[0]),
+          .code = words.size() > 1 ? parse_signed(words[1]) : Reading<std::int64_t>()};
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,198 @@
+#include "collectors/driver/boot_loader.h"
+#include "collectors/driver/module_index.h"
+#include "collectors/list.h"
+#include "collectors/node/system.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::size_t script_limit = mebibyte;
+constexpr std::size_t other_kernel_limit = 6;
+
+// The module that speaks for the driver: the first of these that is there. ib_core stands in for
+// a driver that is none of the others.
+constexpr const char* driver_modules[] = {"mlx5_core", "mlx4_core", "hfi1",    "ib_qib",
+                                          "irdma",     "efa",       "bnxt_re", "mana_ib",
+                                          "rdma_rxe",  "siw",       "ib_core"};
+
+std::string pick_driver_module(const Strings& present) {
+  for (const std::string& module : present) {
+    if (is_network_direct_module(module)) return module;
+  }
+  for (const char* module : driver_modules) {
+    if (contains(present, module)) return module;
+  }
+  return {};
+}
+
+// ofed_info is a script with the release written into it, so it is read and never run.
+Result<std::string> extract_bundle_version(OpenFile& file) {
+  const auto script = file.read_all(script_limit);
+  if (!script) return script.error();
+  for (const std::string_view label : {"MLNX_OFED_LINUX-", "OFED-internal-", "OFED-"}) {
+    for (auto at = script->find(label); at != std::string::npos; at = script->find(label, at + 1)) {
+      const std::size_t start = at + label.size();
+      std::string version =
+          script->substr(start, script->find_first_of(" \t\r\n:\"');", start) - start);
+      if (Version::parse(version)) return version;
+    }
+  }
+  return invalid("it names no release");
+}
+
+// Anything else would differ from the file's, and pass for a stale driver.
+Reading<std::string> parse_checksum(std::string_view text) {
+  if (to_lower(trim(text)).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") !=
+      std::string::npos)
+    return invalid(quote(trim(text)) + " is not a checksum");
+  return parse_label(text);
+}
+
+// The rest of a line gives a place in the kernel's memory away.
+Result<std::string> extract_module_names(OpenFile& file) {
+  std::string names;
+  const Outcome outcome = file.for_each_line(mebibyte, [&](std::string_view line) {
+    names.append(line.substr(0, line.find(' '))).append("\n");
+  });
+  if (!outcome) return outcome.error();
+  return names;
+}
+
+class DriverReader : public SlowReader<Driver> {
+ public:
+  explicit DriverReader(const std::shared_ptr<Host>& host)
+      : SlowReader(host, "/sys/module and /lib/modules", &Snapshot::driver), installed_(files()) {}
+
+ private:
+  // A reload shows at once, though the rest is read rarely.
+  bool has_changed(const Round& /*round*/) override {
+    const std::string directory = "/sys/module/" + watched_module_;
+    const auto version = files().host().read(directory + "/version");
+    const bool is_loaded = version || !files().host().status(directory).absent();
+    auto signs = std::pair(is_loaded, version.or_empty());
+    return std::exchange(watched_signs_, signs) != signs;
+  }
+
+  bool is_whole(const Driver& driver) const override {
+    return !driver.loaded.failed() && !driver.installed.failed() &&
+           !(driver.loaded && driver.loaded->version.failed());
+  }
+
+  Reading<Driver> load(const Round& round) override {
+    if (round.fresh) installed_.forget();
+    const std::string& configured = round.settings->driver_module;
+    Driver driver;
+    driver.modules = read_loaded_modules();
+    const std::string script = "/usr/bin/ofed_info";
+    driver.bundle_version = files().parsed(files().host().extract(script, extract_bundle_version),
+                                           script, Version::parse);
+
+    const auto running = read_kernel_release(files());
+    const auto index = running.then(
+        [&](const std::string& kernel) { return installed_.index(kernel, configured); });
+    driver.has_module_index = static_cast<bool>(index);
+    const std::string module =
+        configured.empty() ? pick_driver_module(driver.modules.or_empty()) : configured;
+    driver.installed = index.then([&](const ModuleIndex& found) {
+      return read_installed(found, configured.empty() && module == "ib_core" ? "" : module);
+    });
+    driver.loaded = driver.modules.then([&](const Strings& modules) {
+      return contains(modules, module) ? Reading<DriverBuild>(read_loaded(module, driver))
+                                       : Error{};
+    });
+    if (driver.modules && index) {
+      for (const std::string& name : index->built_in) {
+        if (!contains(*driver.modules, name)) driver.modules->push_back(name);
+      }
+    }
+
+    read_kernels(running.or_empty(), configured, driver);
+    driver.from_container = !files().list("/run/mellanox/drivers").or_empty().empty();
+
+    watched_module_ = module.empty() ? "ib_core" : module;
+    has_changed(round);
+    return driver;
+  }
+
+  void read_kernels(const std::string& running, const std::string& configured, Driver& driver) {
+    const Strings installed = installed_.kernels();
+    driver.next_kernel = read_next_kernel(files(), installed);
+    const std::string next = driver.next_kernel.or_empty().release;
+    const bool wants_others = !driver.installed || driver.installed->flavor == Flavor::inbox;
+    std::size_t others = 0;
+    for (const std::string& kernel : Strings(installed.rbegin(), installed.rend())) {
+      const bool boots = kernel == running || kernel == next;
+      if (!boots && (!wants_others || ++others > other_kernel_limit)) continue;
+      auto modules = installed_.index(kernel, configured).then([&](const ModuleIndex& index) {
+        return read_modules(index, configured, boots);
+      });
+      if (modules) driver.kernels.emplace_back(std::move(*modules)).kernel = kernel;
+      // Not knowing must not pass for a kernel without a driver.
+      if (modules.failed() && kernel == next) driver.next_kernel = modules.error();
+      if (modules.failed() && kernel == running) driver.installed = modules.error();
+    }
+  }
+
+  Reading<KernelModules> read_modules(const ModuleIndex& index, const std::string& configured,
+                                      bool boots) {
+    KernelModules modules;
+    for (const std::string& module : index.names()) {
+      const bool is_driver = module == configured || is_network_direct_module(module) ||
+                             (contains(driver_modules, module) && module != "ib_core");
+      if (!is_driver && module != "ib_core" && module != "mlx5_ib" && module != "mlx4_ib") continue;
+      // Only what somebody else has built can be for the wrong kernel.
+      const auto path = index.paths.find(module);
+      const bool look_inside =
+          boots && is_driver && path != index.paths.end() && !path->second.starts_with("kernel/");
+      using enum InstalledModules::Depth;
+      const auto build = installed_.build(index, module, look_inside ? content : place);
+      if (build.failed()) return build.error();
+      if (build) modules.builds.emplace(module, *build);
+    }
+    return modules;
+  }
+
+  // /sys/module has built-in modules too; a tree that was copied may have either source alone.
+  Reading<Strings> read_loaded_modules() {
+    auto modules = files().list("/sys/module");
+    const auto table = files().noted(files().host().extract("/proc/modules", extract_module_names));
+    if (!table) return modules.absent() ? table.error() : modules;
+    Strings names = std::move(modules).or_empty();
+    for (const std::string_view name : split_words(*table)) {
+      if (!contains(names, name)) names.emplace_back(name);
+    }
+    return names;
+  }
+
+  Reading<DriverBuild> read_installed(const ModuleIndex& index, const std::string& module) {
+    return installed_.build(index, module.empty() ? pick_driver_module(index.names()) : module);
+  }
+
+  DriverBuild read_loaded(const std::string& module, const Driver& driver) {
+    const std::string directory = "/sys/module/" + module;
+    DriverBuild build{.module = printable(module)};
+    build.version = files().parse(directory + "/version", Version::parse);
+    build.source_checksum = files().parse(directory + "/srcversion", parse_checksum);
+    // A version proves nothing: inbox mlx4_core says 4.0-0, and there was a vendor 4.0 too.
+    const bool out_of_tree = has_text(files().label(directory + "/taint").or_empty(), "O");
+    const auto& on_disk = driver.installed;
+    const bool is_vendor_file = on_disk && on_disk->flavor == Flavor::vendor && on_disk->version &&
+                                build.version && on_disk->version->text() == build.version->text();
+    if (out_of_tree || is_vendor_file || contains(*driver.modules, "mlx_compat"))
+      build.flavor = Flavor::vendor;
+    if (is_network_direct_module(module)) build.flavor = Flavor::network_direct;
+    return build;
+  }
+
+  InstalledModules installed_;
+  std::string watched_module_ = "ib_core";
+  std::pair<bool, std::string> watched_signs_;
+};
+
+}  // namespace
+
+std::shared_ptr<Reader> make_driver_reader(const std::shared_ptr<Host>& host) {
+  return std::make_shared<DriverReader>(host);
+}
+
+}  // namespace ibmedic

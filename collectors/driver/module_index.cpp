@@ -1,0 +1,133 @@
+#include "collectors/driver/module_index.h"
+
+#include "collectors/driver/module_file.h"
+#include "collectors/node/system.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr std::size_t extracts_kept = 64;
+
+// Of modules.dep ("path: dependencies") or modules.builtin ("path"), the paths that matter.
+Host::Extractor rdma_paths(const std::string& also, bool may_be_empty) {
+  return [also, may_be_empty](OpenFile& file) -> Result<std::string> {
+    std::string paths;
+    bool names_a_module = false;
+    const Outcome outcome = file.for_each_line(module_index_limit, [&](std::string_view line) {
+      const std::string_view path = line.substr(0, line.find(':'));
+      names_a_module = names_a_module || has_text(path, ".ko");
+      const std::string name = module_name_of(path);
+      if (!name.empty() && (is_rdma_module(name) || name == also)) paths.append(path).append("\n");
+    });
+    if (!outcome) return outcome.error();
+    // modprobe reads a binary twin, so a damaged index does not show that a driver is missing.
+    if (!names_a_module && !may_be_empty) return invalid("it names no module");
+    return paths;
+  };
+}
+
+}  // namespace
+
+Strings ModuleIndex::names() const {
+  Strings all = built_in;
+  for (const auto& [name, path] : paths) all.push_back(name);
+  return all;
+}
+
+std::string ModuleIndex::file_of(const std::string& module) const {
+  const std::string& path = paths.at(module);
+  return path.starts_with('/') ? path : directory + "/" + path;
+}
+
+std::string module_name_of(std::string_view path) {
+  const std::string_view file = base_name(path);
+  std::string name(file.substr(0, file.find(".ko")));
+  std::replace(name.begin(), name.end(), '-', '_');
+  return name;
+}
+
+Flavor flavor_of(std::string_view module, std::string_view path) {
+  if (is_network_direct_module(module)) return Flavor::network_direct;
+  return path.starts_with("kernel/") ? Flavor::inbox : Flavor::vendor;
+}
+
+Reading<std::string> InstalledModules::extract(const std::string& path,
+                                               const Host::Extractor& extractor) {
+  const auto status = files_.host().status(path);
+  if (!status) return status.error();
+  const auto known = extracts_.find(path);
+  if (known != extracts_.end() && known->second.first == *status) return known->second.second;
+  auto text = files_.host().extract(path, extractor);
+  if (extracts_.size() >= extracts_kept) forget();
+  if (text || text.error().cause == Cause::invalid) extracts_[path] = {*status, text};
+  return text;
+}
+
+Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const std::string& also) {
+  ModuleIndex index;
+  Reading<std::string> paths;
+  for (const char* root : {"/lib/modules/", "/usr/lib/modules/"}) {
+    index.directory = root + kernel;
+    paths = files_.noted(extract(index.directory + "/modules.dep", rdma_paths(also, false)));
+    if (!paths.absent()) break;
+  }
+  if (!paths) return paths.error();
+  for (const std::string_view path : split_words(*paths))
+    index.paths.emplace(module_name_of(path), path);
+
+  const auto built_in =
+      files_.noted(extract(index.directory + "/modules.builtin", rdma_paths(also, true)));
+  if (built_in.failed()) return built_in.error();
+  for (const std::string_view path : split_words(built_in.or_empty()))
+    index.built_in.push_back(module_name_of(path));
+  return index;
+}
+
+// A copy of a node may have the index alone.
+bool InstalledModules::has_module_files(const ModuleIndex& index) {
+  const Strings entries = files_.list(index.directory).or_empty();
+  return std::any_of(entries.begin(), entries.end(), [](const std::string& entry) {
+    return entry == "kernel" || entry == "extra" || entry.ends_with("updates");
+  });
+}
+
+Strings InstalledModules::kernels() {
+  auto names = files_.list("/lib/modules");
+  if (names.absent()) names = files_.list("/usr/lib/modules");
+  Strings kernels = std::move(names).or_empty();
+  // A kernel that was removed leaves its directory behind.
+  std::erase_if(kernels, [&](const std::string& kernel) {
+    return !parse_kernel_release(kernel).is(kernel) ||
+           (files_.host().status("/lib/modules/" + kernel + "/modules.dep").absent() &&
+            files_.host().status("/usr/lib/modules/" + kernel + "/modules.dep").absent());
+  });
+  return kernels;
+}
+
+Reading<DriverBuild> InstalledModules::build(const ModuleIndex& index, const std::string& module,
+                                             Depth depth) {
+  DriverBuild build{.module = module};
+  if (!index.paths.contains(module))
+    return index.has(module) ? Reading<DriverBuild>(build) : Error{};
+  const std::string file = index.file_of(module);
+  const auto status = files_.noted(files_.host().status(file));
+  if (status.failed() || (status.absent() && has_module_files(index))) return status.error();
+  build.path = printable(index.paths.at(module), attribute_limit);
+  build.flavor = flavor_of(module, build.path);
+  // Unpacking costs megabytes, and the kernel's own modules have no version to find.
+  if (!status || depth == Depth::place || (build.flavor == Flavor::inbox && !file.ends_with(".ko")))
+    return build;
+
+  const auto facts = files_.noted(extract(file, extract_module_facts));
+  const auto fact = [&](std::string_view key) {
+    return facts.then([&](const std::string& text) { return find_fact(text, key); });
+  };
+  build.version = fact("version").then(Version::parse);
+  build.source_checksum = fact("srcversion");
+  build.built_for_kernel = fact("vermagic").then([](const std::string& magic) {
+    return parse_label(magic.substr(0, magic.find(' ')));
+  });
+  return build;
+}
+
+}  // namespace ibmedic

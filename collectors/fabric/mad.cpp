@@ -1,0 +1,81 @@
+#include <fmt/core.h>
+
+#include "collectors/fabric/mad_attributes.h"
+#include "collectors/fabric/poller.h"
+#include "collectors/kernel_query.h"
+#include "collectors/library_watch.h"
+#include "collectors/list.h"
+
+namespace ibmedic {
+namespace {
+
+std::string link_signs(const Port& port) {
+  return fmt::format("{} {} {} {}", static_cast<int>(port.state.value_or({})), port.lid.value_or(0),
+                     port.manager_lid.value_or(0), port.rate.or_empty().gbps);
+}
+
+std::vector<Surveyor::Target> targets_in(const Snapshot& snapshot) {
+  std::vector<Surveyor::Target> targets;
+  for (const Device& device : snapshot.devices.or_empty()) {
+    if (is_lent_to_guests(snapshot, device)) continue;
+    for (const Port& port : device.ports.or_empty()) {
+      if (!takes_mads(device, port) || !port.guid || !port.state) continue;
+      targets.push_back({subject_of(device, port), device.name, port.number, *port.guid,
+                         default_pkey_index(port), link_signs(port), device.registration});
+    }
+  }
+  return targets;
+}
+
+// It needs the ports of this collection, so its work is in store(), which never waits in `serve`.
+class MadReader : public Reader {
+ public:
+  explicit MadReader(const std::shared_ptr<Host>& host)
+      : Reader(host, "libibumad"), surveyor_(host) {}
+
+  Parts read(const Round& round) override {
+    round_ = round;
+    library_.follow(files(), round, [&] { return files().host().load_mad_library(); });
+    return {};
+  }
+
+  bool store(Snapshot& snapshot) override {
+    library_.store(snapshot);
+    snapshot.fabric = files().noted(ask_kernel(files().host(), "fabric", [&] {
+      return Result(
+          surveyor_.follow(targets_in(snapshot), round_, snapshot.system.boot_id.or_empty()));
+    }));
+    // The keys become labels, and a capture can hold any.
+    if (snapshot.fabric) {
+      std::erase_if(*snapshot.fabric, [](const auto& entry) {
+        return !has_text(entry.first, ":") ||
+               printable(entry.first, 2 * label_limit) != entry.first;
+      });
+    }
+    bool answered = !snapshot.fabric.failed();
+    for (const auto& [port, view] : snapshot.fabric.or_empty()) {
+      const Obstacle obstacle = view.survey.obstacle;
+      answered &= obstacle != Obstacle::no_answer;
+      if (obstacle >= Obstacle::no_umad && obstacle <= Obstacle::no_answer)
+        files().remark(fmt::format("nothing past {} can be seen: {}", port, view.survey.reason));
+    }
+    return answered;
+  }
+
+  void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
+    snapshot.fabric = error;
+  }
+
+ private:
+  Round round_;
+  LibraryWatch library_{"libibumad"};
+  Surveyor surveyor_;
+};
+
+}  // namespace
+
+std::shared_ptr<Reader> make_mad_reader(const std::shared_ptr<Host>& host) {
+  return std::make_shared<MadReader>(host);
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,202 @@
+#include "collectors/fabric/poller.h"
+
+#include <system_error>
+#include <thread>
+
+#include "collectors/fabric/survey.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr double jitter = 0.25;
+// The least between two surveys of a port: of a link that flaps, or to confirm a silent manager.
+constexpr Duration shortest_gap = 10s;
+constexpr Duration longest_survey = 1min;
+
+bool calls_for_back_off(Obstacle obstacle) {
+  return obstacle == Obstacle::no_qp0 || obstacle == Obstacle::no_answer ||
+         obstacle == Obstacle::no_permission;
+}
+
+// Another user may have the right, or the library, that this one lacks.
+bool is_own_lack(Obstacle obstacle) {
+  return obstacle == Obstacle::not_asked || obstacle == Obstacle::no_library ||
+         obstacle == Obstacle::no_umad || obstacle == Obstacle::no_permission;
+}
+
+bool is_bad_news(const Survey& survey) {
+  return survey.manager_up() == false || survey.obstacle == Obstacle::unconfirmed;
+}
+
+bool is_recent(const Survey& survey, const Round& round) {
+  const Duration age = round.now.steady - survey.taken_at.steady;
+  const double intervals =
+      calls_for_back_off(survey.obstacle) ? FabricSettings::back_off : 1 + jitter;
+  return age >= 0ms && age <= round.settings->fabric.interval * intervals;
+}
+
+}  // namespace
+
+struct Surveyor::Slot {
+  StoredSurvey known;
+  SurveyMemory memory;
+  std::optional<Duration> started;
+  std::uint64_t registration = 0;
+  bool wanted = true;
+  bool running = false;
+};
+
+struct Surveyor::Shared {
+  std::shared_ptr<Host> host;
+  std::mutex mutex;
+  std::condition_variable finished;
+  std::map<std::string, Slot> slots;  // by port GUID
+};
+
+// One survey, on copies, since the collection goes on meanwhile.
+struct Surveyor::Job {
+  std::shared_ptr<Shared> shared;
+  std::shared_ptr<ManagerBoard> board;
+  Target target;
+  Round round;
+  StoredSurvey known;
+  SurveyMemory memory;
+
+  void operator()() {
+    const Survey before = known.view.survey;
+    Survey& survey = known.view.survey;
+    look();
+    survey.taken_at = round.now;
+    if (survey.manager_up() == false && !round.settings->one_shot && !is_bad_news(before)) {
+      survey.obstacle = Obstacle::unconfirmed;
+      survey.reason = "the manager has missed one survey, and will be asked again";
+    }
+    if (!is_own_lack(survey.obstacle)) {
+      store_survey(round.settings->state_directory, target.guid, known);
+    } else if (before.manager_up() && is_recent(before, round) && round.settings->one_shot) {
+      survey = before;
+    }
+
+    const std::lock_guard lock(shared->mutex);
+    Slot& slot = shared->slots[target.guid];
+    slot.known = known;
+    slot.memory = memory;
+    slot.wanted =
+        survey.obstacle == Obstacle::unconfirmed || survey.obstacle == Obstacle::not_asked;
+    slot.running = false;
+    shared->finished.notify_all();
+  }
+
+  void look() {
+    const auto cannot = [&](Obstacle obstacle, const Error& error) {
+      known.view.survey = {.obstacle = obstacle, .reason = error.message};
+    };
+    const auto claim = round.rdma->claim();
+    if (!claim) return cannot(Obstacle::not_asked, claim.error());
+    if (const Outcome loaded = shared->host->load_mad_library(); !loaded)
+      return cannot(Obstacle::no_library, loaded.error());
+    const auto port = shared->host->open_mad_port(target.device, target.number);
+    if (!port) {
+      const bool is_denied = port.error().cause == Cause::denied;
+      return cannot(is_denied ? Obstacle::no_permission : Obstacle::no_umad, port.error());
+    }
+    survey_port({**port, target.number, target.pkey_index, round.settings->fabric, *board}, memory,
+                known.view);
+  }
+};
+
+Surveyor::Surveyor(std::shared_ptr<Host> host) : shared_(std::make_shared<Shared>()) {
+  shared_->host = std::move(host);
+}
+
+Surveyor::Slot& Surveyor::slot_for(const Target& target, const Round& round,
+                                   const std::string& boot_id) {
+  const auto [entry, is_new] = shared_->slots.try_emplace(target.guid);
+  Slot& slot = entry->second;
+  Survey& survey = slot.known.view.survey;
+  if (auto stored = stored_->extract(target.guid); stored && is_new) {
+    slot.known = std::move(stored.mapped());
+    if (!is_recent(survey, round)) survey = {};
+    slot.wanted = survey.obstacle == Obstacle::not_asked || is_bad_news(survey);
+  }
+  // A stored survey outlasts a driver reload after which the link is the same as before.
+  const bool is_reloaded =
+      std::exchange(slot.registration, target.registration) != target.registration && !is_new;
+  // What was found says nothing about the link as it is now.
+  if (is_reloaded || slot.known.link_signs != target.link_signs || slot.known.boot_id != boot_id) {
+    survey = {};
+    slot.memory = {};
+    slot.known.link_signs = target.link_signs;
+    slot.known.boot_id = boot_id;
+    slot.wanted = true;
+  }
+  return slot;
+}
+
+// All ports keep one pace, so that they can share the manager's answer.
+bool Surveyor::begins_round(const Round& round, Duration since) {
+  const bool due =
+      last_round_ && round.now.steady - *last_round_ >= round.settings->fabric.interval * jitter_;
+  if (last_round_ && !due) return false;
+  last_round_ = due ? round.now.steady : since;
+  jitter_ = std::uniform_real_distribution(1 - jitter, 1 + jitter)(dice_);
+  return due;
+}
+
+Fabric Surveyor::follow(const std::vector<Target>& targets, const Round& round,
+                        const std::string& boot_id) {
+  const CollectorSettings& settings = *round.settings;
+  const Duration now = round.now.steady;
+  if (!stored_) stored_ = load_surveys(settings.state_directory);
+  std::unique_lock lock(shared_->mutex);
+
+  std::vector<Slot*> slots;
+  Duration oldest = now;
+  for (const Target& target : targets) {
+    const Survey& survey = slots.emplace_back(&slot_for(target, round, boot_id))->known.view.survey;
+    if (survey.manager_up()) oldest = std::min(oldest, survey.taken_at.steady);
+  }
+  const bool is_round = begins_round(round, oldest);
+  const auto board = std::make_shared<ManagerBoard>();
+  std::vector<const Slot*> started;
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    Slot& slot = *slots[index];
+    const Survey& survey = slot.known.view.survey;
+    slot.wanted |= is_round && !(calls_for_back_off(survey.obstacle) && is_recent(survey, round));
+    const Duration gap = std::min(shortest_gap, settings.fabric.interval / 2);
+    if (!slot.wanted || slot.running || (slot.started && now - *slot.started < gap)) continue;
+    try {
+      std::thread(Job{shared_, board, targets[index], round, slot.known, slot.memory}).detach();
+      slot.running = true;
+      slot.started = now;
+      started.push_back(&slot);
+    } catch (const std::system_error&) {
+      // At the thread limit, the next collection tries again.
+    }
+  }
+  if (settings.one_shot) {
+    const Duration patience = settings.fabric.timeout * (3 * settings.fabric.tries + 1);
+    shared_->finished.wait_for(lock, patience, [&] {
+      return std::none_of(started.begin(), started.end(), std::mem_fn(&Slot::running));
+    });
+  }
+
+  Fabric fabric;
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    const Slot& slot = *slots[index];
+    Survey& survey = (fabric[targets[index].subject] = slot.known.view).survey;
+    if (slot.running && (settings.one_shot || now - *slot.started > longest_survey))
+      survey = {.reason = "the survey has not returned"};
+    if (survey.obstacle == Obstacle::not_asked && survey.reason.empty())
+      survey.reason = "the link has not been surveyed yet";
+  }
+  // The far end of a card that comes back is in the state directory.
+  const auto gone = std::erase_if(shared_->slots, [&](const auto& entry) {
+    return !entry.second.running && !contains(slots, &entry.second) &&
+           now - entry.second.started.value_or(0ms) > 24h;
+  });
+  if (gone > 0) stored_.reset();
+  return fabric;
+}
+
+}  // namespace ibmedic

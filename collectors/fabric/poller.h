@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <random>
+
+#include "collectors/fabric/store.h"
+#include "collectors/reader.h"
+
+namespace ibmedic {
+
+// Decides when each port is surveyed, and does it on a thread of its own, so that no lost MAD and
+// no hung card holds up a collection or another port.
+class Surveyor {
+ public:
+  struct Target {
+    std::string subject;
+    std::string device;
+    unsigned number = 0;
+    std::string guid;
+    unsigned pkey_index = 0;
+    std::string link_signs;  // differs once the link has changed
+    std::uint64_t registration = 0;
+  };
+
+  explicit Surveyor(std::shared_ptr<Host> host);
+
+  // Starts the surveys that are due, and returns what is known.
+  Fabric follow(const std::vector<Target>& targets, const Round& round, const std::string& boot_id);
+
+ private:
+  struct Slot;
+  struct Shared;
+  struct Job;
+
+  Slot& slot_for(const Target& target, const Round& round, const std::string& boot_id);
+  bool begins_round(const Round& round, Duration since);
+
+  std::shared_ptr<Shared> shared_;  // a stuck thread outlives this object
+  std::optional<StoredSurveys> stored_;
+  std::optional<Duration> last_round_;
+  double jitter_ = 1;
+  std::minstd_rand dice_{std::random_device()()};
+};
+
+}  // namespace ibmedic

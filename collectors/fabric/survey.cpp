@@ -1,0 +1,154 @@
+#include "collectors/fabric/survey.h"
+
+namespace ibmedic {
+namespace {
+
+using Target = MadQuery::Target;
+
+class Surveying {
+ public:
+  Surveying(const SurveyTask& task, SurveyMemory& memory, FabricView& view)
+      : task_(task),
+        memory_(memory),
+        view_(view),
+        survey_(view.survey),
+        // Each query that an M_Key refuses sends the manager a trap.
+        tries_(view.survey.obstacle == Obstacle::no_answer ? 1 : task.settings.tries) {}
+
+  void run() {
+    survey_ = {};
+    const auto own = get({Target::own_port, attribute::port_info, task_.number});
+    if (own.absent()) return give_up(Obstacle::no_qp0, own.error().message);
+    if (!own) {
+      return give_up(Obstacle::no_answer, "the port itself does not answer, as under an M_Key (" +
+                                              own.error().message + ")");
+    }
+    const PortStatus& status = survey_.own.emplace(parse_port_info(*own, *own));
+    if (static_cast<PhysicalState>(status.physical_state) != PhysicalState::link_up)
+      return give_up(Obstacle::link_down, "the link is down");
+
+    if (memory_.neighbour_rest > 0) {
+      --memory_.neighbour_rest;
+    } else if (!ask_neighbour()) {
+      memory_.neighbour_rest = FabricSettings::back_off;
+    }
+    if (!is_active() || status.manager_lid == 0)
+      return give_up(Obstacle::not_active, "no subnet manager has activated the port");
+    ask_manager(status.manager_lid);
+  }
+
+ private:
+  bool is_active() const { return survey_.own->state >= static_cast<int>(PortState::active); }
+
+  void give_up(Obstacle obstacle, std::string reason) {
+    survey_.obstacle = obstacle;
+    survey_.reason = std::move(reason);
+  }
+
+  Result<std::string> get(const MadQuery& query) {
+    for (int tried = 1;; ++tried) {
+      auto answer = task_.port.get(query, task_.settings.timeout);
+      if (answer || answer.error().cause != Cause::timed_out || tried >= tries_) return answer;
+    }
+  }
+
+  bool ask_neighbour() {
+    const auto identity = get({Target::neighbour, attribute::node_info});
+    if (!identity) return false;
+    const NodeInfo node = parse_node_info(*identity);
+    Peer peer{.guid = node.guid, .port = node.arrival_port};
+    if (view_.peer && view_.peer->is_same_port(peer)) {
+      peer.name = view_.peer->name;
+    } else {
+      view_.peer_changes += view_.peer ? 1 : 0;
+      memory_ = {};
+    }
+    if (const auto name = get({Target::neighbour, attribute::node_description}))
+      peer.name = parse_node_description(*name);
+    view_.peer = peer;
+
+    const auto port = get({Target::neighbour, attribute::port_info, peer.port});
+    const auto base =
+        port && node.is_switch ? get({Target::neighbour, attribute::port_info, 0}) : port;
+    if (!base) return true;
+    const PortStatus far = parse_port_info(*port, *base);
+    survey_.peer_link = far.link;
+    if (is_active() && far.lid != 0) ask_peer_counters(far.lid, peer.port);
+    return true;
+  }
+
+  void ask_peer_counters(unsigned lid, unsigned port) {
+    const auto ask = [&](unsigned wanted) {
+      return get({Target::counters_at_lid, wanted, port, lid, task_.pkey_index});
+    };
+    if (!memory_.peer_agent) {
+      const auto abilities = ask(attribute::class_port_info);
+      if (!abilities) return;
+      memory_.peer_agent = parse_class_port_info(*abilities);
+    }
+    if (auto counters = read_agent_counters(ask, *memory_.peer_agent, true))
+      survey_.peer_counters = std::move(*counters);
+  }
+
+  void ask_manager(unsigned lid) {
+    if (std::exchange(memory_.manager_lid, lid) != lid || memory_.subnet.empty()) {
+      // The port's firmware answers this one, not the manager.
+      const auto node =
+          get({.target = Target::node_at_lid, .attribute = attribute::node_info, .lid = lid});
+      memory_.subnet = node ? parse_node_info(*node).port_guid : "";
+    }
+    const auto question = [&]() -> ManagerBoard::Answer {
+      const auto info =
+          get({.target = Target::node_at_lid, .attribute = attribute::sm_info, .lid = lid});
+      if (info) return {parse_sm_info(*info), true};
+      // A refusal is the port's word that no manager runs behind it.
+      const Cause cause = info.error().cause;
+      return {.conclusive =
+                  cause == Cause::invalid ||
+                  (cause == Cause::timed_out && get({Target::neighbour, attribute::node_info}))};
+    };
+    const auto answer =
+        memory_.subnet.empty()
+            ? question()
+            : task_.board.ask(memory_.subnet, task_.settings.timeout * (2 * tries_ + 1), question);
+    if (!answer.conclusive) {
+      return give_up(Obstacle::no_answer,
+                     "neither the far end nor the manager answers, as under an M_Key");
+    }
+    survey_.obstacle = Obstacle::none;
+    survey_.manager = answer.manager;
+    if (survey_.manager_up() != true) return;
+    const std::string before = std::exchange(view_.master_guid, answer.manager->guid);
+    view_.master_changes += !before.empty() && before != view_.master_guid ? 1 : 0;
+  }
+
+  const SurveyTask& task_;
+  SurveyMemory& memory_;
+  FabricView& view_;
+  Survey& survey_;
+  const int tries_;
+};
+
+}  // namespace
+
+ManagerBoard::Answer ManagerBoard::ask(const std::string& subnet, Duration patience,
+                                       const std::function<Answer()>& question) {
+  std::unique_lock lock(mutex_);
+  const auto [entry, is_first] = answers_.try_emplace(subnet);
+  std::optional<Answer>& shared = entry->second;
+  if (!is_first && answered_.wait_for(lock, patience, [&] { return shared.has_value(); }) &&
+      shared->conclusive)
+    return *shared;
+  lock.unlock();
+  Answer answer = question();
+  lock.lock();
+  shared = answer;
+  answered_.notify_all();
+  return answer;
+}
+
+void survey_port(const SurveyTask& task, SurveyMemory& memory, FabricView& view) {
+  Surveying(task, memory, view).run();
+}
+
+}  // namespace ibmedic

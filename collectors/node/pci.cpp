@@ -1,0 +1,206 @@
+#include <atomic>
+
+#include "collectors/list.h"
+#include "collectors/node/pci_values.h"
+#include "collectors/ports/sysfs_values.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr const char* bus_directory = "/sys/bus/pci/devices";
+constexpr std::size_t sensor_limit = 16;
+
+// What kind of card a function is. Absent for any other device.
+Reading<PciFunction> identify(Files& files, const std::string& address) {
+  using enum PciFunction::Kind;
+  const std::string path = join({bus_directory, address}, "/");
+  const auto code = files.parse(path + "/class", parse_small_hex);
+  if (code.failed()) return code.error();
+  const unsigned type = code.value_or(0) >> 8;
+  const bool is_infiniband = type == 0x0207 || type == 0x0c06;
+  if (code && !is_infiniband && type >> 8 != 0x02) return {};
+
+  const auto vendor = files.parse(path + "/vendor", parse_small_hex);
+  if (!vendor) return vendor.error();
+  if (!is_infiniband && *vendor != mellanox_vendor) return {};
+  const auto device = files.parse(path + "/device", parse_small_hex);
+  if (!device) return device.error();
+
+  PciFunction function{.address = address, .vendor_id = *vendor, .device_id = *device};
+  if (!code && function.model() == nullptr) return {};
+  // A ConnectX-3 that can be either says "other network controller".
+  function.kind = is_infiniband ? infiniband : either;
+  if (type == 0x0200 || (function.model() != nullptr && !function.model()->does_infiniband))
+    function.kind = ethernet;
+  function.has_parent_function = static_cast<bool>(files.host().read_link(path + "/physfn"));
+  return function;
+}
+
+// Each function finds out by itself what it is, so that one that hangs holds up no other.
+class FunctionReader : public Reader {
+ public:
+  FunctionReader(std::shared_ptr<Host> host, const std::string& address)
+      : Reader(std::move(host), join({bus_directory, address}, "/")), address_(address) {}
+
+  void outdate() { outdated_ = true; }
+  bool is_other_device() const { return identified_ && identity_.absent(); }
+
+  Parts read(const Round& round) override {
+    if (!outdated_.exchange(false)) return {};
+    if (!identified_) {
+      identity_ = identify(files(), address_);
+      identified_ = !identity_.failed();
+    }
+    if (!identity_) return {};
+    function_ = *identity_;
+    function_.driver = files().link_name(subject() + "/driver");
+    function_.rdma_devices = files().list(subject() + "/infiniband");
+    if (function_.rdma_devices.absent()) function_.rdma_devices = Strings();
+    const Strings& names = function_.rdma_devices.or_empty();
+    function_.filtered_out =
+        !names.empty() && std::none_of(names.begin(), names.end(), [&](const std::string& name) {
+          return round.settings->wants_device(name);
+        });
+    if (function_.filtered_out || function_.has_parent_function) return {};
+    read_path();
+    read_sensors();
+    return {};
+  }
+
+  bool store(Snapshot& snapshot) override {
+    if (identity_.failed()) snapshot.unidentified_pci.emplace(address_, identity_.error());
+    if (!identity_) return identity_.absent();
+    snapshot.pci->push_back(function_);
+    return !function_.rdma_devices.failed();
+  }
+
+  void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
+    if (!identified_) {
+      snapshot.unidentified_pci.emplace(address_, error);
+    } else if (identity_) {
+      PciFunction& function = snapshot.pci->emplace_back(*identity_);
+      function.driver = error;
+      function.rdma_devices = error;
+    }
+  }
+
+ private:
+  PcieEnd read_end(const std::string& address, const std::string& path) {
+    return {address,
+            files().parse(path + "/current_link_speed", parse_pcie_speed),
+            files().parse(path + "/max_link_speed", parse_pcie_speed),
+            files().parse(path + "/current_link_width", parse_pcie_width),
+            files().parse(path + "/max_link_width", parse_pcie_width),
+            {files().parse(path + "/aer_dev_correctable", parse_aer_total),
+             files().parse(path + "/aer_dev_nonfatal", parse_aer_total),
+             files().parse(path + "/aer_dev_fatal", parse_aer_total)}};
+  }
+
+  void read_path() {
+    std::string path = subject();
+    function_.path.push_back(read_end(function_.address, path));
+    for (const std::string& bridge : bridges_in(files().host().read_link(subject()).or_empty())) {
+      path += "/..";
+      function_.path.push_back(read_end(bridge, path));
+    }
+  }
+
+  void read_sensors() {
+    for (const std::string& monitor : files().list(subject() + "/hwmon").or_empty()) {
+      const std::string directory = subject() + "/hwmon/" + monitor;
+      for (const std::string& file : files().list(directory).or_empty()) {
+        if (!file.starts_with("temp") || !file.ends_with("_input")) continue;
+        if (function_.sensors.size() == sensor_limit) return;
+        read_sensor(directory, file.substr(0, file.rfind('_')));
+      }
+    }
+  }
+
+  // Each temperature is a firmware command, and the critical one does not change.
+  void read_sensor(const std::string& directory, const std::string& name) {
+    const std::string stem = join({directory, name}, "/");
+    Sensor& sensor = sensors_[stem];
+    if (sensor.label.empty() || sensor.critical_celsius.failed()) {
+      sensor.label = files().label(stem + "_label").value_or(printable(name));
+      sensor.critical_celsius = files().parse(stem + "_crit", parse_millidegrees);
+      if (sensor.critical_celsius.value_or(1) <= 0) sensor.critical_celsius = {};
+    }
+    sensor.celsius = files().parse(stem + "_input", parse_millidegrees);
+    const auto same_label = [&](const Sensor& other) { return other.label == sensor.label; };
+    if (std::any_of(function_.sensors.begin(), function_.sensors.end(), same_label))
+      sensor.label += " " + std::to_string(function_.sensors.size());
+    function_.sensors.push_back(sensor);
+  }
+
+  const std::string address_;
+  Reading<PciFunction> identity_;  // for any thread to read once `identified_` is set
+  std::atomic<bool> identified_ = false;
+  PciFunction function_;
+  std::map<std::string, Sensor> sensors_;
+  std::atomic<bool> outdated_ = true;
+};
+
+class BusReader : public Reader {
+ public:
+  explicit BusReader(const std::shared_ptr<Host>& host)
+      : Reader(host, bus_directory), host_(host) {}
+
+  // A server has hundreds of functions, so the bus is listed only now and then, and whenever an
+  // RDMA device has come or gone.
+  Parts read(const Round& round) override {
+    const auto devices = files().host().list("/sys/class/infiniband");
+    const bool changed = std::exchange(rdma_devices_, devices) != devices;
+    if (refresh_.due(round, round.settings->slow_period, changed || listed_.failed())) {
+      scan(round.fresh);
+      for (const auto& [address, reader] : functions_) {
+        if (reader) reader->outdate();
+      }
+    }
+    Parts parts;
+    for (auto& [address, reader] : functions_) {
+      if (reader && reader->is_other_device()) reader = nullptr;
+      if (reader) parts.push_back(reader);
+    }
+    return parts;
+  }
+
+  bool store(Snapshot& snapshot) override {
+    snapshot.pci = listed_.then([](auto /*done*/) { return Result(std::vector<PciFunction>()); });
+    return !listed_.failed();
+  }
+
+  void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
+    snapshot.pci = error;
+  }
+
+ private:
+  void scan(bool afresh) {
+    const auto addresses = files().list(subject());
+    auto known = std::exchange(functions_, {});
+    listed_ = addresses ? Outcome(done) : addresses.error();
+    for (const std::string& address : addresses.or_empty()) {
+      if (!is_pci_address(address)) continue;
+      // One that a thread is stuck in stays, or each look would cost another thread.
+      auto entry = known.extract(address);
+      if (entry && (!afresh || entry.mapped().use_count() > 1)) {
+        functions_.insert(std::move(entry));
+      } else {
+        functions_[address] = std::make_shared<FunctionReader>(host_, address);
+      }
+    }
+  }
+
+  std::shared_ptr<Host> host_;
+  Result<Strings> rdma_devices_;
+  Outcome listed_;
+  std::map<std::string, std::shared_ptr<FunctionReader>> functions_;  // null for other devices
+  Refresh refresh_;
+};
+
+}  // namespace
+
+std::shared_ptr<Reader> make_pci_reader(const std::shared_ptr<Host>& host) {
+  return std::make_shared<BusReader>(host);
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,55 @@
+#include "collectors/ports/counter_directory.h"
+
+#include <fmt/core.h>
+
+#include "model/counters.h"
+
+namespace ibmedic {
+
+CounterDirectory::CounterDirectory(Attributes& start, const std::string& relative_path,
+                                   Strings only)
+    : files_(start.files()), attributes_(start, relative_path), only_(std::move(only)) {}
+
+void CounterDirectory::list_files() {
+  names_ = files_.noted(attributes_.directory().list());
+  if (!names_) return;
+  Strings& names = *names_;
+  if (!only_.empty())
+    std::erase_if(names, [&](const auto& name) { return !contains(only_, name); });
+  // mlx5 refreshes its whole set on any read, but keeps the answer only when this file was asked.
+  // The standard counters come next, so that the limit never costs one of them.
+  std::stable_partition(names.begin(), names.end(), [](const std::string& name) {
+    return name == "rx_write_requests" || find_standard_counter(name) != nullptr;
+  });
+  over_limit_ = names.size() - std::min(names.size(), file_limit);
+  names.resize(names.size() - over_limit_);
+  if (over_limit_ > 0) {
+    files_.remark(fmt::format("{}: only the first {} counters are read; {} more are left out",
+                              attributes_.path(), file_limit, over_limit_));
+  }
+}
+
+void CounterDirectory::update(const Round& round, Reading<Counters>& counters) {
+  const auto changed = attributes_.refresh(round.now);
+  if (changed && (*changed || !names_)) list_files();
+  if (!changed || !names_) {
+    counters = changed ? names_.error() : changed.error();
+    return;
+  }
+
+  if (!counters) counters = Counters();
+  counters->over_limit = over_limit_;
+  counters->unreadable.clear();
+  counters->values.resize(names_->size());
+  auto next = counters->values.begin();
+  for (const std::string& name : *names_) {
+    const auto value = attributes_.parse(name, parse_decimal);
+    if (value.failed()) counters->unreadable.push_back(name);
+    if (!value) continue;
+    next->name = name;
+    next++->value = *value;
+  }
+  counters->values.erase(next, counters->values.end());
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,155 @@
+#include "collectors/list.h"
+#include "collectors/ports/port_reader.h"
+#include "collectors/ports/sysfs_values.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr const char* class_directory = "/sys/class/infiniband";
+
+Reading<std::string> read_pci_address(Files& files, const std::string& path) {
+  auto parent = files.link_name(path + "/device");
+  if (parent.failed() || (parent && is_pci_address(*parent))) return parent;
+  // In a copied tree the links may be directories, or lead there by another way.
+  const std::string entry = files.host().read_link(path).or_empty();
+  const auto steps = split(entry, '/');
+  if (steps.size() >= 3 && is_pci_address(steps[steps.size() - 3]))
+    return std::string(steps[steps.size() - 3]);
+  const std::string uevent = files.host().read(path + "/device/uevent").or_empty();
+  for (const std::string_view line : split(uevent, '\n')) {
+    const auto value = line.substr(line.find('=') + 1);
+    if (line.starts_with("PCI_SLOT_NAME=") && is_pci_address(value)) return std::string(value);
+  }
+  return {};
+}
+
+class DeviceReader : public Reader {
+ public:
+  DeviceReader(std::shared_ptr<Host> host, const std::string& name)
+      : Reader(std::move(host), std::string(class_directory) + "/" + name),
+        device_{.name = printable_name(name)},
+        identity_(device_) {}
+
+  Parts read(const Round& round) override {
+    if (!ports_directory_) {
+      ports_directory_.emplace(files(), subject() + "/ports");
+      hardware_counters_.emplace(*ports_directory_, "../hw_counters");
+    }
+    const auto changed = ports_directory_->refresh(round.now);
+    if (facts_.due(round, facts_period, changed.is(true))) read_identity();
+    if (!changed) {
+      device_.ports = changed.error();
+      ports_.clear();
+    } else if (*changed || !device_.ports) {
+      list_ports();
+    }
+    if (device_.ports) {
+      device_.ports->clear();
+      for (auto& [number, port] : ports_) device_.ports->push_back(port.read(round, device_));
+    }
+    hardware_counters_->update(round, device_.hardware_counters);
+    // A device that was removed while it was being read is gone, not broken.
+    gone_ = !device_.answered() && files().host().list(subject()).absent();
+    return {};
+  }
+
+  bool store(Snapshot& snapshot) override {
+    if (gone_) return true;
+    // Each round reads the ports anew, so they need no copy.
+    auto ports = device_.ports ? std::exchange(device_.ports, std::vector<Port>()) : device_.ports;
+    Device& device = snapshot.devices->emplace_back(device_);
+    device.ports = std::move(ports);
+    identity_.pci_address = device_.pci_address;
+    identity_.node_guid = device_.node_guid;
+    identity_.registration = device_.registration;
+    return device.answered();
+  }
+
+  void store_stuck(Snapshot& snapshot, const Error& error, Duration stuck_for) override {
+    Device& device = snapshot.devices->emplace_back(identity_);
+    device.ports = error;
+    device.stuck_for = stuck_for;
+  }
+
+ private:
+  void read_identity() {
+    device_.pci_address = read_pci_address(files(), subject());
+    device_.driver = files().link_name(subject() + "/device/driver");
+    device_.node_guid = files().parse(subject() + "/node_guid", parse_guid);
+    device_.firmware_version = files().label(subject() + "/fw_ver");
+    device_.board_id = files().label(subject() + "/board_id");
+    device_.hca_type = files().label(subject() + "/hca_type");
+  }
+
+  void list_ports() {
+    const auto names = files().noted(ports_directory_->directory().list());
+    if (!names) {
+      device_.ports = names.error();
+      return;
+    }
+    const std::uint64_t registration = ports_directory_->directory().identity();
+    const bool same_device = std::exchange(device_.registration, registration) == registration;
+    std::erase_if(ports_, [&](const auto& port) {
+      return !same_device || !contains(*names, std::to_string(port.first));
+    });
+    for (const std::string& name : *names) {
+      const auto number = parse_small_decimal(name);
+      if (number) {
+        ports_.try_emplace(*number, *ports_directory_, name, std::string(base_name(subject())),
+                           *number);
+      }
+    }
+    device_.ports = std::vector<Port>();
+  }
+
+  Device device_;
+  Device identity_;  // for store_stuck(), which may not look at device_
+  bool gone_ = false;
+  Refresh facts_;
+  // Made at the first read, since even finding a path can hang.
+  std::optional<Attributes> ports_directory_;
+  std::optional<CounterDirectory> hardware_counters_;
+  std::map<unsigned, PortReader> ports_;
+};
+
+class InfinibandReader : public Reader {
+ public:
+  explicit InfinibandReader(const std::shared_ptr<Host>& host)
+      : Reader(host, class_directory), devices_(host) {}
+
+  Parts read(const Round& round) override {
+    names_ = files().list(subject());
+    if (names_.absent()) {
+      files().remark(subject() + " does not exist, so there are no RDMA devices");
+      names_ = Strings();
+    }
+    if (!names_) return {};
+    std::erase_if(*names_,
+                  [&](const std::string& name) { return !round.settings->wants_device(name); });
+    const auto devices = devices_.follow(*names_);
+    return {devices.begin(), devices.end()};
+  }
+
+  bool store(Snapshot& snapshot) override {
+    snapshot.devices =
+        names_.then([](const Strings& /*names*/) { return Result(std::vector<Device>()); });
+    if (names_) snapshot.devices->reserve(names_->size());
+    return !names_.failed();
+  }
+
+  void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
+    snapshot.devices = error;
+  }
+
+ private:
+  Reading<Strings> names_;
+  PartsByName<DeviceReader> devices_;
+};
+
+}  // namespace
+
+std::shared_ptr<Reader> make_infiniband_reader(const std::shared_ptr<Host>& host) {
+  return std::make_shared<InfinibandReader>(host);
+}
+
+}  // namespace ibmedic

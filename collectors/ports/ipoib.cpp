@@ -1,0 +1,199 @@
+#include <atomic>
+
+#include "collectors/list.h"
+#include "collectors/ports/addresses.h"
+#include "collectors/ports/counter_directory.h"
+#include "collectors/ports/sysfs_values.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr const char* class_directory = "/sys/class/net";
+constexpr unsigned ipoib_type = 32;
+constexpr unsigned interface_up_flag = 1;
+
+Reading<std::string> parse_operational_state(std::string_view text) {
+  constexpr std::string_view states[] = {"up",      "down",       "unknown", "lowerlayerdown",
+                                         "dormant", "notpresent", "testing"};
+  if (contains(states, trim(text))) return std::string(trim(text));
+  return invalid(quote(trim(text)) + " is not an interface state");
+}
+
+Reading<std::string> parse_mode(std::string_view text) {
+  if (trim(text) == "datagram" || trim(text) == "connected") return std::string(trim(text));
+  return invalid(quote(trim(text)) + " is not an IPoIB mode");
+}
+
+Reading<bool> parse_up_flag(std::string_view text) {
+  return parse_small_hex(text).then(
+      [](unsigned flags) { return Result((flags & interface_up_flag) != 0); });
+}
+
+class InterfaceReader : public Reader {
+ public:
+  InterfaceReader(std::shared_ptr<Host> host, const std::string& name)
+      : Reader(std::move(host), std::string(class_directory) + "/" + name),
+        name_(printable_name(name)),
+        interface_{.name = name_} {}
+
+  // Another kind of interface, or one on a device that is filtered out.
+  bool is_foreign() const { return foreign_; }
+
+  Parts read(const Round& round) override {
+    if (!attributes_ || foreign_) {
+      const auto type = files().parse(subject() + "/type", parse_small_decimal);
+      type_known_ = !type.failed();
+      foreign_ = type_known_ && !type.is(ipoib_type);
+      if (!type.is(ipoib_type)) return {};
+      statistics_.reset();
+      attributes_.emplace(files(), subject());
+      statistics_.emplace(*attributes_, "statistics",
+                          Strings{"rx_bytes", "tx_bytes", "rx_packets", "tx_packets", "rx_errors",
+                                  "tx_errors", "rx_dropped", "tx_dropped"});
+      settings_ = {};
+    }
+    const auto renewed = attributes_->refresh(round.now);
+    if (identity_.due(round, 5min, !renewed.is(false))) read_identity();
+    foreign_ = renewed.absent() ||
+               (!interface_.device.empty() && !round.settings->wants_device(interface_.device));
+    if (foreign_) return {};
+
+    const auto before = std::pair(interface_.operational_state, interface_.carrier_changes);
+    interface_.operational_state = attributes_->parse("operstate", parse_operational_state);
+    interface_.carrier_changes = attributes_->parse("carrier_changes", parse_decimal);
+    const bool changed = !renewed.is(false) || before != std::pair(interface_.operational_state,
+                                                                   interface_.carrier_changes);
+    if (settings_.due(round, round.settings->slow_period, changed)) read_settings();
+    statistics_->update(round, interface_.statistics);
+    return {};
+  }
+
+  bool store(Snapshot& snapshot) override {
+    was_ipoib_ = attributes_ && !foreign_;
+    if (was_ipoib_) snapshot.ipoib->push_back(interface_);
+    return type_known_ && !(was_ipoib_ && interface_.operational_state.failed());
+  }
+
+  void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
+    if (was_ipoib_)
+      snapshot.ipoib->push_back({.name = name_, .operational_state = error, .stuck = true});
+  }
+
+ private:
+  void read_identity() {
+    interface_.index = files().parse(subject() + "/ifindex", parse_small_decimal);
+    interface_.parent_index = files().parse(subject() + "/iflink", parse_small_decimal);
+    interface_.parent = files().label(subject() + "/parent");
+    interface_.port_guid = files().parse(subject() + "/address", parse_guid);
+    // dev_id would do too, but the kernel complains in its log about whoever reads that.
+    interface_.port = files().parse(subject() + "/dev_port", parse_small_decimal).value_or(0) + 1;
+    const Strings devices = files().list(subject() + "/device/infiniband").or_empty();
+    interface_.device = devices.empty() ? "" : printable_name(devices[0]);
+  }
+
+  void read_settings() {
+    interface_.administratively_up = files().parse(subject() + "/flags", parse_up_flag);
+    interface_.mtu = files().parse(subject() + "/mtu", parse_small_decimal);
+    interface_.mode = files().parse(subject() + "/mode", parse_mode);
+    // A child made by `ip link add` has no pkey file.
+    interface_.pkey = files().parse(subject() + "/pkey", parse_small_hex);
+    if (!interface_.pkey)
+      interface_.pkey = files().parse(subject() + "/broadcast", parse_broadcast_pkey);
+  }
+
+  const std::string name_;
+  IpoibInterface interface_;
+  std::atomic<bool> foreign_ = false;
+  bool type_known_ = false;
+  bool was_ipoib_ = false;
+  Refresh identity_;
+  Refresh settings_;
+  std::optional<Attributes> attributes_;
+  std::optional<CounterDirectory> statistics_;
+};
+
+class AddressReader : public SlowReader<AssignedAddresses> {
+ public:
+  explicit AddressReader(const std::shared_ptr<Host>& host)
+      : SlowReader(host, "network addresses", &Snapshot::addresses) {}
+
+ private:
+  Reading<AssignedAddresses> load(const Round& /*round*/) override {
+    return read_addresses(files());
+  }
+};
+
+// The GUID is the surer sign: old kernels give every port a dev_port of 0.
+void find_port(IpoibInterface& interface, const std::vector<Device>& devices) {
+  if (!interface.port_guid) return;
+  for (const Device& device : devices) {
+    for (const Port& port : device.ports.or_empty()) {
+      if (!port.guid.is(*interface.port_guid)) continue;
+      interface.device = device.name;
+      interface.port = port.number;
+    }
+  }
+}
+
+void follow_parent(IpoibInterface& child, const std::vector<IpoibInterface>& interfaces) {
+  for (const IpoibInterface& other : interfaces) {
+    const bool linked = other.index && child.parent_index.is(*other.index);
+    if (&other == &child || !(linked || child.parent.is(other.name))) continue;
+    child.parent = other.name;
+    child.device = other.device;
+    child.port = other.port;
+  }
+}
+
+class IpoibReader : public Reader {
+ public:
+  explicit IpoibReader(const std::shared_ptr<Host>& host)
+      : Reader(host, class_directory),
+        interfaces_(host),
+        addresses_(std::make_shared<AddressReader>(host)) {}
+
+  Parts read(const Round& round) override {
+    names_ = files().list(subject());
+    if (!names_) return {};
+    // A container host has hundreds of other interfaces, which cost a read now and then.
+    const bool look_again = foreign_.due(round, 5min);
+    Parts parts{addresses_};
+    for (const auto& interface : interfaces_.follow(*names_)) {
+      if (look_again || !interface->is_foreign()) parts.push_back(interface);
+    }
+    return parts;
+  }
+
+  bool store(Snapshot& snapshot) override {
+    snapshot.ipoib =
+        names_.then([](const Strings& /*names*/) { return Result(std::vector<IpoibInterface>()); });
+    return !names_.failed();
+  }
+
+  void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
+    snapshot.ipoib = error;
+  }
+
+  void complete(Snapshot& snapshot) override {
+    if (!snapshot.ipoib) return;
+    for (IpoibInterface& interface : *snapshot.ipoib) {
+      find_port(interface, snapshot.devices.or_empty());
+      interface.addresses = addresses_of(snapshot.addresses, interface.name, interface.index);
+    }
+    for (IpoibInterface& interface : *snapshot.ipoib) follow_parent(interface, *snapshot.ipoib);
+  }
+
+ private:
+  Reading<Strings> names_;
+  PartsByName<InterfaceReader> interfaces_;
+  std::shared_ptr<Reader> addresses_;
+  Refresh foreign_;
+};
+
+}  // namespace
+
+std::shared_ptr<Reader> make_ipoib_reader(const std::shared_ptr<Host>& host) {
+  return std::make_shared<IpoibReader>(host);
+}
+
+}  // namespace ibmedic

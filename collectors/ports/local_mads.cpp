@@ -1,0 +1,77 @@
+#include "collectors/ports/local_mads.h"
+
+#include <fmt/core.h>
+
+#include "collectors/kernel_query.h"
+
+namespace ibmedic {
+
+PortAgent::PortAgent(Files& files, std::string device, unsigned number)
+    : files_(files), device_(std::move(device)), number_(number) {}
+
+Outcome PortAgent::open(const Round& round) {
+  if (port_) return done;
+  auto claim = round.rdma->claim();
+  if (!claim) return claim.error();
+  auto port = files_.host().open_mad_port(device_, number_);
+  if (!port) return port.error();
+  claim_ = std::move(*claim);
+  port_ = std::move(*port);
+  return done;
+}
+
+void PortAgent::close() {
+  port_.reset();
+  claim_.reset();
+}
+
+void PortAgent::forget_failures() { counters_rest_ = {}; }
+
+Result<std::string> PortAgent::get(const Round& round, const MadQuery& query, Rest& rest) {
+  if (round.now.steady < rest.until) return rest.error;
+  if (const Outcome opened = open(round); !opened) return opened.error();
+  const Duration asked_at = files_.host().now().steady;
+  auto answer = port_->get(query, timeout);
+  const bool lost_at_no_cost = !answer && answer.error().cause == Cause::timed_out &&
+                               files_.host().now().steady - asked_at < timeout / 2;
+  if (answer) {
+    rest = {};
+  } else if (!lost_at_no_cost) {
+    const Duration first = round.settings->fabric.interval / 2;
+    rest.length = std::clamp(rest.length * 2, first, first * 2 * FabricSettings::back_off);
+    rest = {answer.error(), round.now.steady + rest.length, rest.length};
+  }
+  return answer;
+}
+
+Reading<PortStatus> PortAgent::read_status(const Round& round) {
+  if (round.now.steady < status_rest_.until) return {};
+  return ask_kernel(files_.host(), fmt::format("port {}:{}", device_, number_), [&] {
+    return get(round, {MadQuery::Target::own_port, attribute::port_info, number_}, status_rest_)
+        .then([](const std::string& bytes) { return Result(parse_port_info(bytes, bytes)); });
+  });
+}
+
+Reading<AgentCounters> PortAgent::read_counters(const Round& round, const Port& port) {
+  if (!port.active() || port.lid.value_or(0) == 0) return {};
+  const auto ask = [&](unsigned wanted) {
+    return get(
+        round,
+        {MadQuery::Target::counters_at_lid, wanted, number_, *port.lid, default_pkey_index(port)},
+        counters_rest_);
+  };
+  const std::string topic = fmt::format("the counters of {}:{} by MAD", device_, number_);
+  auto counters = ask_kernel(files_.host(), topic, [&]() -> Result<AgentCounters> {
+    if (!abilities_) {
+      const auto bytes = ask(attribute::class_port_info);
+      if (!bytes) return bytes.error();
+      abilities_ = parse_class_port_info(*bytes);
+    }
+    return read_agent_counters(ask, *abilities_, false);
+  });
+  if (counters || counters.error().message.empty()) return counters;
+  if (counters.absent()) files_.remark(counters.error().within(topic).message);
+  return files_.noted(Reading<AgentCounters>(counters.error().within(topic)));
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "collectors/fabric/mad_attributes.h"
+#include "collectors/reader.h"
+
+namespace ibmedic {
+
+// Asks the node's own port for its state and its counters. No such query leaves the node.
+class PortAgent {
+ public:
+  // A local answer takes well under a millisecond, and a scrape waits for these.
+  static constexpr Duration timeout = 200ms;
+
+  PortAgent(Files& files, std::string device, unsigned number);
+
+  Reading<PortStatus> read_status(const Round& round);
+  // Absent unless the port is active, since the query is sent to its LID.
+  Reading<AgentCounters> read_counters(const Round& round, const Port& port);
+  // Call after each round of reads.
+  void close();
+  void forget_failures();
+
+ private:
+  // Spares the collections that follow a query that cannot work, or that kept one waiting.
+  struct Rest {
+    Error error;
+    Duration until{};
+    Duration length{};
+  };
+
+  Result<std::string> get(const Round& round, const MadQuery& query, Rest& rest);
+  Outcome open(const Round& round);
+
+  Files& files_;
+  std::string device_;
+  unsigned number_;
+  std::optional<AgentAbilities> abilities_;
+  Rest status_rest_;
+  Rest counters_rest_;
+  RdmaAccess::Claim claim_;
+  std::unique_ptr<MadPort> port_;
+};
+
+}  // namespace ibmedic

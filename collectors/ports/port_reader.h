@@ -1,0 +1,42 @@
+#pragma once
+
+#include "collectors/ports/hardware_counters.h"
+#include "collectors/ports/local_mads.h"
+
+namespace ibmedic {
+
+// How old the facts about a quiet port or a device may get.
+constexpr Duration facts_period = 5min;
+
+// Reads one port. Nearly every read is a firmware command, so only the state and the counters are
+// read each time, and the rest when something says that it may have changed.
+class PortReader {
+ public:
+  PortReader(Attributes& ports_directory, const std::string& entry, const std::string& device,
+             unsigned number);
+
+  const Port& read(const Round& round, const Device& device);
+
+ private:
+  CounterSource choose_source(const Round& round, const Device& device, bool renewed);
+  void take_status(const PortStatus& status);
+  void read_agent_counters(const Round& round);
+  void read_link_facts();
+  void read_identity();
+  Reading<std::vector<PartitionKey>> read_pkeys();
+
+  Files& files_;
+  Attributes attributes_;
+  CounterDirectory counters_;
+  CounterDirectory extended_counters_;
+  HardwareCounters hardware_counters_;
+  PortAgent agent_;
+  bool lacks_counter_files_ = false;
+  bool changed_by_mad_ = false;  // a link counter moved, after the facts had been read
+  Refresh layer_;
+  Refresh facts_;
+  Refresh pkeys_;
+  Port port_;
+};
+
+}  // namespace ibmedic

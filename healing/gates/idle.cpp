@@ -1,0 +1,139 @@
+#include "healing/gates/idle.h"
+
+#include <fmt/core.h>
+
+#include "healing/gates/routes.h"
+#include "host/rdma/netlink.h"
+
+namespace ibmedic::idle_gate {
+namespace {
+
+const std::string open;
+
+// The entries of a directory whose attribute passes the test.
+Result<Strings> entries_where(Host& host, const std::string& directory, const char* attribute,
+                              bool (*test)(std::string_view value)) {
+  const auto entries = host.list(directory);
+  if (entries.failed()) return entries.error();
+  Strings found;
+  for (const std::string& entry : entries.or_empty()) {
+    const auto value = host.read(join({directory, entry, attribute}, "/"));
+    if (value.failed()) return value.error();
+    if (value && test(trim(*value))) found.push_back(entry);
+  }
+  return found;
+}
+
+bool is_not_zero(std::string_view value) { return value != "0"; }
+
+// From another PID namespace no process is to be seen, but the kernel counts their contexts.
+Result<std::string> hidden_users(Host& host) {
+  const auto devices = host.is_live() ? read_rdma_resources() : Error{};
+  for (const auto& [device, totals] : devices.or_empty()) {
+    if (totals.contains("ctx") && totals.at("ctx") > 0)
+      return device + " is in use by a process that cannot be seen from here";
+  }
+  return open;
+}
+
+Result<std::string> block_storage(Host& host) {
+  const auto controllers = entries_where(host, "/sys/class/nvme", "transport",
+                                         [](std::string_view value) { return value == "rdma"; });
+  if (!controllers) return controllers.error();
+  if (!controllers->empty()) return "NVMe runs over RDMA: " + join(*controllers, ", ");
+  const auto adapters = entries_where(
+      host, "/sys/class/scsi_host", "proc_name",
+      [](std::string_view value) { return value == "iscsi_iser" || value == "ib_srp"; });
+  if (!adapters) return adapters.error();
+  return adapters->empty() ? open : "SCSI runs over iSER or SRP: " + join(*adapters, ", ");
+}
+
+}  // namespace
+
+Result<std::string> busy(const GateView& view) {
+  if (!view.processes) return view.processes.error();
+  const std::string users = names_of(*view.processes, [&](const NodeProcess& process) {
+    return !process.rdma_nodes.empty() && !process.is_among(view.settings.ignore_processes);
+  });
+  if (!users.empty()) return "RDMA is in use by " + users;
+  const auto uses_verbs = [](const NodeProcess& process) { return process.holds("uverbs"); };
+  return names_of(*view.processes, uses_verbs).empty() ? hidden_users(view.host) : open;
+}
+
+Result<std::string> storage(const GateView& view) {
+  const auto mounts = read_mounts(view.host);
+  if (!mounts) return mounts.error();
+  for (const Mount& mount : *mounts) {
+    if (mount.uses_rdma())
+      return fmt::format("{} is mounted over RDMA ({})", mount.place, mount.type);
+  }
+  const auto lustre = view.host.status("/sys/module/ko2iblnd");
+  if (lustre.failed()) return lustre.error();
+  if (lustre || contains(view.snapshot.driver.or_empty().modules.or_empty(), "ko2iblnd"))
+    return std::string("Lustre's ko2iblnd is loaded");
+  // These are loaded on many nodes that never use them.
+  for (const std::string module :
+       {"rpcrdma", "nvme_rdma", "nvmet_rdma", "ib_iser", "ib_isert", "ib_srpt"}) {
+    const auto users = view.host.read("/sys/module/" + module + "/refcnt");
+    if (users.failed()) return users.error();
+    const auto holders = view.host.list("/sys/module/" + module + "/holders");
+    if (users && parse_decimal(*users).value_or(1) > holders.or_empty().size())
+      return module + " is in use";
+  }
+  return block_storage(view.host);
+}
+
+Result<std::string> virtual_functions(const GateView& view) {
+  auto hosts =
+      entries_where(view.host, "/sys/class/infiniband", "device/sriov_numvfs", is_not_zero);
+  if (!hosts) return hosts.error();
+  if (!hosts->empty()) return "virtual functions are active on " + join(*hosts, ", ");
+  if (view.snapshot.pci.failed()) return view.snapshot.pci.error();
+  if (const auto& unknown = view.snapshot.unidentified_pci; !unknown.empty())
+    return unknown.begin()->second;
+  for (const PciFunction& function : view.snapshot.pci.or_empty()) {
+    if (function.has_parent_function)
+      return "the virtual function " + function.address + " is active";
+  }
+  return open;
+}
+
+Result<std::string> subnet_manager(const GateView& view) {
+  return view.processes.then([](const NodeProcesses& processes) {
+    const std::string managers = names_of(processes, [](const NodeProcess& process) {
+      return process.holds("issm") || process.name == "opensm";
+    });
+    return Result(managers.empty() ? open : "a subnet manager runs here: " + managers);
+  });
+}
+
+Result<std::string> default_route(const GateView& view) {
+  if (view.settings.allows(Risk::default_route)) return open;
+  return RoutesOverCards(view.host, view.snapshot).default_route().then(default_route_through);
+}
+
+Result<std::string> default_route_through(const std::string& interface) {
+  if (interface.empty()) return open;
+  return fmt::format(
+      "the default route goes over a card, through {}; healing.allow can accept default_route",
+      interface);
+}
+
+Result<std::string> network_mount(const GateView& view) {
+  if (view.settings.allows(Risk::network_mount)) return open;
+  const auto mounts = read_mounts(view.host);
+  if (!mounts) return mounts.error();
+  RoutesOverCards routes(view.host, view.snapshot);
+  for (const Mount& mount : *mounts) {
+    if (!mount.is_remote() || mount.uses_rdma()) continue;
+    const auto interface = routes.route_of(mount);
+    if (!interface) return interface.error();
+    if (!interface->empty())
+      return fmt::format(
+          "{} is mounted over a card, through {}; healing.allow can accept network_mount",
+          mount.place, *interface);
+  }
+  return open;
+}
+
+}  // namespace ibmedic::idle_gate

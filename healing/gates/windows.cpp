@@ -1,0 +1,123 @@
+#include "healing/gates/windows.h"
+
+#include <fmt/core.h>
+
+#include "host/windows_facts.h"
+
+namespace ibmedic::windows_gate {
+namespace {
+
+const std::string open;
+
+using Adapter = windows::Adapters::Adapter;
+constexpr unsigned adapter_up = 1;
+
+// By adapter. Absent where Windows has no such counter.
+Result<Counts> active_connections(Host& host) {
+  const auto sets = windows::ask<windows::CounterSets>(host);
+  if (!sets) return sets.error();
+  const auto activity = sets->all.find("RDMA Activity");
+  if (activity == sets->all.end()) return {};
+  if (!activity->second.error.empty()) return failure(activity->second.error);
+  Counts connections;
+  for (const auto& [adapter, counts] : activity->second.instances) {
+    const auto active = counts.find("RDMA Active Connections");
+    if (active != counts.end()) connections[adapter] = active->second;
+  }
+  return connections.empty() ? Result<Counts>() : connections;
+}
+
+// A port that cannot be read may be in use.
+bool may_carry_rdma(const Snapshot& snapshot) {
+  if (!snapshot.devices) return true;
+  for (const Device& device : *snapshot.devices) {
+    for (const Port& port : device.ports.or_empty()) {
+      if (!port.state.is(PortState::down)) return true;
+    }
+  }
+  return snapshot.driver.or_empty().loaded.or_empty().flavor == Flavor::network_direct;
+}
+
+// The first adapter that matters and that an install would take down, or an empty name.
+Result<std::string> first_over_card(const GateView& view,
+                                    const std::function<bool(const Adapter&)>& matters) {
+  const auto devices = windows::ask<windows::Devices>(view.host);
+  if (!devices) return devices.error();
+  const auto adapters = windows::ask<windows::Adapters>(view.host);
+  if (!adapters) return adapters.error();
+  const auto is_on_card = [&](const Adapter& adapter) {
+    return std::any_of(devices->all.begin(), devices->all.end(), [&](const auto& device) {
+      return to_lower(device.interface_guid) == to_lower(adapter.guid);
+    });
+  };
+  // Under a team or a virtual switch, a card's adapter is connected and has no address.
+  const bool is_lent =
+      std::any_of(adapters->all.begin(), adapters->all.end(), [&](const Adapter& adapter) {
+        return is_on_card(adapter) && adapter.status == adapter_up && adapter.addresses.empty();
+      });
+  for (const Adapter& adapter : adapters->all) {
+    if (adapter.status != adapter_up || !matters(adapter)) continue;
+    // Azure's synthetic adapter carries the traffic itself while its virtual function is gone.
+    const bool is_synthetic = adapter.description.starts_with("Microsoft Hyper-V Network Adapter");
+    if (is_on_card(adapter) || (is_lent && !adapter.is_hardware && !is_synthetic))
+      return printable(adapter.name);
+  }
+  return open;
+}
+
+}  // namespace
+
+// Nobody documents whether a job's connections show in the counter, so its libraries count too.
+Result<std::string> busy(const GateView& view) {
+  auto users = idle_gate::busy(view);
+  if (!users.is(open)) return users;
+  const auto connections = active_connections(view.host);
+  if (connections.failed()) return connections.error();
+  if (!connections && may_carry_rdma(view.snapshot))
+    return invalid("a port is up, and the counter set RDMA Activity does not show it");
+  for (const auto& [adapter, count] : connections.or_empty()) {
+    if (count > 0)
+      return fmt::format("{} has {}, which may be SMB Direct's", adapter,
+                         count_of(count, "RDMA connection"));
+  }
+  return open;
+}
+
+// Which guests have a virtual function cannot be seen, so any guest counts.
+Result<std::string> virtual_functions(const GateView& view) {
+  return view.processes.then([](const NodeProcesses& processes) {
+    const std::string guests =
+        names_of(processes, [](const NodeProcess& process) { return process.name == "vmwp"; });
+    return Result(guests.empty() ? open : "Hyper-V runs guests here: " + guests);
+  });
+}
+
+Result<std::string> default_route(const GateView& view) {
+  if (view.settings.allows(Risk::default_route)) return open;
+  return first_over_card(view, std::mem_fn(&Adapter::has_gateway))
+      .then(idle_gate::default_route_through);
+}
+
+Result<std::string> network_mount(const GateView& view) {
+  if (view.settings.allows(Risk::network_mount)) return open;
+  const auto connections = windows::ask<windows::Connections>(view.host);
+  if (!connections) return connections.error();
+  constexpr unsigned smb_nfs_iscsi[] = {445, 2049, 3260};
+  auto adapter = first_over_card(view, [&](const Adapter& each) {
+    return std::any_of(connections->all.begin(), connections->all.end(),
+                       [&](const auto& connection) {
+                         const auto is_its = [&](const std::string& own) {
+                           return own.starts_with(connection.own_address + "/");
+                         };
+                         return (contains(smb_nfs_iscsi, connection.remote_port) ||
+                                 contains(smb_nfs_iscsi, connection.own_port)) &&
+                                std::any_of(each.addresses.begin(), each.addresses.end(), is_its);
+                       });
+  });
+  if (!adapter || adapter->empty()) return adapter;
+  return fmt::format(
+      "SMB, NFS or iSCSI runs over a card, through {}; healing.allow can accept network_mount",
+      *adapter);
+}
+
+}  // namespace ibmedic::windows_gate

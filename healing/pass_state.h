@@ -1,0 +1,40 @@
+#pragma once
+
+#include "healing/pass.h"
+#include "healing/remedies/hook_interface.h"
+
+namespace ibmedic {
+
+// What the parts of one pass share: the journal, and the latest look at the node.
+class Workbench {
+ public:
+  Workbench(const PassContext& pass, Journal loaded);
+
+  const PassContext& context;
+  const HealingSettings& settings;
+  Journal journal;
+  Observation seen;
+
+  Moment now() const { return {context.host.now(), seen.snapshot.system.boot_id.or_empty()}; }
+  void observe() { seen = context.observe(); }
+  // Writes only what has changed.
+  Outcome save();
+  // For a journal that is not on disk.
+  void start_afresh();
+
+  // As the node was last seen, with the gates that the journal and the clock decide.
+  std::vector<Plan> plan(const Journal& past) const;
+  // The caller keeps the collectors off RDMA, or their brief use would pass for a job's.
+  std::vector<Block> closed_node_gates(const Plan& plan, bool with_idle_gates) const;
+  // Runs the operator's gate commands.
+  std::vector<Block> closed_own_gates(const Plan& plan) const;
+
+  Command command_for(const Plan& plan, Step step, const Strings& arguments,
+                      Duration timeout) const;
+  JournalEntry entry_for(const Plan& plan) const;
+
+ private:
+  std::string saved_text_;
+};
+
+}  // namespace ibmedic

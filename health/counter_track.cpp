@@ -1,0 +1,74 @@
+#include "health/counter_track.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/stored.h"
+
+namespace ibmedic {
+namespace {
+
+// No sum of rises can overflow.
+constexpr std::uint64_t largest_rise = std::uint64_t{1} << 48;
+
+}  // namespace
+
+std::uint64_t rise_between(std::uint64_t before, std::uint64_t after, bool wraps) {
+  if (after >= before) return std::min(after - before, largest_rise);
+  constexpr std::uint64_t top = std::uint64_t{1} << 32;
+  constexpr std::uint64_t near = top / 16;
+  return wraps && before < top && before >= top - near && after < near ? top - before + after : 0;
+}
+
+Track::Rise Track::follow(std::uint64_t value, Duration now, bool wraps) {
+  const Rise rise{last ? last_at : now, now, last ? rise_between(*last, value, wraps) : 0};
+  compared |= last && now > last_at;
+  last = value;
+  last_at = now;
+  return rise;
+}
+
+void Track::add(const Rise& rise) {
+  if (rise.amount == 0) return;
+  rises.push_back(rise);
+  while (rises.size() > rise_limit) {
+    const auto span = [](auto first) { return (first + 1)->to - first->from; };
+    auto closest = rises.begin();
+    for (auto each = rises.begin(); each + 1 < rises.end(); ++each) {
+      if (span(each) < span(closest)) closest = each;
+    }
+    *closest = {closest->from, (closest + 1)->to,
+                std::min(closest->amount + (closest + 1)->amount, largest_rise)};
+    rises.erase(closest + 1);
+  }
+}
+
+void Track::forget_before(Duration time) {
+  std::erase_if(rises, [&](const Rise& rise) { return rise.to < time; });
+}
+
+std::uint64_t Track::since(Duration start) const {
+  double total = 0;
+  for (const Rise& rise : rises) {
+    if (rise.to < start) continue;
+    const double share =
+        rise.from >= start ? 1 : to_seconds(rise.to - start) / to_seconds(rise.to - rise.from);
+    total += share * static_cast<double>(std::min(rise.amount, largest_rise));
+  }
+  return static_cast<std::uint64_t>(std::llround(std::min(total, 1e18)));
+}
+
+void describe(Fields& fields, Track::Rise& rise) {
+  fields("from", rise.from);
+  fields("to", rise.to);
+  fields("amount", rise.amount);
+}
+
+void describe(Fields& fields, Track& track) {
+  fields("last", track.last);
+  fields("last_at", track.last_at);
+  fields("compared", track.compared);
+  fields("rises", track.rises);
+}
+
+}  // namespace ibmedic

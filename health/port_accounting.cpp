@@ -1,0 +1,169 @@
+#include "health/port_accounting.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+namespace ibmedic {
+namespace {
+
+using Ports = std::vector<const SeenPort*>;
+
+class CensusTaker {
+ public:
+  explicit CensusTaker(const Node& node) : node_(node) {
+    for (const SeenPort& seen : node.ports) {
+      if (is_link_up(seen.port)) slots_up_.insert(seen.slot());
+      if (is_link_up(seen.port) || !seen.port.state) ++accounted_;
+      if (seen.port.state && !is_link_up(seen.port)) undecided_.push_back(&seen);
+    }
+    is_met_ = node.expected_ports && accounted_ >= node.expected_ports->value;
+  }
+
+  Census take() {
+    blame_where([](const SeenPort& seen) {
+      return seen.port.link_layer.is(seen.record.up_as) ? "it has been up before" : "";
+    });
+    find_changed_layers();
+    if (!is_met_) {
+      find_vanished();
+      blame_where([&](const SeenPort& seen) { return evidence_of_like_ports(seen); });
+    }
+    if (node_.expected_ports) settle_expectation();
+    if (!is_met_ && slots_up_.empty() && accounted_ == 0 && census_.down.empty())
+      blame_where([](const SeenPort& /*seen*/) { return "no port of this node is up"; });
+    if (node_.expect.link_layers && node_.ports.empty() && !node_.expected_ports &&
+        census_.wrong_layer.empty() && unreadable_cards() == 0)
+      blame_layers(1, "expect.link_layers");
+    return std::move(census_);
+  }
+
+ private:
+  template <class Evidence>
+  void blame_where(Evidence evidence_for) {
+    std::erase_if(undecided_, [&](const SeenPort* seen) {
+      const std::string evidence = seen->record.retired ? "" : std::string(evidence_for(*seen));
+      if (!evidence.empty()) census_.down.push_back({seen, evidence});
+      return !evidence.empty();
+    });
+  }
+
+  // A card with no link at all is odd as soon as one like it has one. A second port is a spare
+  // unless most cards use theirs.
+  std::string evidence_of_like_ports(const SeenPort& seen) const {
+    std::size_t like = 0;
+    std::size_t up = 0;
+    for (const SeenPort& other : node_.ports) {
+      if (&other == &seen || !other.is_like(seen) || other.record.retired) continue;
+      ++like;
+      up += is_link_up(other.port) ? 1 : 0;
+    }
+    if (up == 0 || (slots_up_.contains(seen.slot()) && up * 2 < like)) return {};
+    return fmt::format("the same port is up on {} of {}", up, count_of(like, "like card"));
+  }
+
+  void find_changed_layers() {
+    for (const SeenPort& seen : node_.other_ports) {
+      if (!seen.record.up_as.empty() && node_.expect.judges(seen.record.up_as))
+        census_.wrong_layer.push_back({&seen, "it has been up as " + seen.record.up_as});
+    }
+  }
+
+  void find_vanished() {
+    if (!node_.snapshot.pci || !node_.snapshot.devices) return;
+    const auto& functions = *node_.snapshot.pci;
+    std::set<std::string> reported;
+    for (const auto& [identity, record] : node_.history.ports) {
+      const std::string& card = record.card;
+      if (!record.gone_since || record.up_as.empty() || !node_.expect.judges(record.up_as) ||
+          !is_pci_address(card) || node_.snapshot.unidentified_pci.contains(card) ||
+          std::any_of(functions.begin(), functions.end(),
+                      [&](const PciFunction& function) { return function.address == card; }))
+        continue;
+      ++accounted_by_vanished_;
+      if (reported.emplace(slot_of(card)).second) census_.vanished.push_back(&record);
+    }
+  }
+
+  // In ports: each has at least one, and the history may know of more.
+  int unreadable_cards() const {
+    int ports = 0;
+    const auto add = [&](const std::string& card) {
+      const auto& records = node_.history.ports;
+      const auto known = std::count_if(records.begin(), records.end(), [&](const auto& entry) {
+        return entry.second.card == card && !entry.second.up_as.empty();
+      });
+      ports += std::max(1, static_cast<int>(known));
+    };
+    for (const Device* device : node_.devices) {
+      if (!device->ports) add(identity_of(*device));
+    }
+    for (const PciFunction* card : node_.cards) {
+      if (node_.is_unbound(*card)) add(card->address);
+    }
+    return ports;
+  }
+
+  // A VF cannot change its layer, and beside working InfiniBand only a card like those is suspect.
+  int blame_layers(int wanted, const std::string& evidence) {
+    Ports able;
+    for (const SeenPort& seen : node_.other_ports) {
+      const bool can_change =
+          seen.model != nullptr
+              ? seen.model->does_infiniband && !seen.model->is_virtual
+              : !node_.size_facts && seen.device.driver.or_empty().starts_with("mlx");
+      const auto same_board = [&](const SeenPort& judged) {
+        return judged.device.board_id == seen.device.board_id;
+      };
+      const auto is_this = [&](const Census::Blamed& blamed) { return blamed.port == &seen; };
+      if (can_change &&
+          std::none_of(census_.wrong_layer.begin(), census_.wrong_layer.end(), is_this) &&
+          (node_.ports.empty() || std::any_of(node_.ports.begin(), node_.ports.end(), same_board)))
+        able.push_back(&seen);
+    }
+    std::stable_sort(able.begin(), able.end(), [](const SeenPort* one, const SeenPort* other) {
+      return one->connector() < other->connector();
+    });
+    able.resize(std::min<std::size_t>(able.size(), std::max(wanted, 0)));
+    for (const SeenPort* seen : able) census_.wrong_layer.push_back({seen, evidence});
+    return static_cast<int>(able.size());
+  }
+
+  void settle_expectation() {
+    const auto& [wanted, source] = *node_.expected_ports;
+    const std::string evidence =
+        fmt::format("{} asks for {}", source, count_of(wanted, "active port"));
+    int lacking = wanted - accounted_ - accounted_by_vanished_ - unreadable_cards() -
+                  static_cast<int>(census_.down.size() + census_.wrong_layer.size());
+    if (lacking <= 0) return;
+
+    // With more ports down than are lacking, those beside a working port are spares.
+    Ports suspects = undecided_;
+    if (static_cast<int>(suspects.size()) > lacking) {
+      std::erase_if(suspects, [&](const SeenPort* seen) {
+        return slots_up_.contains(seen->slot()) ||
+               std::any_of(census_.down.begin(), census_.down.end(),
+                           [&](const Census::Blamed& blamed) {
+                             return blamed.port->slot() == seen->slot();
+                           });
+      });
+    }
+    for (const SeenPort* seen : suspects) census_.down.push_back({seen, evidence});
+    lacking -= static_cast<int>(suspects.size());
+    census_.unexplained = std::max(0, lacking - blame_layers(lacking, evidence));
+  }
+
+  const Node& node_;
+  Census census_;
+  Ports undecided_;  // down, and so far spares
+  std::set<std::string> slots_up_;
+  int accounted_ = 0;  // up, or unreadable
+  int accounted_by_vanished_ = 0;
+  bool is_met_ = false;
+};
+
+}  // namespace
+
+Census take_census(const Node& node) { return CensusTaker(node).take(); }
+
+}  // namespace ibmedic

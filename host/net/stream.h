@@ -1,0 +1,35 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "host/net/http_client.h"
+
+namespace ibmedic {
+
+// A connection that carries lines of text, of 4 KiB at most.
+class LineStream {
+ public:
+  virtual ~LineStream() = default;
+  virtual Outcome send(std::string_view line) = 0;
+  virtual Result<std::string> receive(Duration timeout) = 0;
+};
+using SharedStream = std::shared_ptr<LineStream>;
+
+// False on a kernel that has it switched off.
+bool is_ipv6_usable();
+
+// Both ends are in this process.
+Result<std::pair<SharedStream, SharedStream>> make_stream_pair();
+
+// Tries again while nobody listens there yet.
+Result<SharedStream> connect_stream(const HttpAddress& address, Duration patience);
+
+// Takes one connection, and stops listening. An empty host is every address.
+Result<SharedStream> accept_stream(const HttpAddress& address, Duration patience,
+                                   const std::function<void(int port)>& on_listening);
+
+}  // namespace ibmedic
