@@ -4,22 +4,22 @@
 
 namespace ibmedic {
 
-Service::Service(Options options, std::shared_ptr<const Config> config,
-                 HealingTrigger::Ask ask_for_pass, std::function<Outcome()> start_report)
+Agent::Agent(Options options, std::shared_ptr<const Config> config,
+             HealingTrigger::Ask ask_for_pass, std::function<Outcome()> start_report)
     : options_(std::move(options)),
       trigger_(std::move(ask_for_pass)),
       cluster_(std::move(start_report)),
-      monitor_(origin_of(options_), std::move(config), [this](Report& report) { watch(report); }),
+      monitor_(source_of(options_), std::move(config), [this](Report& report) { watch(report); }),
       config_loaded_at_(system_now().wall) {}
 
-ServerFacts Service::facts() {
+ServerFacts Agent::facts() {
   return {.reload_succeeded = reload_succeeded_,
           .config_loaded_at = config_loaded_at_,
           .with_process_metrics = !options_.web.disable_exporter_metrics,
           .cluster_in_step = cluster_.is_in_step()};
 }
 
-void Service::watch(Report& report) {
+void Agent::watch(Report& report) {
   log_.log_problems(report.snapshot);
   log_.log_findings(report.assessment);
   log_.log_notes(report.assessment);
@@ -30,14 +30,14 @@ void Service::watch(Report& report) {
   ready_ = true;
 }
 
-void Service::keep_collecting() {
+void Agent::keep_collecting() {
   for (;;) {
     monitor_.report(options_.interval, options_.timeout);
     std::this_thread::sleep_for(options_.interval - monitor_.age());
   }
 }
 
-Outcome Service::reload() {
+Outcome Agent::reload() {
   const std::lock_guard lock(reload_mutex_);
   auto config = load_config(options_);
   reload_succeeded_ = static_cast<bool>(config);

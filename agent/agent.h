@@ -14,10 +14,10 @@
 namespace ibmedic {
 
 // The running exporter, apart from HTTP. For any number of threads.
-class Service {
+class Agent {
  public:
-  Service(Options options, std::shared_ptr<const Config> config, HealingTrigger::Ask ask_for_pass,
-          std::function<Outcome()> start_report);
+  Agent(Options options, std::shared_ptr<const Config> config, HealingTrigger::Ask ask_for_pass,
+        std::function<Outcome()> start_report);
 
   const Options& options() const { return options_; }
   bool is_ready() const { return ready_; }
@@ -40,7 +40,7 @@ class Service {
 
   const Options options_;
   HealingTrigger trigger_;
-  ClusterLink cluster_;
+  ClusterPublisher cluster_;
   ReportLog log_;
   TrafficLog traffic_;
   Monitor monitor_;

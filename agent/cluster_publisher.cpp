@@ -21,23 +21,23 @@ NodeView node_view_of(const Report& report) {
           attempt != nullptr && attempt->disruptive};
 }
 
-void ClusterLink::consider(const Report& report) {
+void ClusterPublisher::consider(const Report& report) {
   const ClusterSettings& settings = report.config->cluster;
   if (settings.scheduler == Scheduler::slurm) consider_for_slurm(report);
   if (settings.scheduler != Scheduler::kubernetes) return;
   if (!settings.kubernetes.condition && !settings.kubernetes.events && !settings.keep_jobs_off)
     return;
-  const auto standing = follow_standing(settings, node_view_of(report), memory_);
+  const auto condition = follow_condition(settings, node_view_of(report), memory_);
   const std::lock_guard lock(mutex_);
-  if (!standing || (standing == standing_ && config_ == report.config)) return;
+  if (!condition || (condition == condition_ && config_ == report.config)) return;
   if (!config_) std::thread([this] { keep_publishing(); }).detach();
   config_ = report.config;
-  standing_ = standing;
+  condition_ = condition;
   has_news_ = true;
   changed_.notify_one();
 }
 
-void ClusterLink::consider_for_slurm(const Report& report) {
+void ClusterPublisher::consider_for_slurm(const Report& report) {
   const ClusterSettings& settings = report.config->cluster;
   const bool is_drained = file_stamp(slurm_marker_path(settings)) != 0;
   if (!settings.keep_jobs_off && !is_drained) return;
@@ -58,17 +58,17 @@ void ClusterLink::consider_for_slurm(const Report& report) {
     log::warn("Slurm cannot be told", {{"error", started.error().message}});
 }
 
-void ClusterLink::keep_publishing() {
+void ClusterPublisher::keep_publishing() {
   std::unique_ptr<Reporter> reporter;
   std::shared_ptr<const Config> config;
   std::string last_error;
   Duration pause{};
   for (std::unique_lock lock(mutex_);;) {
     if (config != config_) reporter = make_kubernetes_reporter((config = config_)->cluster);
-    const Standing standing = *standing_;
+    const NodeCondition condition = *condition_;
     has_news_ = false;
     lock.unlock();
-    const Outcome outcome = reporter->publish(standing);
+    const Outcome outcome = reporter->publish(condition);
     const std::string error = outcome ? "" : outcome.error().message;
     if (std::exchange(last_error, error) != error) {
       outcome ? log::info("Kubernetes is told again")
@@ -83,7 +83,7 @@ void ClusterLink::keep_publishing() {
   }
 }
 
-std::optional<bool> ClusterLink::is_in_step() {
+std::optional<bool> ClusterPublisher::is_in_step() {
   const std::lock_guard lock(mutex_);
   return in_step_;
 }

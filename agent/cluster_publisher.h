@@ -12,10 +12,10 @@ namespace ibmedic {
 NodeView node_view_of(const Report& report);
 
 // Keeps the cluster told, off the path of any scrape.
-class ClusterLink {
+class ClusterPublisher {
  public:
   // `serve` cannot run scontrol, so for Slurm it has `ibmedic report` started.
-  explicit ClusterLink(std::function<Outcome()> start_report)
+  explicit ClusterPublisher(std::function<Outcome()> start_report)
       : start_report_(std::move(start_report)) {}
 
   void consider(const Report& report);
@@ -28,7 +28,7 @@ class ClusterLink {
 
   // Only the thread that collects touches these.
   std::function<Outcome()> start_report_;
-  StandingMemory memory_;
+  ConditionHistory memory_;
   std::optional<std::string> reported_signs_;
   Duration report_at_{};
   Duration pause_{};
@@ -36,7 +36,7 @@ class ClusterLink {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::shared_ptr<const Config> config_;
-  std::optional<Standing> standing_;
+  std::optional<NodeCondition> condition_;
   bool has_news_ = false;
   std::optional<bool> in_step_;
 };

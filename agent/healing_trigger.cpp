@@ -6,7 +6,7 @@ namespace ibmedic {
 namespace {
 
 // A dry run changes nothing, so it is repeated only now and then, or when its subject changes.
-constexpr Duration rehearsal_period = 1h;
+constexpr Duration dry_run_period = 1h;
 
 // Whether a pass could find this gate open, though it looks closed from here. A "running" entry
 // without a live pass is one that only the next pass can close.
@@ -29,7 +29,7 @@ void HealingTrigger::consider(Report& report) {
   follow(report);
   const HealingSettings& settings = report.config->healing;
   const Duration now = report.snapshot.taken_at.steady;
-  const bool rehearsal = settings.mode == HealingMode::dry_run;
+  const bool is_dry_run = settings.mode == HealingMode::dry_run;
   Strings checks;
   std::string subject(name_of(settings.mode));
   for (Plan& plan : report.healing.plans) {
@@ -40,7 +40,7 @@ void HealingTrigger::consider(Report& report) {
     if (lasted.empty()) {
       plan.blocks.push_back(
           {"hold", "the finding has not lasted " + format_duration(settings.hold) + " yet"});
-    } else if (rehearsal || std::all_of(plan.blocks.begin(), plan.blocks.end(), is_for_the_pass)) {
+    } else if (is_dry_run || std::all_of(plan.blocks.begin(), plan.blocks.end(), is_for_the_pass)) {
       checks.insert(checks.end(), lasted.begin(), lasted.end());
       subject += " " + plan.remedy.name + " " + join(lasted, " ") + " " +
                  join(settings.command_of(plan.remedy), " ");
@@ -55,7 +55,7 @@ void HealingTrigger::consider(Report& report) {
   subject += upkeep ? " upkeep" : "";
   const Duration first_pause = std::clamp<Duration>(settings.hold, 1s, 1min);
   const bool is_repeat = asked_at_ && subject == asked_about_;
-  if (is_repeat && now - *asked_at_ < (rehearsal && !upkeep ? rehearsal_period : pause_)) return;
+  if (is_repeat && now - *asked_at_ < (is_dry_run && !upkeep ? dry_run_period : pause_)) return;
   pause_ = is_repeat ? std::min(pause_ * 2, first_pause * 10) : first_pause;
   // Nodes that step back from a tie must not meet again.
   asked_at_ = now - jittered(pause_) / 4;

@@ -24,14 +24,14 @@ Result<History> load(const std::string& path) {
 
 }  // namespace
 
-HistoryKeeper::HistoryKeeper(std::string directory, History history)
+HistoryStore::HistoryStore(std::string directory, History history)
     : directory_(std::move(directory)), history_(std::move(history)) {}
 
-History HistoryKeeper::peek(const std::string& directory) {
+History HistoryStore::peek(const std::string& directory) {
   return load(path_in(directory)).or_empty();
 }
 
-bool HistoryKeeper::reload(const Machine& here) {
+bool HistoryStore::reload(const Machine& here) {
   const std::uint64_t stamp = file_stamp(path_in(directory_));
   if (std::exchange(stamp_, stamp) == stamp) return false;
   auto loaded = load(path_in(directory_));
@@ -45,7 +45,7 @@ bool HistoryKeeper::reload(const Machine& here) {
   return static_cast<bool>(loaded);
 }
 
-Outcome HistoryKeeper::store(const Machine& here, const std::function<Outcome(bool)>& prepare) {
+Outcome HistoryStore::store(const Machine& here, const std::function<Outcome(bool)>& prepare) {
   if (Outcome made = make_directories(directory_); !made) return made;
   // The lock may be root's, from a command run by hand. Without it an update can be lost, but
   // the file is still replaced whole.
@@ -65,7 +65,7 @@ Outcome HistoryKeeper::store(const Machine& here, const std::function<Outcome(bo
   return written;
 }
 
-const History& HistoryKeeper::advance(const Snapshot& snapshot, const HealthSettings& settings) {
+const History& HistoryStore::advance(const Snapshot& snapshot, const HealthSettings& settings) {
   const Machine& here = snapshot.system.machine;
   const Duration now = snapshot.taken_at.steady;
   if (!directory_.empty()) reload(here);
@@ -81,7 +81,7 @@ const History& HistoryKeeper::advance(const Snapshot& snapshot, const HealthSett
   return history_;
 }
 
-Outcome HistoryKeeper::amend(const std::function<Outcome(History&)>& change) {
+Outcome HistoryStore::amend(const std::function<Outcome(History&)>& change) {
   const Machine here = history_.machine;
   return store(here, [&](bool /*reloaded*/) { return change(history_); });
 }

@@ -10,10 +10,10 @@ namespace ibmedic {
 
 // Keeps the checks' history in the state directory, which `serve` and one-shot commands share.
 // Where that cannot be written, the history lives as long as the process.
-class HistoryKeeper {
+class HistoryStore {
  public:
   // With no directory, nothing is read or stored.
-  HistoryKeeper(std::string directory, History history);
+  HistoryStore(std::string directory, History history);
 
   // What is stored now, or an empty history.
   static History peek(const std::string& directory);

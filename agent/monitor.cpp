@@ -17,23 +17,23 @@ void add_recorded_blocks(Plan& plan, const Journal& journal) {
 
 }  // namespace
 
-Origin origin_of(const Options& options) {
+NodeSource source_of(const Options& options) {
   const auto& capture = options.replay;
   if (!capture) return {open_local_host(options.paths), options.state_directory};
   return {.host = open_recorded_host({capture, &capture->recording}),
           .history = capture->history,
-          .outside = {capture->repair_awaits_reboot}};
+          .repair = {capture->repair_awaits_reboot}};
 }
 
-Monitor::Monitor(Origin origin, std::shared_ptr<const Config> config, Watcher watcher)
+Monitor::Monitor(NodeSource source, std::shared_ptr<const Config> config, Watcher watcher)
     : rdma_(std::make_shared<RdmaAccess>(config->collectors.state_directory)),
-      collection_(std::move(origin.host), rdma_),
-      history_(origin.state_directory, std::move(origin.history)),
-      outside_(origin.outside),
+      collection_(std::move(source.host), rdma_),
+      history_(source.state_directory, std::move(source.history)),
+      repair_(source.repair),
       watcher_(std::move(watcher)),
       journal_(std::make_shared<const Result<Journal>>(Journal())),
       config_(std::move(config)) {
-  if (!origin.state_directory.empty()) healing_store_.emplace(origin.state_directory);
+  if (!source.state_directory.empty()) healing_store_.emplace(source.state_directory);
 }
 
 std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout) {
@@ -124,11 +124,11 @@ void Monitor::judge(Report& report) {
   if (journal_->or_empty().is_of_other_machine(report.snapshot.system.machine))
     journal_ = std::make_shared<const Result<Journal>>(Journal());
   if (healing_store_)
-    outside_.repair_awaits_reboot = awaits_reboot(journal_->or_empty(), report.snapshot);
+    repair_.repair_awaits_reboot = awaits_reboot(journal_->or_empty(), report.snapshot);
 
   const HealthSettings& settings = report.config->health;
   const History& history = history_.advance(report.snapshot, settings);
-  report.assessment = assess(report.snapshot, history, settings, outside_);
+  report.assessment = assess(report.snapshot, history, settings, repair_);
   for (const auto& [identity, port] : history.ports) {
     if (port.acknowledgements > 0)
       report.acknowledgements[port.device + ":" + std::to_string(port.number)] =

@@ -14,13 +14,13 @@
 namespace ibmedic {
 
 // Where a node and its past come from: this machine, or a capture.
-struct Origin {
+struct NodeSource {
   std::shared_ptr<Host> host;
   std::string state_directory;  // empty: nothing is read from one, or stored
   History history;
-  Outside outside;
+  RepairStatus repair;
 };
-Origin origin_of(const Options& options);
+NodeSource source_of(const Options& options);
 
 // Turns collections into reports. For any number of threads: callers that overlap share one
 // collection.
@@ -29,7 +29,7 @@ class Monitor {
   // Sees each new report before anyone else, one at a time, and may add to it.
   using Watcher = std::function<void(Report&)>;
 
-  Monitor(Origin origin, std::shared_ptr<const Config> config, Watcher watcher = {});
+  Monitor(NodeSource source, std::shared_ptr<const Config> config, Watcher watcher = {});
 
   // The last report if it is younger than `max_age`, or else a new one within `timeout`.
   std::shared_ptr<const Report> report(Duration max_age, Duration timeout);
@@ -41,7 +41,7 @@ class Monitor {
   // How long ago the last collection ended.
   Duration age();
   // Not while a collection may be under way.
-  HistoryKeeper& history() { return history_; }
+  HistoryStore& history() { return history_; }
 
  private:
   Report make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh);
@@ -52,9 +52,9 @@ class Monitor {
   // Only the thread that collects touches these.
   std::shared_ptr<RdmaAccess> rdma_;
   Collection collection_;
-  HistoryKeeper history_;
+  HistoryStore history_;
   std::optional<HealingStore> healing_store_;
-  Outside outside_;
+  RepairStatus repair_;
   Watcher watcher_;
   std::shared_ptr<const Result<Journal>> journal_;
   std::uint64_t journal_stamp_ = 0;

@@ -68,7 +68,7 @@ int run_check(const Options& options, const SharedConfig& config) {
   if (!options.exporter) {
     auto own = std::make_shared<Config>(*config);
     if (options.wait) own->health.boot_grace = 0ms;
-    monitor.emplace(origin_of(options), std::move(own));
+    monitor.emplace(source_of(options), std::move(own));
   }
   const Duration end = system_now().steady + (options.replay ? 0ms : options.wait.value_or(0ms));
   for (;;) {

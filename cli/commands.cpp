@@ -19,7 +19,7 @@ int conclude(const Result<std::string>& text) {
 }
 
 int run_metrics(const Options& options, const SharedConfig& config) {
-  Monitor monitor(origin_of(options), config);
+  Monitor monitor(source_of(options), config);
   const auto report = monitor.report(0ms, options.timeout);
   ReportLog().log_problems(report->snapshot);
   const std::string text =
@@ -33,13 +33,13 @@ int run_metrics(const Options& options, const SharedConfig& config) {
 int run_report(const Options& options, const SharedConfig& config) {
   const auto reporter = make_reporter(config->cluster);
   if (!reporter) return refuse(invalid("cluster.scheduler is not set"), exit_bad_usage);
-  const auto report = Monitor(origin_of(options), config).report(0ms, options.timeout);
+  const auto report = Monitor(source_of(options), config).report(0ms, options.timeout);
   // Of two that overlap, the older verdict could be told last.
   const auto alone = lock_file(options.state_directory + "/report.lock", 0ms);
   if (!alone && alone.error().cause == Cause::timed_out) return refuse(alone.error());
-  StandingMemory memory;
-  const auto standing = follow_standing(config->cluster, node_view_of(*report), memory);
-  const Outcome told = standing ? reporter->publish(*standing) : done;
+  ConditionHistory memory;
+  const auto condition = follow_condition(config->cluster, node_view_of(*report), memory);
+  const Outcome told = condition ? reporter->publish(*condition) : done;
   return told ? 0 : refuse(told.error());
 }
 

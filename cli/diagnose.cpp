@@ -31,7 +31,7 @@ Error unknown_subject(const std::string& subject, const Report& report) {
 }  // namespace
 
 int run_status(const Options& options, const SharedConfig& config) {
-  Monitor monitor(origin_of(options), config);
+  Monitor monitor(source_of(options), config);
   const Palette palette = Palette::for_output();
   const std::string_view between = output_is_terminal() ? "\033[H\033[2J" : "\n";
   std::shared_ptr<const Report> earlier;
@@ -49,7 +49,7 @@ int run_status(const Options& options, const SharedConfig& config) {
 }
 
 int run_ack(const Options& options, const SharedConfig& config) {
-  Monitor monitor(origin_of(options), config);
+  Monitor monitor(source_of(options), config);
   const auto before = monitor.report(0ms, options.timeout);
   bool known = true;
   const Outcome stored = monitor.history().amend([&](History& history) -> Outcome {
@@ -72,7 +72,7 @@ int run_ack(const Options& options, const SharedConfig& config) {
 }
 
 int run_baseline(const Options& options, const SharedConfig& config) {
-  const auto report = Monitor(origin_of(options), config).report(0ms, options.timeout);
+  const auto report = Monitor(source_of(options), config).report(0ms, options.timeout);
   if (report->assessment.status != Status::ok)
     print_error("ibmedic: this node is a poor model for others. " + headline(report->assessment) +
                 "\n");
@@ -84,7 +84,7 @@ int run_baseline(const Options& options, const SharedConfig& config) {
 
 int run_capture(const Options& options, const SharedConfig& config) {
   Capture capture{.program_version = std::string(program_version()),
-                  .history = HistoryKeeper::peek(options.state_directory),
+                  .history = HistoryStore::peek(options.state_directory),
                   .config = to_text_without_healing(*config),
                   .timeout = options.timeout,
                   .disabled_collectors = options.disabled_collectors,

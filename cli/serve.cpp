@@ -82,8 +82,8 @@ int run_serve(const Options& options, const SharedConfig& config) {
     log::warn("this process keeps its capabilities", {{"error", confined.error().message}});
   const auto guard = WebGuard::open(options.web.config_file);
   if (!guard) return refuse(guard.error(), exit_bad_usage);
-  Service service(options, config, std::move(*ask), std::move(start_report));
-  Routes routes(service);
+  Agent agent(options, config, std::move(*ask), std::move(start_report));
+  Routes routes(agent);
   const auto server = HttpServer::start(
       options.web.listen_addresses, (*guard)->listening_context(), [&](const Request& request) {
         return (*guard)->answer(request,
@@ -96,10 +96,10 @@ int run_serve(const Options& options, const SharedConfig& config) {
                             {"version", std::string(program_version())},
                             {"healing", std::string(name_of(config->healing.mode))}});
   }
-  std::thread([&] { service.keep_collecting(); }).detach();
+  std::thread([&] { agent.keep_collecting(); }).detach();
 
   for (Signal signal = Signal::none; signal != Signal::stop; signal = wait_for_signal(24h)) {
-    if (signal == Signal::reload) service.reload();
+    if (signal == Signal::reload) agent.reload();
   }
   log::info("stopping");
   (*server)->drain(1s);

@@ -12,7 +12,7 @@ class Reporter {
  public:
   virtual ~Reporter() = default;
   // Brings the cluster in line with the node, and writes only what differs.
-  virtual Outcome publish(const Standing& standing) = 0;
+  virtual Outcome publish(const NodeCondition& condition) = 0;
   // How long the cluster has asked to be left alone.
   virtual Duration asked_rest() const { return 0ms; }
 };

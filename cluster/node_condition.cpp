@@ -9,14 +9,14 @@
 
 namespace ibmedic {
 
-void describe(Fields& fields, StandingMemory::Link& link) {
+void describe(Fields& fields, ConditionHistory::Link& link) {
   fields("faults", link.faults);
   fields("is_faulty", link.is_faulty);
   fields("is_held", link.is_held);
   fields("acknowledgements", link.acknowledgements);
 }
 
-void describe(Fields& fields, StandingMemory& memory) {
+void describe(Fields& fields, ConditionHistory& memory) {
   fields("first_seen", memory.first_seen);
   fields("links", memory.links);
 }
@@ -27,7 +27,7 @@ constexpr Duration relapse_window = 24h;
 
 // Returns the links that are held.
 Strings follow_links(const ClusterSettings& settings, const NodeView& node,
-                     const std::vector<Finding>& lasting, StandingMemory& memory) {
+                     const std::vector<Finding>& lasting, ConditionHistory& memory) {
   std::set<std::string> faulty;
   for (const Finding& finding : lasting) {
     if (finding.severity == Severity::critical &&
@@ -39,7 +39,7 @@ Strings follow_links(const ClusterSettings& settings, const NodeView& node,
   };
   for (const std::string& subject : faulty)
     memory.links.try_emplace(subject,
-                             StandingMemory::Link{.acknowledgements = acknowledged(subject)});
+                             ConditionHistory::Link{.acknowledgements = acknowledged(subject)});
 
   Strings held;
   for (auto& [subject, link] : memory.links) {
@@ -60,8 +60,8 @@ Strings follow_links(const ClusterSettings& settings, const NodeView& node,
 
 }  // namespace
 
-std::optional<Standing> advance_standing(const ClusterSettings& settings, const NodeView& node,
-                                         StandingMemory& memory) {
+std::optional<NodeCondition> advance_condition(const ClusterSettings& settings,
+                                               const NodeView& node, ConditionHistory& memory) {
   // A repair takes the links down, and has its own way to keep jobs off.
   if (node.is_being_repaired) return std::nullopt;
   const auto before = std::exchange(memory.first_seen, {});
@@ -83,43 +83,43 @@ std::optional<Standing> advance_standing(const ClusterSettings& settings, const 
       std::any_of(checks.begin(), checks.end(), std::mem_fn(&CheckResult::blinds_node));
   if (is_blind) has_lasted("blind");
 
-  Standing standing{is_blind ? Status::unknown : Status::ok};
+  NodeCondition condition{is_blind ? Status::unknown : Status::ok};
   Strings parts;
   for (const std::string& subject : follow_links(settings, node, lasting, memory)) {
-    standing = {Status::critical, "link_relapsed"};
+    condition = {Status::critical, "link_relapsed"};
     parts.push_back(subject + " keeps failing, and is held until `ibmedic ack " + subject + "`");
   }
   for (const Finding& finding : lasting) {
-    standing.status = worse_of(standing.status, status_of(finding.severity));
-    if (standing.check.empty()) standing.check = finding.check;
+    condition.status = worse_of(condition.status, status_of(finding.severity));
+    if (condition.check.empty()) condition.check = finding.check;
     parts.push_back(finding.check + " " + finding.subject);
   }
-  if (is_early && standing.status != Status::critical) return std::nullopt;
-  standing.summary = !parts.empty() ? some_of(parts)
-                     : is_blind     ? "the node cannot be judged"
-                                    : "no finding";
-  if (!settings.keep_jobs_off || !is_blind || standing.status == Status::critical)
-    standing.keeps_jobs_off = settings.keep_jobs_off && standing.status == Status::critical;
-  return standing;
+  if (is_early && condition.status != Status::critical) return std::nullopt;
+  condition.summary = !parts.empty() ? some_of(parts)
+                      : is_blind     ? "the node cannot be judged"
+                                     : "no finding";
+  if (!settings.keep_jobs_off || !is_blind || condition.status == Status::critical)
+    condition.keeps_jobs_off = settings.keep_jobs_off && condition.status == Status::critical;
+  return condition;
 }
 
-std::optional<Standing> follow_standing(const ClusterSettings& settings, const NodeView& node,
-                                        StandingMemory& memory) {
+std::optional<NodeCondition> follow_condition(const ClusterSettings& settings, const NodeView& node,
+                                              ConditionHistory& memory) {
   const std::string path = settings.state_directory + "/standing.json";
   const auto lock = lock_file(settings.state_directory + "/standing.lock", 1s);
   const auto stored = read_own_file(path, mebibyte).then([](const std::string& text) {
-    return from_document<StandingMemory>(text, StandingMemory::format_version);
+    return from_document<ConditionHistory>(text, ConditionHistory::format_version);
   });
   if (stored && lock) memory = *stored;
-  const std::string before = to_document(memory, StandingMemory::format_version);
-  auto standing = advance_standing(settings, node, memory);
-  const std::string after = to_document(memory, StandingMemory::format_version);
+  const std::string before = to_document(memory, ConditionHistory::format_version);
+  auto condition = advance_condition(settings, node, memory);
+  const std::string after = to_document(memory, ConditionHistory::format_version);
   const bool is_a_later_releases = !stored && stored.error().cause == Cause::failed;
   // A file that cannot be replaced must not keep bringing the past back.
   if (after != before && !is_a_later_releases &&
       !replace_file(path, after, Audience::everyone, Durability::cached))
     remove_file(path);
-  return standing;
+  return condition;
 }
 
 }  // namespace ibmedic

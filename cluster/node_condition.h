@@ -11,17 +11,17 @@
 // From findings to what the cluster is told.
 namespace ibmedic {
 
-struct Standing {
+struct NodeCondition {
   Status status = Status::unknown;
   std::string check;    // of the worst finding
   std::string summary;  // it stays the same for as long as the findings do
   // Unset when it cannot be told, which leaves things as they are.
   std::optional<bool> keeps_jobs_off;
 
-  bool operator==(const Standing&) const = default;
+  bool operator==(const NodeCondition&) const = default;
 };
 
-struct StandingMemory {
+struct ConditionHistory {
   static constexpr int format_version = 1;
 
   struct Link {
@@ -42,11 +42,11 @@ struct NodeView {
 };
 
 // Pure. Unset while nothing has lasted long enough to be told.
-std::optional<Standing> advance_standing(const ClusterSettings& settings, const NodeView& node,
-                                         StandingMemory& memory);
+std::optional<NodeCondition> advance_condition(const ClusterSettings& settings,
+                                               const NodeView& node, ConditionHistory& memory);
 
 // The same, with the memory in the state directory, where that can be written.
-std::optional<Standing> follow_standing(const ClusterSettings& settings, const NodeView& node,
-                                        StandingMemory& memory);
+std::optional<NodeCondition> follow_condition(const ClusterSettings& settings, const NodeView& node,
+                                              ConditionHistory& memory);
 
 }  // namespace ibmedic

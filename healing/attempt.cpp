@@ -24,8 +24,8 @@ std::string output_tail(std::string_view output) {
 
 class Attempt {
  public:
-  Attempt(Workbench& bench, Plan plan)
-      : bench_(bench), context_(bench.context), plan_(std::move(plan)) {}
+  Attempt(PassState& pass, Plan plan)
+      : bench_(pass), context_(pass.context), plan_(std::move(plan)) {}
 
   PassResult make() {
     const Remedy& remedy = plan_.remedy;
@@ -259,7 +259,7 @@ class Attempt {
            printable(split(completion.output, '\n')[0], 400);
   }
 
-  Workbench& bench_;
+  PassState& bench_;
   const PassContext& context_;
   const Plan plan_;
   std::optional<JournalEntry> draft_;  // until its first step starts
@@ -267,13 +267,13 @@ class Attempt {
 };
 
 // The remedy may have left the config since.
-Plan plan_of(const Workbench& bench, const JournalEntry& entry) {
-  const Remedy* remedy = bench.settings.find_remedy(entry.remedy);
+Plan plan_of(const PassState& pass, const JournalEntry& entry) {
+  const Remedy* remedy = pass.settings.find_remedy(entry.remedy);
   Plan plan{remedy != nullptr ? *remedy : Remedy{entry.remedy}, entry.findings};
   if (remedy == nullptr) return plan;
-  for (const Block& block : bench.closed_node_gates(plan, false)) {
+  for (const Block& block : pass.closed_node_gates(plan, false)) {
     if (block.reason != "unsafe_hook") continue;
-    bench.context.say(blocked_text(plan.remedy, block));
+    pass.context.say(blocked_text(plan.remedy, block));
     plan.remedy.after = plan.remedy.rollback = {};
   }
   return plan;
@@ -281,32 +281,32 @@ Plan plan_of(const Workbench& bench, const JournalEntry& entry) {
 
 }  // namespace
 
-PassResult make_attempt(Workbench& bench, const Plan& plan) { return Attempt(bench, plan).make(); }
+PassResult make_attempt(PassState& pass, const Plan& plan) { return Attempt(pass, plan).make(); }
 
-void finish_orphan(Workbench& bench) {
-  const JournalEntry* entry = bench.journal.unfinished();
+void finish_orphan(PassState& pass) {
+  const JournalEntry* entry = pass.journal.unfinished();
   if (entry == nullptr) return;
   const ProcessMark process{entry->process_id, entry->process_start};
-  if (bench.now().is_in_boot_of(entry->started) && is_group_alive(process)) {
-    if (bench.now().time.steady < entry->process_deadline || !end_group(process, Command().grace))
+  if (pass.now().is_in_boot_of(entry->started) && is_group_alive(process)) {
+    if (pass.now().time.steady < entry->process_deadline || !end_group(process, Command().grace))
       return;
-    bench.context.say(entry->remedy + " has outlived its pass and its timeout, and was ended.");
+    pass.context.say(entry->remedy + " has outlived its pass and its timeout, and was ended.");
   }
-  Attempt(bench, plan_of(bench, *entry)).resume();
+  Attempt(pass, plan_of(pass, *entry)).resume();
 }
 
-void verify_after_reboot(Workbench& bench) {
-  const auto& pending = bench.journal.needs_reboot;
-  if (!pending || bench.journal.awaits_reboot(bench.now()) || bench.journal.unfinished() != nullptr)
+void verify_after_reboot(PassState& pass) {
+  const auto& pending = pass.journal.needs_reboot;
+  if (!pending || pass.journal.awaits_reboot(pass.now()) || pass.journal.unfinished() != nullptr)
     return;
-  const auto& uptime = bench.seen.snapshot.system.uptime;
-  if (uptime && *uptime < bench.settings.boot_grace &&
-      still_wrong(bench.context.host, *pending, bench.seen))
+  const auto& uptime = pass.seen.snapshot.system.uptime;
+  if (uptime && *uptime < pass.settings.boot_grace &&
+      still_wrong(pass.context.host, *pending, pass.seen))
     return;
-  Plan plan = plan_of(bench, *pending);
+  Plan plan = plan_of(pass, *pending);
   plan.remedy.after = {};
-  bench.journal.reopen_after_reboot(bench.now());
-  Attempt(bench, plan).resume();
+  pass.journal.reopen_after_reboot(pass.now());
+  Attempt(pass, plan).resume();
 }
 
 }  // namespace ibmedic

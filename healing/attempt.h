@@ -6,12 +6,12 @@ namespace ibmedic {
 
 // Before-steps, every gate once more, the hook, the rollback if it failed, after-steps, and
 // verification. Nothing is started before the journal says so.
-PassResult make_attempt(Workbench& bench, const Plan& plan);
+PassResult make_attempt(PassState& pass, const Plan& plan);
 
 // Takes the journal's unfinished attempt to its end, unless one of its steps is still at work.
-void finish_orphan(Workbench& bench);
+void finish_orphan(PassState& pass);
 
 // Judges the attempt that asked for the reboot that has now been.
-void verify_after_reboot(Workbench& bench);
+void verify_after_reboot(PassState& pass);
 
 }  // namespace ibmedic

@@ -25,12 +25,12 @@ bool is_repeat(const Journal& journal, const JournalEntry& entry) {
 
 }  // namespace
 
-void rehearse(Workbench& bench, const Plan& plan, const Strings& details) {
+void run_dry(PassState& pass, const Plan& plan, const Strings& details) {
   const Remedy& remedy = plan.remedy;
   const auto say = [&](const std::string& text) {
-    bench.context.say("Dry run: " + remedy.name + " " + text);
+    pass.context.say("Dry run: " + remedy.name + " " + text);
   };
-  JournalEntry entry = bench.entry_for(plan);
+  JournalEntry entry = pass.entry_for(plan);
   entry.ending = Ending::dry_run;
   const auto would_run = [&](Step step, const Commands& commands, std::string_view when) {
     for (const Strings& command : commands) {
@@ -44,14 +44,14 @@ void rehearse(Workbench& bench, const Plan& plan, const Strings& details) {
   for (const std::string& detail : details) say("would " + detail);
   would_run(Step::rollback, remedy.rollback, "if that failed");
   would_run(Step::after, remedy.after, "afterwards");
-  if (remedy.probe) would_run(Step::probe, {bench.context.probe_command}, "to verify");
+  if (remedy.probe) would_run(Step::probe, {pass.context.probe_command}, "to verify");
   for (const Block& block : plan.blocks) {
     const bool may_open = !remedy.before.empty() && is_idle_gate(block.reason);
     say(fmt::format("would be blocked ({}){}: {}", block.reason,
                     may_open ? ", unless a before-step ends this" : "", block.detail));
   }
-  if (bench.journal.unfinished() == nullptr && !is_repeat(bench.journal, entry))
-    bench.journal.add(std::move(entry));
+  if (pass.journal.unfinished() == nullptr && !is_repeat(pass.journal, entry))
+    pass.journal.add(std::move(entry));
 }
 
 }  // namespace ibmedic

@@ -18,18 +18,18 @@ Duration longest_attempt(const HealingSettings& settings, const Remedy& remedy) 
 
 }  // namespace
 
-std::vector<Block> closed_fleet_gates(Workbench& bench, const Plan& plan) {
-  Coordinator* coordinator = bench.context.coordinator;
+std::vector<Block> closed_fleet_gates(PassState& pass, const Plan& plan) {
+  Coordinator* coordinator = pass.context.coordinator;
   return coordinator == nullptr ? std::vector<Block>()
                                 : blocks_of(coordinator->look(plan.remedy.disruptive));
 }
 
-std::vector<Block> drain_for(Workbench& bench, const Plan& plan) {
-  Coordinator* coordinator = bench.context.coordinator;
-  if (coordinator == nullptr || !plan.remedy.disruptive) return closed_fleet_gates(bench, plan);
-  Journal& journal = bench.journal;
+std::vector<Block> drain_for(PassState& pass, const Plan& plan) {
+  Coordinator* coordinator = pass.context.coordinator;
+  if (coordinator == nullptr || !plan.remedy.disruptive) return closed_fleet_gates(pass, plan);
+  Journal& journal = pass.journal;
   if (const auto& rest = journal.fleet_rest;
-      rest && elapsed(rest->since, bench.now()) < rest->length)
+      rest && elapsed(rest->since, pass.now()) < rest->length)
     return {rest->block};
   journal.fleet_rest.reset();
 
@@ -38,8 +38,8 @@ std::vector<Block> drain_for(Workbench& bench, const Plan& plan) {
   // Most refusals come here, and leave nothing to undo.
   auto answer = is_new ? coordinator->look(true) : std::nullopt;
   if (!answer) {
-    if (is_new) journal.claim = {.since = bench.now(), .has_failed = before && before->has_failed};
-    if (const Outcome saved = bench.save(); !saved) {
+    if (is_new) journal.claim = {.since = pass.now(), .has_failed = before && before->has_failed};
+    if (const Outcome saved = pass.save(); !saved) {
       journal.claim = before;
       return {{"journal", saved.error().message}};
     }
@@ -47,31 +47,31 @@ std::vector<Block> drain_for(Workbench& bench, const Plan& plan) {
     if (answer && !answer->holds_slot) journal.claim->call_off();
   }
   if (answer && answer->rest > 0ms)
-    journal.fleet_rest = {bench.now(), answer->rest, blocks_of(answer)[0]};
+    journal.fleet_rest = {pass.now(), answer->rest, blocks_of(answer)[0]};
   return blocks_of(answer);
 }
 
-std::vector<Block> begin_in_fleet(Workbench& bench, const Plan& plan, bool is_hook) {
-  Coordinator* coordinator = bench.context.coordinator;
-  if (coordinator == nullptr || !plan.remedy.disruptive) return closed_fleet_gates(bench, plan);
-  const auto answer = coordinator->begin(longest_attempt(bench.settings, plan.remedy), is_hook);
-  if (answer && !answer->holds_slot) bench.journal.claim->call_off();
+std::vector<Block> begin_in_fleet(PassState& pass, const Plan& plan, bool is_hook) {
+  Coordinator* coordinator = pass.context.coordinator;
+  if (coordinator == nullptr || !plan.remedy.disruptive) return closed_fleet_gates(pass, plan);
+  const auto answer = coordinator->begin(longest_attempt(pass.settings, plan.remedy), is_hook);
+  if (answer && !answer->holds_slot) pass.journal.claim->call_off();
   return blocks_of(answer);
 }
 
-void settle_claim(Workbench& bench, bool still_wanted) {
-  Journal& journal = bench.journal;
-  Coordinator* coordinator = bench.context.coordinator;
+void settle_claim(PassState& pass, bool still_wanted) {
+  Journal& journal = pass.journal;
+  Coordinator* coordinator = pass.context.coordinator;
   if (coordinator == nullptr) journal.claim.reset();
   if (!journal.claim || journal.unfinished() != nullptr) return;
   FleetClaim& claim = *journal.claim;
   if (claim.stage == ClaimStage::draining && !still_wanted) claim.call_off();
   if (claim.stage == ClaimStage::draining || claim.is_settled) return;
-  bench.save();
+  pass.save();
   const Outcome told = coordinator->settle(claim.stage);
   claim.is_settled = static_cast<bool>(told);
   if (!told)
-    bench.context.say("The cluster cannot be told of the repair yet: " + told.error().message);
+    pass.context.say("The cluster cannot be told of the repair yet: " + told.error().message);
   if (told && claim.stage == ClaimStage::over) journal.claim.reset();
 }
 

@@ -6,13 +6,13 @@
 // journal is written first, so that no crash leaves a slot or a cordon that nobody knows of.
 namespace ibmedic {
 
-std::vector<Block> closed_fleet_gates(Workbench& bench, const Plan& plan);
+std::vector<Block> closed_fleet_gates(PassState& pass, const Plan& plan);
 
 // No block: the node has a slot and no job.
-std::vector<Block> drain_for(Workbench& bench, const Plan& plan);
-std::vector<Block> begin_in_fleet(Workbench& bench, const Plan& plan, bool is_hook);
+std::vector<Block> drain_for(PassState& pass, const Plan& plan);
+std::vector<Block> begin_in_fleet(PassState& pass, const Plan& plan, bool is_hook);
 
 // Tells the cluster how an attempt has ended. With `still_wanted` unset, a drain is called off too.
-void settle_claim(Workbench& bench, bool still_wanted);
+void settle_claim(PassState& pass, bool still_wanted);
 
 }  // namespace ibmedic

@@ -16,38 +16,38 @@ constexpr std::string_view sentinel_text = "*** System restart required by ibmed
 class Pass {
  public:
   Pass(const PassContext& context, Journal journal)
-      : context_(context), bench_(context, std::move(journal)), journal_(bench_.journal) {}
+      : context_(context), pass_(context, std::move(journal)), journal_(pass_.journal) {}
 
   PassResult run() {
-    bench_.observe();
-    if (journal_.is_of_other_machine(bench_.seen.snapshot.system.machine)) {
-      const auto kept = context_.store.set_aside(bench_.now().time.wall);
+    pass_.observe();
+    if (journal_.is_of_other_machine(pass_.seen.snapshot.system.machine)) {
+      const auto kept = context_.store.set_aside(pass_.now().time.wall);
       context_.say(kept ? "The journal came from another machine, and is kept as " + *kept + "."
                         : kept.error().message);
       if (!kept) return PassResult::failed;
-      bench_.start_afresh();
+      pass_.start_afresh();
     }
-    finish_orphan(bench_);
-    verify_after_reboot(bench_);
+    finish_orphan(pass_);
+    verify_after_reboot(pass_);
     follow_spells();
-    settle_claim(bench_, true);
+    settle_claim(pass_, true);
     const PassResult result = repair();
-    settle_claim(bench_, is_draining_);
+    settle_claim(pass_, is_draining_);
     signal_reboot();
-    const Outcome saved = bench_.save();
+    const Outcome saved = pass_.save();
     if (saved) return result;
     context_.say("The journal cannot be written: " + saved.error().message);
     return PassResult::failed;
   }
 
  private:
-  bool rehearses() const { return context_.settings.mode == HealingMode::dry_run; }
+  bool is_dry_run() const { return context_.settings.mode == HealingMode::dry_run; }
 
   void follow_spells() {
     if (journal_.unfinished() != nullptr) return;
     const RemedyRecords before = journal_.remedies;
     journal_.remedies =
-        follow_healthy_spells(context_.settings, before, bench_.seen.assessment, bench_.now());
+        follow_healthy_spells(context_.settings, before, pass_.seen.assessment, pass_.now());
     for (const auto& [name, record] : before) {
       if (record.attempts == journal_.record_of(name).attempts) continue;
       journal_.unmet.reset();
@@ -55,7 +55,7 @@ class Pass {
                     .ending = Ending::reset,
                     .detail = "it has its attempts back after " +
                               format_duration(context_.settings.rearm_after) + " of health",
-                    .started = bench_.now()});
+                    .started = pass_.now()});
     }
   }
 
@@ -73,22 +73,22 @@ class Pass {
     {
       const auto hands_off = context_.store.keep_collectors_off_rdma();
       for (const Block& block :
-           bench_.closed_node_gates(plan, rehearses() || plan.remedy.before.empty())) {
-        if (rehearses() || context_.coordinator == nullptr || !may_open_by_draining(block.reason))
+           pass_.closed_node_gates(plan, is_dry_run() || plan.remedy.before.empty())) {
+        if (is_dry_run() || context_.coordinator == nullptr || !may_open_by_draining(block.reason))
           add({block});
       }
     }
     const bool is_out =
         is_closed("unsafe_hook") || is_closed("cannot_help") || is_closed(precondition_gate);
-    if (is_out || (!plan.blocks.empty() && !rehearses())) return false;
-    if (rehearses()) add(closed_fleet_gates(bench_, plan));
-    add(bench_.closed_own_gates(plan));
-    if (shipped_hook_of(plan.remedy) == nullptr || (!plan.blocks.empty() && !rehearses()))
+    if (is_out || (!plan.blocks.empty() && !is_dry_run())) return false;
+    if (is_dry_run()) add(closed_fleet_gates(pass_, plan));
+    add(pass_.closed_own_gates(plan));
+    if (shipped_hook_of(plan.remedy) == nullptr || (!plan.blocks.empty() && !is_dry_run()))
       return false;
 
     const Completion completion =
-        run_command(bench_.command_for(plan, Step::check, context_.settings.command_of(plan.remedy),
-                                       context_.settings.step_timeout));
+        run_command(pass_.command_for(plan, Step::check, context_.settings.command_of(plan.remedy),
+                                      context_.settings.step_timeout));
     details = shipped_lines(completion, "plan");
     if (completion.exit_code.is(0)) return false;
     const Strings reasons = shipped_lines(completion, "error");
@@ -105,7 +105,7 @@ class Pass {
     std::vector<Plan> plans;
     std::map<std::string, Strings> details;
     do {
-      plans = bench_.plan(journal_);
+      plans = pass_.plan(journal_);
     } while (std::any_of(plans.begin(), plans.end(),
                          [&](Plan& plan) { return look_closer(plan, details[plan.remedy.name]); }));
     if (plans.empty()) return say_nothing_to_do();
@@ -114,8 +114,8 @@ class Pass {
     // Asked once, or a drain that runs out meanwhile would end with no word and start again.
     const bool is_overdue = is_drain_overdue();
     for (Plan& plan : plans) {
-      if (rehearses()) {
-        rehearse(bench_, plan, details[plan.remedy.name]);
+      if (is_dry_run()) {
+        run_dry(pass_, plan, details[plan.remedy.name]);
         continue;
       }
       if (plan.blocks.empty()) {
@@ -129,29 +129,29 @@ class Pass {
                       });
       for (const Block& block : plan.blocks) context_.say_routine(blocked_text(plan.remedy, block));
     }
-    return rehearses() ? PassResult::fine : PassResult::waiting;
+    return is_dry_run() ? PassResult::fine : PassResult::waiting;
   }
 
   bool is_drain_overdue() const {
     const auto& claim = journal_.claim;
     return claim && claim->stage == ClaimStage::draining && context_.coordinator != nullptr &&
-           elapsed(claim->since, bench_.now()) >= context_.coordinator->drain_timeout();
+           elapsed(claim->since, pass_.now()) >= context_.coordinator->drain_timeout();
   }
 
   PassResult give_slot_back(const Plan& plan) {
     const std::string detail =
         "the node was not idle within " + format_duration(context_.coordinator->drain_timeout());
-    journal_.add(bench_.entry_for(plan));
-    journal_.end_attempt(Ending::blocked, detail, bench_.now());
+    journal_.add(pass_.entry_for(plan));
+    journal_.end_attempt(Ending::blocked, detail, pass_.now());
     context_.say(plan.remedy.name + " gives its slot back: " + detail);
     return PassResult::waiting;
   }
 
   // Unset, with the plan's gates filled in, while the fleet or a job keeps it waiting.
   std::optional<PassResult> drain_and_attempt(Plan& plan) {
-    journal_.remedies[plan.remedy.name].blocks = plan.blocks = drain_for(bench_, plan);
+    journal_.remedies[plan.remedy.name].blocks = plan.blocks = drain_for(pass_, plan);
     if (!plan.blocks.empty()) return std::nullopt;
-    const PassResult result = make_attempt(bench_, plan);
+    const PassResult result = make_attempt(pass_, plan);
     is_draining_ |= plan.remedy.disruptive && result == PassResult::waiting;
     return result;
   }
@@ -159,7 +159,7 @@ class Pass {
   PassResult say_nothing_to_do() const {
     for (const Remedy& remedy : context_.settings.remedies) {
       for (const std::string& check : remedy.checks) {
-        const CheckResult* result = bench_.seen.assessment.result_of(check);
+        const CheckResult* result = pass_.seen.assessment.result_of(check);
         if (result == nullptr || result->status != Status::unknown) continue;
         context_.say(fmt::format("{} is unknown, which starts no remedy: {}", check,
                                  result->unknown_because));
@@ -176,8 +176,8 @@ class Pass {
 
   // The file may be there for a package's sake too, and is then left as it is.
   void signal_reboot() {
-    const bool wanted = wants_reboot_signal(journal_, bench_.seen.assessment, bench_.now());
-    if (rehearses() || wanted == journal_.reboot_signalled) return;
+    const bool wanted = wants_reboot_signal(journal_, pass_.seen.assessment, pass_.now());
+    if (is_dry_run() || wanted == journal_.reboot_signalled) return;
     const std::string path = path_in_root(context_.rootfs, context_.settings.reboot_sentinel);
     const auto present = read_own_file(path, attribute_limit);
     Outcome outcome = done;
@@ -193,7 +193,7 @@ class Pass {
   }
 
   const PassContext& context_;
-  Workbench bench_;
+  PassState pass_;
   Journal& journal_;
   bool is_draining_ = false;
 };

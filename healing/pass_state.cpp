@@ -5,13 +5,13 @@
 
 namespace ibmedic {
 
-Workbench::Workbench(const PassContext& pass, Journal loaded)
-    : context(pass),
-      settings(pass.settings),
+PassState::PassState(const PassContext& given, Journal loaded)
+    : context(given),
+      settings(given.settings),
       journal(std::move(loaded)),
       saved_text_(to_text(journal)) {}
 
-Outcome Workbench::save() {
+Outcome PassState::save() {
   if (to_text(journal) == saved_text_) return done;
   journal.machine.learn(seen.snapshot.system.machine);
   Outcome saved = context.store.save(journal);
@@ -19,12 +19,12 @@ Outcome Workbench::save() {
   return saved;
 }
 
-void Workbench::start_afresh() {
+void PassState::start_afresh() {
   journal = {};
   saved_text_ = to_text(journal);
 }
 
-std::vector<Plan> Workbench::plan(const Journal& past) const {
+std::vector<Plan> PassState::plan(const Journal& past) const {
   std::vector<Finding> findings = seen.assessment.findings;
   std::erase_if(findings, [&](const Finding& finding) {
     return context.only_checks && !contains(*context.only_checks, finding.check);
@@ -38,7 +38,7 @@ std::vector<Plan> Workbench::plan(const Journal& past) const {
   return plans;
 }
 
-std::vector<Block> Workbench::closed_node_gates(const Plan& plan, bool with_idle_gates) const {
+std::vector<Block> PassState::closed_node_gates(const Plan& plan, bool with_idle_gates) const {
   return ibmedic::closed_node_gates(
       {context.host, settings, plan, seen.snapshot, context.read_every_extension(),
        context.config_file, context.rootfs, absolute_path(context.store.directory()),
@@ -46,7 +46,7 @@ std::vector<Block> Workbench::closed_node_gates(const Plan& plan, bool with_idle
       with_idle_gates);
 }
 
-std::vector<Block> Workbench::closed_own_gates(const Plan& plan) const {
+std::vector<Block> PassState::closed_own_gates(const Plan& plan) const {
   std::vector<Block> blocks;
   for (const Commands* gates : {&settings.gates, &plan.remedy.gates}) {
     for (const Strings& gate : *gates) {
@@ -60,7 +60,7 @@ std::vector<Block> Workbench::closed_own_gates(const Plan& plan) const {
   return blocks;
 }
 
-Command Workbench::command_for(const Plan& plan, Step step, const Strings& arguments,
+Command PassState::command_for(const Plan& plan, Step step, const Strings& arguments,
                                Duration timeout) const {
   const JournalEntry* open = journal.unfinished();
   const int attempt = open != nullptr && open->attempt > 0
@@ -73,7 +73,7 @@ Command Workbench::command_for(const Plan& plan, Step step, const Strings& argum
   return command;
 }
 
-JournalEntry Workbench::entry_for(const Plan& plan) const {
+JournalEntry PassState::entry_for(const Plan& plan) const {
   const bool disruptive = plan.remedy.disruptive;
   return {.remedy = plan.remedy.name,
           .disruptive = disruptive,

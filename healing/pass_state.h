@@ -6,9 +6,9 @@
 namespace ibmedic {
 
 // What the parts of one pass share: the journal, and the latest look at the node.
-class Workbench {
+class PassState {
  public:
-  Workbench(const PassContext& pass, Journal loaded);
+  PassState(const PassContext& given, Journal loaded);
 
   const PassContext& context;
   const HealingSettings& settings;

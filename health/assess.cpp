@@ -91,9 +91,9 @@ Strings check_ids() {
 }
 
 Assessment assess(const Snapshot& snapshot, const History& history, const HealthSettings& settings,
-                  Outside outside) {
+                  RepairStatus repair) {
   Assessment assessment;
-  Node node(snapshot, history, settings, outside);
+  Node node(snapshot, history, settings, repair);
   node.findings = &assessment.findings;
   add_notes(node, assessment);
   for (const Check& check : all_checks()) {

@@ -59,6 +59,6 @@ std::string why_missing(const Error& error, std::string_view what);
 
 // The history has already taken the snapshot in.
 Assessment assess(const Snapshot& snapshot, const History& history, const HealthSettings& settings,
-                  Outside outside = {});
+                  RepairStatus repair = {});
 
 }  // namespace ibmedic

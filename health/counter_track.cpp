@@ -20,7 +20,7 @@ std::uint64_t rise_between(std::uint64_t before, std::uint64_t after, bool wraps
   return wraps && before < top && before >= top - near && after < near ? top - before + after : 0;
 }
 
-Track::Rise Track::follow(std::uint64_t value, Duration now, bool wraps) {
+CounterTrack::Rise CounterTrack::follow(std::uint64_t value, Duration now, bool wraps) {
   const Rise rise{last ? last_at : now, now, last ? rise_between(*last, value, wraps) : 0};
   compared |= last && now > last_at;
   last = value;
@@ -28,7 +28,7 @@ Track::Rise Track::follow(std::uint64_t value, Duration now, bool wraps) {
   return rise;
 }
 
-void Track::add(const Rise& rise) {
+void CounterTrack::add(const Rise& rise) {
   if (rise.amount == 0) return;
   rises.push_back(rise);
   while (rises.size() > rise_limit) {
@@ -43,11 +43,11 @@ void Track::add(const Rise& rise) {
   }
 }
 
-void Track::forget_before(Duration time) {
+void CounterTrack::forget_before(Duration time) {
   std::erase_if(rises, [&](const Rise& rise) { return rise.to < time; });
 }
 
-std::uint64_t Track::since(Duration start) const {
+std::uint64_t CounterTrack::since(Duration start) const {
   double total = 0;
   for (const Rise& rise : rises) {
     if (rise.to < start) continue;
@@ -58,13 +58,13 @@ std::uint64_t Track::since(Duration start) const {
   return static_cast<std::uint64_t>(std::llround(std::min(total, 1e18)));
 }
 
-void describe(Fields& fields, Track::Rise& rise) {
+void describe(Fields& fields, CounterTrack::Rise& rise) {
   fields("from", rise.from);
   fields("to", rise.to);
   fields("amount", rise.amount);
 }
 
-void describe(Fields& fields, Track& track) {
+void describe(Fields& fields, CounterTrack& track) {
   fields("last", track.last);
   fields("last_at", track.last_at);
   fields("compared", track.compared);

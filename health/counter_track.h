@@ -15,7 +15,7 @@ class Fields;
 std::uint64_t rise_between(std::uint64_t before, std::uint64_t after, bool wraps);
 
 // When one counter rose lately. Times are the steady clock's.
-struct Track {
+struct CounterTrack {
   struct Rise {
     Duration from{};  // it happened somewhere between these two looks
     Duration to{};
@@ -36,6 +36,6 @@ struct Track {
   // A rise that lies partly before `start` counts in proportion.
   std::uint64_t since(Duration start) const;
 };
-void describe(Fields& fields, Track& track);
+void describe(Fields& fields, CounterTrack& track);
 
 }  // namespace ibmedic

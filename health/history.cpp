@@ -19,7 +19,7 @@ void accept_port(PortRecord& record, const Port& port) {
 
 }  // namespace
 
-const Track* PortRecord::track(std::string_view name) const {
+const CounterTrack* PortRecord::track(std::string_view name) const {
   const auto found = tracks.find(std::string(name));
   return found == tracks.end() ? nullptr : &found->second;
 }

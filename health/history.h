@@ -10,7 +10,7 @@
 
 namespace ibmedic {
 
-using Tracks = std::map<std::string, Track>;
+using CounterTracks = std::map<std::string, CounterTrack>;
 
 // The tracks that count a link's going down.
 constexpr const char* downs_by_counter = "link_downed";
@@ -43,13 +43,13 @@ struct PortRecord {
   std::uint64_t registration = 0;
   std::string counter_source;
   std::string peer;  // whose counters the tracks follow
-  Tracks tracks;
+  CounterTracks tracks;
 
-  const Track* track(std::string_view name) const;
+  const CounterTrack* track(std::string_view name) const;
 };
 
 struct CardRecord {
-  Tracks pcie_errors;                          // by "<address> <kind>"
+  CounterTracks pcie_errors;                   // by "<address> <kind>"
   std::optional<Duration> log_accepted_until;  // by `ack`
 };
 

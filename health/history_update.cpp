@@ -142,9 +142,9 @@ class Advance {
   bool follow_downs(PortRecord& record, const char* name, std::optional<std::uint64_t> value,
                     std::uint64_t forgiven) {
     if (!value) return false;
-    Track& track = record.tracks[name];
+    CounterTrack& track = record.tracks[name];
     news_ |= track.last != value;
-    Track::Rise rise = track.follow(*value, now_);
+    CounterTrack::Rise rise = track.follow(*value, now_);
     const bool rose = rise.amount > 0;
     rise.amount -= std::min(rise.amount, forgiven);
     track.add(rise);
@@ -157,8 +157,8 @@ class Advance {
       const auto value =
           (is_transport ? port.hardware_counters : port.counters).or_empty().find(name);
       if (!value) return;
-      Track& track = record.tracks[std::string(name)];
-      const Track::Rise rise = track.follow(*value, now_, is_transport);
+      CounterTrack& track = record.tracks[std::string(name)];
+      const CounterTrack::Rise rise = track.follow(*value, now_, is_transport);
       if (!disturbed) track.add(rise);
     };
     follow(symbol_errors, false);
@@ -184,11 +184,11 @@ class Advance {
     const auto follow = [&](std::string_view name) {
       const Counts& values = view->survey.peer_counters->values;
       const auto value = values.find(std::string(name));
-      if (value == values.end()) return Track::Rise();
-      Track& track = record.tracks[peer_prefix + value->first];
-      if (asked_at <= track.last_at) return Track::Rise();
+      if (value == values.end()) return CounterTrack::Rise();
+      CounterTrack& track = record.tracks[peer_prefix + value->first];
+      if (asked_at <= track.last_at) return CounterTrack::Rise();
       news_ |= !track.last;
-      const Track::Rise rise = track.follow(value->second, asked_at);
+      const CounterTrack::Rise rise = track.follow(value->second, asked_at);
       if (!disturbed) track.add(rise);
       return rise;
     };
@@ -230,10 +230,11 @@ class Advance {
                                         {"nonfatal", &end.errors.nonfatal},
                                         {"fatal", &end.errors.fatal}}) {
         if (!*count) continue;
-        Track& track = history_.cards[function.address].pcie_errors[end.address + " " + kind];
+        CounterTrack& track =
+            history_.cards[function.address].pcie_errors[end.address + " " + kind];
         // These start at zero with each boot, and a fatal one is never too old to tell.
         const bool is_first_fatal = !track.last && count == &end.errors.fatal;
-        Track::Rise rise = track.follow(**count, now_);
+        CounterTrack::Rise rise = track.follow(**count, now_);
         if (is_first_fatal) rise.amount = **count;
         track.add(rise);
         track.forget_before(now_ - settings_.thresholds.pcie_window);

@@ -17,13 +17,14 @@ std::string vm_size_of(const Snapshot& snapshot, const Expectations& expect) {
   return expect.vm_size.empty() ? snapshot.azure.or_empty().vm_size.or_empty() : expect.vm_size;
 }
 
-Node::Node(const Snapshot& seen, const History& past, const HealthSettings& health, Outside beside)
+Node::Node(const Snapshot& seen, const History& past, const HealthSettings& health,
+           RepairStatus beside)
     : snapshot(seen),
       history(past),
       settings(health),
       expect(health.expect),
       limits(health.thresholds),
-      outside(beside),
+      repair(beside),
       now(seen.taken_at.steady) {
   resolve_expectations();
   pick_ports();

@@ -40,20 +40,21 @@ struct SeenPort {
 std::string vm_size_of(const Snapshot& snapshot, const Expectations& expect);
 
 // What is known of the node beside its snapshot and its history.
-struct Outside {
+struct RepairStatus {
   bool repair_awaits_reboot = false;
 };
 
 // What a check may look at: the snapshot, with the parts that are judged picked out.
 struct Node {
-  Node(const Snapshot& seen, const History& past, const HealthSettings& health, Outside beside);
+  Node(const Snapshot& seen, const History& past, const HealthSettings& health,
+       RepairStatus beside);
 
   const Snapshot& snapshot;
   const History& history;
   const HealthSettings& settings;
   const Expectations& expect;
   const Thresholds& limits;
-  const Outside outside;
+  const RepairStatus repair;
   const Duration now;
 
   std::string vm_size;

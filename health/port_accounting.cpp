@@ -9,9 +9,9 @@ namespace {
 
 using Ports = std::vector<const SeenPort*>;
 
-class CensusTaker {
+class PortAccountant {
  public:
-  explicit CensusTaker(const Node& node) : node_(node) {
+  explicit PortAccountant(const Node& node) : node_(node) {
     for (const SeenPort& seen : node.ports) {
       if (is_link_up(seen.port)) slots_up_.insert(seen.slot());
       if (is_link_up(seen.port) || !seen.port.state) ++accounted_;
@@ -20,7 +20,7 @@ class CensusTaker {
     is_met_ = node.expected_ports && accounted_ >= node.expected_ports->value;
   }
 
-  Census take() {
+  PortAccounting take() {
     blame_where([](const SeenPort& seen) {
       return seen.port.link_layer.is(seen.record.up_as) ? "it has been up before" : "";
     });
@@ -30,12 +30,12 @@ class CensusTaker {
       blame_where([&](const SeenPort& seen) { return evidence_of_like_ports(seen); });
     }
     if (node_.expected_ports) settle_expectation();
-    if (!is_met_ && slots_up_.empty() && accounted_ == 0 && census_.down.empty())
+    if (!is_met_ && slots_up_.empty() && accounted_ == 0 && accounting_.down.empty())
       blame_where([](const SeenPort& /*seen*/) { return "no port of this node is up"; });
     if (node_.expect.link_layers && node_.ports.empty() && !node_.expected_ports &&
-        census_.wrong_layer.empty() && unreadable_cards() == 0)
+        accounting_.wrong_layer.empty() && unreadable_cards() == 0)
       blame_layers(1, "expect.link_layers");
-    return std::move(census_);
+    return std::move(accounting_);
   }
 
  private:
@@ -43,7 +43,7 @@ class CensusTaker {
   void blame_where(Evidence evidence_for) {
     std::erase_if(undecided_, [&](const SeenPort* seen) {
       const std::string evidence = seen->record.retired ? "" : std::string(evidence_for(*seen));
-      if (!evidence.empty()) census_.down.push_back({seen, evidence});
+      if (!evidence.empty()) accounting_.down.push_back({seen, evidence});
       return !evidence.empty();
     });
   }
@@ -65,7 +65,7 @@ class CensusTaker {
   void find_changed_layers() {
     for (const SeenPort& seen : node_.other_ports) {
       if (!seen.record.up_as.empty() && node_.expect.judges(seen.record.up_as))
-        census_.wrong_layer.push_back({&seen, "it has been up as " + seen.record.up_as});
+        accounting_.wrong_layer.push_back({&seen, "it has been up as " + seen.record.up_as});
     }
   }
 
@@ -81,7 +81,7 @@ class CensusTaker {
                       [&](const PciFunction& function) { return function.address == card; }))
         continue;
       ++accounted_by_vanished_;
-      if (reported.emplace(slot_of(card)).second) census_.vanished.push_back(&record);
+      if (reported.emplace(slot_of(card)).second) accounting_.vanished.push_back(&record);
     }
   }
 
@@ -115,9 +115,11 @@ class CensusTaker {
       const auto same_board = [&](const SeenPort& judged) {
         return judged.device.board_id == seen.device.board_id;
       };
-      const auto is_this = [&](const Census::Blamed& blamed) { return blamed.port == &seen; };
+      const auto is_this = [&](const PortAccounting::Blamed& blamed) {
+        return blamed.port == &seen;
+      };
       if (can_change &&
-          std::none_of(census_.wrong_layer.begin(), census_.wrong_layer.end(), is_this) &&
+          std::none_of(accounting_.wrong_layer.begin(), accounting_.wrong_layer.end(), is_this) &&
           (node_.ports.empty() || std::any_of(node_.ports.begin(), node_.ports.end(), same_board)))
         able.push_back(&seen);
     }
@@ -125,7 +127,7 @@ class CensusTaker {
       return one->connector() < other->connector();
     });
     able.resize(std::min<std::size_t>(able.size(), std::max(wanted, 0)));
-    for (const SeenPort* seen : able) census_.wrong_layer.push_back({seen, evidence});
+    for (const SeenPort* seen : able) accounting_.wrong_layer.push_back({seen, evidence});
     return static_cast<int>(able.size());
   }
 
@@ -134,7 +136,7 @@ class CensusTaker {
     const std::string evidence =
         fmt::format("{} asks for {}", source, count_of(wanted, "active port"));
     int lacking = wanted - accounted_ - accounted_by_vanished_ - unreadable_cards() -
-                  static_cast<int>(census_.down.size() + census_.wrong_layer.size());
+                  static_cast<int>(accounting_.down.size() + accounting_.wrong_layer.size());
     if (lacking <= 0) return;
 
     // With more ports down than are lacking, those beside a working port are spares.
@@ -142,19 +144,19 @@ class CensusTaker {
     if (static_cast<int>(suspects.size()) > lacking) {
       std::erase_if(suspects, [&](const SeenPort* seen) {
         return slots_up_.contains(seen->slot()) ||
-               std::any_of(census_.down.begin(), census_.down.end(),
-                           [&](const Census::Blamed& blamed) {
+               std::any_of(accounting_.down.begin(), accounting_.down.end(),
+                           [&](const PortAccounting::Blamed& blamed) {
                              return blamed.port->slot() == seen->slot();
                            });
       });
     }
-    for (const SeenPort* seen : suspects) census_.down.push_back({seen, evidence});
+    for (const SeenPort* seen : suspects) accounting_.down.push_back({seen, evidence});
     lacking -= static_cast<int>(suspects.size());
-    census_.unexplained = std::max(0, lacking - blame_layers(lacking, evidence));
+    accounting_.unexplained = std::max(0, lacking - blame_layers(lacking, evidence));
   }
 
   const Node& node_;
-  Census census_;
+  PortAccounting accounting_;
   Ports undecided_;  // down, and so far spares
   std::set<std::string> slots_up_;
   int accounted_ = 0;  // up, or unreadable
@@ -164,6 +166,6 @@ class CensusTaker {
 
 }  // namespace
 
-Census take_census(const Node& node) { return CensusTaker(node).take(); }
+PortAccounting account_for_ports(const Node& node) { return PortAccountant(node).take(); }
 
 }  // namespace ibmedic

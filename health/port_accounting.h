@@ -9,7 +9,7 @@ namespace ibmedic {
 
 // Puts each port that should be up and is not down to one cause, so that four checks do not all
 // report it. A port that nothing says should be up is a spare, and is in no list.
-struct Census {
+struct PortAccounting {
   struct Blamed {
     const SeenPort* port;
     std::string evidence;  // that it should be up
@@ -21,6 +21,6 @@ struct Census {
   int unexplained = 0;                      // expected ports that nothing above accounts for
 };
 
-Census take_census(const Node& node);
+PortAccounting account_for_ports(const Node& node);
 
 }  // namespace ibmedic

@@ -4,7 +4,7 @@ namespace ibmedic {
 namespace {
 
 // Data counters count four-byte words, whatever the link's width.
-constexpr StandardCounter table[] = {
+constexpr StandardCounter counter_table[] = {
     {"port_xmit_data", "port_xmit_data_64", "ib_port_transmit_bytes_total", 64, 4, "Bytes sent"},
     {"port_rcv_data", "port_rcv_data_64", "ib_port_receive_bytes_total", 64, 4, "Bytes received"},
     {"port_xmit_packets", "port_xmit_packets_64", "ib_port_transmit_packets_total", 64, 1,
@@ -43,10 +43,10 @@ constexpr StandardCounter table[] = {
 
 }  // namespace
 
-std::span<const StandardCounter> standard_counters() { return table; }
+std::span<const StandardCounter> standard_counters() { return counter_table; }
 
 const StandardCounter* find_standard_counter(std::string_view file) {
-  for (const StandardCounter& counter : table) {
+  for (const StandardCounter& counter : counter_table) {
     if (counter.file == file) return &counter;
   }
   return nullptr;

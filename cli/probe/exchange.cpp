@@ -20,10 +20,10 @@ constexpr Duration measuring_time = 300ms;
 constexpr std::size_t round_trip_limit = 2000;
 
 // The memory, in words. The ping-pong's two words have a cache line each.
-constexpr std::size_t block = 16 * 1024;
+constexpr std::size_t block_words = 16 * 1024;
 constexpr std::size_t outgoing = 0;
-constexpr std::size_t incoming = block;
-constexpr std::size_t ball_out = 2 * block;
+constexpr std::size_t incoming = block_words;
+constexpr std::size_t ball_out = 2 * block_words;
 constexpr std::size_t ball_in = ball_out + 8;
 static_assert(ball_in < probe_words);
 constexpr std::uint64_t game_over = ~std::uint64_t{0};
@@ -57,7 +57,7 @@ class Exchange {
       queue_ = queue->get();
       hello.address = queue_->address();
       std::mt19937_64 pattern(hello.seed);
-      for (std::uint64_t& word : queue_->memory().subspan(outgoing, block)) word = pattern();
+      for (std::uint64_t& word : queue_->memory().subspan(outgoing, block_words)) word = pattern();
     }
     const auto other = tell(queue ? Outcome(done) : queue.error(), hello);
     if (!other) return other.error();
@@ -67,11 +67,11 @@ class Exchange {
     using Step = std::function<Outcome()>;
     const std::pair<const char*, Step> steps[] = {
         {"connecting", [&] { return queue_->connect(other->address); }},
-        {"writing", [&] { return transfer(Operation::write, outgoing, incoming, block); }},
+        {"writing", [&] { return transfer(Operation::write, outgoing, incoming, block_words); }},
         {"writing", [&] { return verify(); }},
         {"reading",
          [&] {
-           return transfer(Operation::read, incoming, outgoing, block).then([&](auto) {
+           return transfer(Operation::read, incoming, outgoing, block_words).then([&](auto) {
              return verify();
            });
          }},
@@ -147,10 +147,10 @@ class Exchange {
   Outcome verify() {
     std::mt19937_64 pattern(seed_);
     std::size_t wrong = 0;
-    for (std::uint64_t& word : queue_->memory().subspan(incoming, block))
+    for (std::uint64_t& word : queue_->memory().subspan(incoming, block_words))
       wrong += std::exchange(word, 0) != pattern() ? 1 : 0;
     if (wrong == 0) return done;
-    return failure(fmt::format("{} of {} words arrived wrong", wrong, block));
+    return failure(fmt::format("{} of {} words arrived wrong", wrong, block_words));
   }
 
   std::uint64_t ball() { return std::atomic_ref(queue_->memory()[ball_in]).load(); }
@@ -191,14 +191,14 @@ class Exchange {
     // The queue fills as blocks finish, so that a slow device is not left with seconds of work.
     while (Clock::now() < start + measuring_time) {
       const int window = static_cast<int>(std::min<std::size_t>(RcQueue::depth, 1 + sent / 4));
-      Outcome step = post(Operation::write, outgoing, incoming, block).then([&](auto) {
+      Outcome step = post(Operation::write, outgoing, incoming, block_words).then([&](auto) {
         return wait_until([&] { return unfinished_ < window; });
       });
       if (!step) return step;
       ++sent;
     }
     Outcome drained = wait_until([&] { return unfinished_ == 0; });
-    gbps_ = static_cast<double>(sent * block * 64) / to_seconds(Clock::now() - start) / 1e9;
+    gbps_ = static_cast<double>(sent * block_words * 64) / to_seconds(Clock::now() - start) / 1e9;
     return drained;
   }
 

@@ -12,10 +12,10 @@ namespace {
 constexpr std::string_view condition_type = "InfiniBandHealthy";
 constexpr std::string_view taint_key = "ibmedic/unhealthy";
 
-std::string reason_of(const Standing& standing) {
-  if (standing.check.empty()) return standing.status == Status::ok ? "Healthy" : "CannotJudge";
+std::string reason_of(const NodeCondition& condition) {
+  if (condition.check.empty()) return condition.status == Status::ok ? "Healthy" : "CannotJudge";
   std::string reason;
-  for (const std::string_view word : split(standing.check, '_'))
+  for (const std::string_view word : split(condition.check, '_'))
     reason += static_cast<char>(std::toupper(word[0])) + std::string(word.substr(1));
   return reason;
 }
@@ -32,27 +32,27 @@ class KubernetesReporter : public Reporter {
   explicit KubernetesReporter(const ClusterSettings& settings)
       : settings_(settings), api_(settings) {}
 
-  Outcome publish(const Standing& standing) override {
+  Outcome publish(const NodeCondition& condition) override {
     const auto node = api_.get(api_.node_path());
     if (!node) return node.error();
-    Outcome told = tell(*node, standing);
-    if (!standing.keeps_jobs_off || (!told && api_.asked_rest() > 0ms)) return told;
-    const Outcome tainted = *standing.keeps_jobs_off ? taint(*node) : untaint(*node);
+    Outcome told = tell(*node, condition);
+    if (!condition.keeps_jobs_off || (!told && api_.asked_rest() > 0ms)) return told;
+    const Outcome tainted = *condition.keeps_jobs_off ? taint(*node) : untaint(*node);
     return told ? tainted : told;
   }
 
   Duration asked_rest() const override { return api_.asked_rest(); }
 
  private:
-  Outcome tell(const Json& node, const Standing& standing) {
-    const bool is_healthy = standing.status == Status::ok;
-    const std::string status = is_healthy                           ? "True"
-                               : standing.status == Status::unknown ? "Unknown"
-                                                                    : "False";
-    const std::string message = fmt::format("{}: {}", name_of(standing.status), standing.summary);
+  Outcome tell(const Json& node, const NodeCondition& condition) {
+    const bool is_healthy = condition.status == Status::ok;
+    const std::string status = is_healthy                            ? "True"
+                               : condition.status == Status::unknown ? "Unknown"
+                                                                     : "False";
+    const std::string message = fmt::format("{}: {}", name_of(condition.status), condition.summary);
     Json before;
-    for (const Json& condition : node["status"]["conditions"].items()) {
-      if (condition["type"].text().is(condition_type)) before = condition;
+    for (const Json& shown : node["status"]["conditions"].items()) {
+      if (shown["type"].text().is(condition_type)) before = shown;
     }
     const std::string known =
         settings_.kubernetes.condition ? before["message"].text().or_empty() : announced_;
@@ -65,7 +65,7 @@ class KubernetesReporter : public Reporter {
       conditions.push(Json::object(
           {{"type", condition_type},
            {"status", status},
-           {"reason", reason_of(standing)},
+           {"reason", reason_of(condition)},
            {"message", message},
            {"lastHeartbeatTime", now},
            {"lastTransitionTime",
@@ -76,7 +76,7 @@ class KubernetesReporter : public Reporter {
     }
     announced_ = message;
     if (!known.empty() || !is_healthy)
-      api_.post_event(!is_healthy, "InfiniBand" + reason_of(standing), message);
+      api_.post_event(!is_healthy, "InfiniBand" + reason_of(condition), message);
     return done;
   }
 

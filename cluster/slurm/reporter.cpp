@@ -13,17 +13,17 @@ class SlurmReporter : public Reporter {
   explicit SlurmReporter(const ClusterSettings& settings)
       : settings_(settings), scontrol_(settings), marker_(slurm_marker_path(settings)) {}
 
-  Outcome publish(const Standing& standing) override {
-    if (!standing.keeps_jobs_off) return done;
+  Outcome publish(const NodeCondition& condition) override {
+    if (!condition.keeps_jobs_off) return done;
     const auto node = scontrol_.own_node();
     if (!node) return node.error();
     const bool is_drained_for_fault = node->reason.starts_with(slurm_reason::fault);
-    if (!*standing.keeps_jobs_off) {
+    if (!*condition.keeps_jobs_off) {
       const Outcome resumed = is_drained_for_fault ? scontrol_.resume() : done;
       return resumed ? remove_file(marker_) : resumed;
     }
     // It keeps jobs off already. If it is a repair's, the marker says what to leave behind.
-    const std::string reason = printable(std::string(slurm_reason::fault) + standing.summary, 200);
+    const std::string reason = printable(std::string(slurm_reason::fault) + condition.summary, 200);
     replace_file(marker_, Json::object({{"version", 1}, {"reason", reason}}).dump(),
                  Audience::everyone, Durability::cached);
     if (!node->reason.empty()) return is_drained_for_fault ? scontrol_.drain(reason) : done;

@@ -14,8 +14,8 @@ std::string link_signs(const Port& port) {
                      port.manager_lid.value_or(0), port.rate.or_empty().gbps);
 }
 
-std::vector<Surveyor::Target> targets_in(const Snapshot& snapshot) {
-  std::vector<Surveyor::Target> targets;
+std::vector<FabricPoller::Target> targets_in(const Snapshot& snapshot) {
+  std::vector<FabricPoller::Target> targets;
   for (const Device& device : snapshot.devices.or_empty()) {
     if (is_lent_to_guests(snapshot, device)) continue;
     for (const Port& port : device.ports.or_empty()) {
@@ -31,7 +31,7 @@ std::vector<Surveyor::Target> targets_in(const Snapshot& snapshot) {
 class MadReader : public Reader {
  public:
   explicit MadReader(const std::shared_ptr<Host>& host)
-      : Reader(host, "libibumad"), surveyor_(host) {}
+      : Reader(host, "libibumad"), poller_(host) {}
 
   Parts read(const Round& round) override {
     round_ = round;
@@ -43,7 +43,7 @@ class MadReader : public Reader {
     library_.store(snapshot);
     snapshot.fabric = files().noted(ask_kernel(files().host(), "fabric", [&] {
       return Result(
-          surveyor_.follow(targets_in(snapshot), round_, snapshot.system.boot_id.or_empty()));
+          poller_.follow(targets_in(snapshot), round_, snapshot.system.boot_id.or_empty()));
     }));
     // The keys become labels, and a capture can hold any.
     if (snapshot.fabric) {
@@ -69,7 +69,7 @@ class MadReader : public Reader {
  private:
   Round round_;
   LibraryWatch library_{"libibumad"};
-  Surveyor surveyor_;
+  FabricPoller poller_;
 };
 
 }  // namespace

@@ -37,7 +37,7 @@ bool is_recent(const Survey& survey, const Round& round) {
 
 }  // namespace
 
-struct Surveyor::Slot {
+struct FabricPoller::Slot {
   StoredSurvey known;
   SurveyMemory memory;
   std::optional<Duration> started;
@@ -46,7 +46,7 @@ struct Surveyor::Slot {
   bool running = false;
 };
 
-struct Surveyor::Shared {
+struct FabricPoller::Shared {
   std::shared_ptr<Host> host;
   std::mutex mutex;
   std::condition_variable finished;
@@ -54,9 +54,9 @@ struct Surveyor::Shared {
 };
 
 // One survey, on copies, since the collection goes on meanwhile.
-struct Surveyor::Job {
+struct FabricPoller::Job {
   std::shared_ptr<Shared> shared;
-  std::shared_ptr<ManagerBoard> board;
+  std::shared_ptr<SmInfoCache> sm_info;
   Target target;
   Round round;
   StoredSurvey known;
@@ -100,17 +100,17 @@ struct Surveyor::Job {
       const bool is_denied = port.error().cause == Cause::denied;
       return cannot(is_denied ? Obstacle::no_permission : Obstacle::no_umad, port.error());
     }
-    survey_port({**port, target.number, target.pkey_index, round.settings->fabric, *board}, memory,
-                known.view);
+    survey_port({**port, target.number, target.pkey_index, round.settings->fabric, *sm_info},
+                memory, known.view);
   }
 };
 
-Surveyor::Surveyor(std::shared_ptr<Host> host) : shared_(std::make_shared<Shared>()) {
+FabricPoller::FabricPoller(std::shared_ptr<Host> host) : shared_(std::make_shared<Shared>()) {
   shared_->host = std::move(host);
 }
 
-Surveyor::Slot& Surveyor::slot_for(const Target& target, const Round& round,
-                                   const std::string& boot_id) {
+FabricPoller::Slot& FabricPoller::slot_for(const Target& target, const Round& round,
+                                           const std::string& boot_id) {
   const auto [entry, is_new] = shared_->slots.try_emplace(target.guid);
   Slot& slot = entry->second;
   Survey& survey = slot.known.view.survey;
@@ -134,7 +134,7 @@ Surveyor::Slot& Surveyor::slot_for(const Target& target, const Round& round,
 }
 
 // All ports keep one pace, so that they can share the manager's answer.
-bool Surveyor::begins_round(const Round& round, Duration since) {
+bool FabricPoller::begins_round(const Round& round, Duration since) {
   const bool due =
       last_round_ && round.now.steady - *last_round_ >= round.settings->fabric.interval * jitter_;
   if (last_round_ && !due) return false;
@@ -143,8 +143,8 @@ bool Surveyor::begins_round(const Round& round, Duration since) {
   return due;
 }
 
-Fabric Surveyor::follow(const std::vector<Target>& targets, const Round& round,
-                        const std::string& boot_id) {
+Fabric FabricPoller::follow(const std::vector<Target>& targets, const Round& round,
+                            const std::string& boot_id) {
   const CollectorSettings& settings = *round.settings;
   const Duration now = round.now.steady;
   if (!stored_) stored_ = load_surveys(settings.state_directory);
@@ -157,7 +157,7 @@ Fabric Surveyor::follow(const std::vector<Target>& targets, const Round& round,
     if (survey.manager_up()) oldest = std::min(oldest, survey.taken_at.steady);
   }
   const bool is_round = begins_round(round, oldest);
-  const auto board = std::make_shared<ManagerBoard>();
+  const auto sm_info = std::make_shared<SmInfoCache>();
   std::vector<const Slot*> started;
   for (std::size_t index = 0; index < targets.size(); ++index) {
     Slot& slot = *slots[index];
@@ -166,7 +166,7 @@ Fabric Surveyor::follow(const std::vector<Target>& targets, const Round& round,
     const Duration gap = std::min(shortest_gap, settings.fabric.interval / 2);
     if (!slot.wanted || slot.running || (slot.started && now - *slot.started < gap)) continue;
     try {
-      std::thread(Job{shared_, board, targets[index], round, slot.known, slot.memory}).detach();
+      std::thread(Job{shared_, sm_info, targets[index], round, slot.known, slot.memory}).detach();
       slot.running = true;
       slot.started = now;
       started.push_back(&slot);

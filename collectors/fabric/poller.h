@@ -10,7 +10,7 @@ namespace ibmedic {
 
 // Decides when each port is surveyed, and does it on a thread of its own, so that no lost MAD and
 // no hung card holds up a collection or another port.
-class Surveyor {
+class FabricPoller {
  public:
   struct Target {
     std::string subject;
@@ -22,7 +22,7 @@ class Surveyor {
     std::uint64_t registration = 0;
   };
 
-  explicit Surveyor(std::shared_ptr<Host> host);
+  explicit FabricPoller(std::shared_ptr<Host> host);
 
   // Starts the surveys that are due, and returns what is known.
   Fabric follow(const std::vector<Target>& targets, const Round& round, const std::string& boot_id);

@@ -97,7 +97,7 @@ class Surveying {
           get({.target = Target::node_at_lid, .attribute = attribute::node_info, .lid = lid});
       memory_.subnet = node ? parse_node_info(*node).port_guid : "";
     }
-    const auto question = [&]() -> ManagerBoard::Answer {
+    const auto question = [&]() -> SmInfoCache::Answer {
       const auto info =
           get({.target = Target::node_at_lid, .attribute = attribute::sm_info, .lid = lid});
       if (info) return {parse_sm_info(*info), true};
@@ -110,7 +110,8 @@ class Surveying {
     const auto answer =
         memory_.subnet.empty()
             ? question()
-            : task_.board.ask(memory_.subnet, task_.settings.timeout * (2 * tries_ + 1), question);
+            : task_.sm_info.ask(memory_.subnet, task_.settings.timeout * (2 * tries_ + 1),
+                                question);
     if (!answer.conclusive) {
       return give_up(Obstacle::no_answer,
                      "neither the far end nor the manager answers, as under an M_Key");
@@ -131,8 +132,8 @@ class Surveying {
 
 }  // namespace
 
-ManagerBoard::Answer ManagerBoard::ask(const std::string& subnet, Duration patience,
-                                       const std::function<Answer()>& question) {
+SmInfoCache::Answer SmInfoCache::ask(const std::string& subnet, Duration patience,
+                                     const std::function<Answer()>& question) {
   std::unique_lock lock(mutex_);
   const auto [entry, is_first] = answers_.try_emplace(subnet);
   std::optional<Answer>& shared = entry->second;

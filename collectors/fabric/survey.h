@@ -11,7 +11,7 @@
 namespace ibmedic {
 
 // Lets the ports that are surveyed together share one answer for each subnet.
-class ManagerBoard {
+class SmInfoCache {
  public:
   // `conclusive` is false when the asker's own link may be why no answer came.
   struct Answer {
@@ -39,7 +39,7 @@ struct SurveyTask {
   unsigned number = 0;
   unsigned pkey_index = 0;
   const FabricSettings& settings;
-  ManagerBoard& board;
+  SmInfoCache& sm_info;
 };
 
 // Replaces the view's survey, but for its time, and counts what has changed.

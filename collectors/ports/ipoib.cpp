@@ -8,7 +8,7 @@
 namespace ibmedic {
 namespace {
 
-constexpr const char* class_directory = "/sys/class/net";
+constexpr const char* net_class_directory = "/sys/class/net";
 constexpr unsigned ipoib_type = 32;
 constexpr unsigned interface_up_flag = 1;
 
@@ -32,7 +32,7 @@ Reading<bool> parse_up_flag(std::string_view text) {
 class InterfaceReader : public Reader {
  public:
   InterfaceReader(std::shared_ptr<Host> host, const std::string& name)
-      : Reader(std::move(host), std::string(class_directory) + "/" + name),
+      : Reader(std::move(host), std::string(net_class_directory) + "/" + name),
         name_(printable_name(name)),
         interface_{.name = name_} {}
 
@@ -148,7 +148,7 @@ void follow_parent(IpoibInterface& child, const std::vector<IpoibInterface>& int
 class IpoibReader : public Reader {
  public:
   explicit IpoibReader(const std::shared_ptr<Host>& host)
-      : Reader(host, class_directory),
+      : Reader(host, net_class_directory),
         interfaces_(host),
         addresses_(std::make_shared<AddressReader>(host)) {}
 

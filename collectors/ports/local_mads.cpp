@@ -6,10 +6,10 @@
 
 namespace ibmedic {
 
-PortAgent::PortAgent(Files& files, std::string device, unsigned number)
+LocalMads::LocalMads(Files& files, std::string device, unsigned number)
     : files_(files), device_(std::move(device)), number_(number) {}
 
-Outcome PortAgent::open(const Round& round) {
+Outcome LocalMads::open(const Round& round) {
   if (port_) return done;
   auto claim = round.rdma->claim();
   if (!claim) return claim.error();
@@ -20,14 +20,14 @@ Outcome PortAgent::open(const Round& round) {
   return done;
 }
 
-void PortAgent::close() {
+void LocalMads::close() {
   port_.reset();
   claim_.reset();
 }
 
-void PortAgent::forget_failures() { counters_rest_ = {}; }
+void LocalMads::forget_failures() { counters_rest_ = {}; }
 
-Result<std::string> PortAgent::get(const Round& round, const MadQuery& query, Rest& rest) {
+Result<std::string> LocalMads::get(const Round& round, const MadQuery& query, Rest& rest) {
   if (round.now.steady < rest.until) return rest.error;
   if (const Outcome opened = open(round); !opened) return opened.error();
   const Duration asked_at = files_.host().now().steady;
@@ -44,7 +44,7 @@ Result<std::string> PortAgent::get(const Round& round, const MadQuery& query, Re
   return answer;
 }
 
-Reading<PortStatus> PortAgent::read_status(const Round& round) {
+Reading<PortStatus> LocalMads::read_status(const Round& round) {
   if (round.now.steady < status_rest_.until) return {};
   return ask_kernel(files_.host(), fmt::format("port {}:{}", device_, number_), [&] {
     return get(round, {MadQuery::Target::own_port, attribute::port_info, number_}, status_rest_)
@@ -52,7 +52,7 @@ Reading<PortStatus> PortAgent::read_status(const Round& round) {
   });
 }
 
-Reading<AgentCounters> PortAgent::read_counters(const Round& round, const Port& port) {
+Reading<AgentCounters> LocalMads::read_counters(const Round& round, const Port& port) {
   if (!port.active() || port.lid.value_or(0) == 0) return {};
   const auto ask = [&](unsigned wanted) {
     return get(

@@ -6,12 +6,12 @@
 namespace ibmedic {
 
 // Asks the node's own port for its state and its counters. No such query leaves the node.
-class PortAgent {
+class LocalMads {
  public:
   // A local answer takes well under a millisecond, and a scrape waits for these.
   static constexpr Duration timeout = 200ms;
 
-  PortAgent(Files& files, std::string device, unsigned number);
+  LocalMads(Files& files, std::string device, unsigned number);
 
   Reading<PortStatus> read_status(const Round& round);
   // Absent unless the port is active, since the query is sent to its LID.

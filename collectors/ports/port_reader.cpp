@@ -16,7 +16,7 @@ Reading<unsigned> parse_pkey(std::string_view text) {
 }
 
 // Differs once the link went down or retrained, even if it is up again by now.
-auto link_signs(const Port& port) {
+auto change_indicators(const Port& port) {
   const Counters& counters = port.counters.or_empty();
   return std::tuple(port.state.value_or({}), counters.find("link_downed"),
                     counters.find("link_error_recovery"),
@@ -32,31 +32,31 @@ PortReader::PortReader(Attributes& ports_directory, const std::string& entry,
       counters_(attributes_, "counters"),
       extended_counters_(attributes_, "counters_ext"),
       hardware_counters_(attributes_, device, number),
-      agent_(files_, device, number),
+      mads_(files_, device, number),
       port_{.number = number} {}
 
 const Port& PortReader::read(const Round& round, const Device& device) {
-  const auto signs_before = link_signs(port_);
+  const auto indicators_before = change_indicators(port_);
   const auto lids_before = std::pair(port_.lid.value_or(0), port_.manager_lid.value_or(0));
   const bool renewed = !attributes_.refresh(round.now).is(false);
   port_.counter_source = choose_source(round, device, renewed);
   const bool by_mad = port_.counter_source == CounterSource::mad;
 
   // One PortInfo has all that five files have, each of which costs as much.
-  const auto status = by_mad ? agent_.read_status(round) : Reading<PortStatus>();
+  const auto status = by_mad ? mads_.read_status(round) : Reading<PortStatus>();
   if (status) {
     take_status(*status);
   } else {
     attributes_.forget_failure("state");
     port_.state = attributes_.parse("state", parse_port_state);
   }
-  if (port_.state && *port_.state != std::get<0>(signs_before)) {
+  if (port_.state && *port_.state != std::get<0>(indicators_before)) {
     // What failed while the port was down, or its firmware recovering, may work now.
     attributes_.forget_failures();
     counters_.forget_failures();
     extended_counters_.forget_failures();
     hardware_counters_.forget_failures();
-    agent_.forget_failures();
+    mads_.forget_failures();
   }
 
   if (!by_mad) {
@@ -66,8 +66,8 @@ const Port& PortReader::read(const Round& round, const Device& device) {
   }
   hardware_counters_.update(round, port_.hardware_counters);
 
-  const bool changed =
-      renewed || link_signs(port_) != signs_before || std::exchange(changed_by_mad_, false);
+  const bool changed = renewed || change_indicators(port_) != indicators_before ||
+                       std::exchange(changed_by_mad_, false);
   const bool due = facts_.due(round, facts_period, changed);
   if (!status && (due || !port_.active() || port_.rate.failed() || port_.physical_state.failed()))
     read_link_facts();
@@ -106,10 +106,10 @@ void PortReader::take_status(const PortStatus& status) {
 
 // Last, since the query needs the LID and the P_Keys.
 void PortReader::read_agent_counters(const Round& round) {
-  const auto signs_before = link_signs(port_);
+  const auto indicators_before = change_indicators(port_);
   const bool had_counters = static_cast<bool>(port_.counters);
-  const auto answer = agent_.read_counters(round, port_);
-  agent_.close();
+  const auto answer = mads_.read_counters(round, port_);
+  mads_.close();
   port_.extended_counters = {};
   port_.wide_errors = answer.or_empty().wide_errors;
   port_.counters = answer.then([](const AgentCounters& found) {
@@ -117,7 +117,7 @@ void PortReader::read_agent_counters(const Round& round) {
     for (const auto& [name, value] : found.values) counters.values.push_back({name, value});
     return Result(counters);
   });
-  changed_by_mad_ = had_counters && answer && link_signs(port_) != signs_before;
+  changed_by_mad_ = had_counters && answer && change_indicators(port_) != indicators_before;
 }
 
 void PortReader::read_identity() {

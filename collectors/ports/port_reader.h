@@ -30,7 +30,7 @@ class PortReader {
   CounterDirectory counters_;
   CounterDirectory extended_counters_;
   HardwareCounters hardware_counters_;
-  PortAgent agent_;
+  LocalMads mads_;
   bool lacks_counter_files_ = false;
   bool changed_by_mad_ = false;  // a link counter moved, after the facts had been read
   Refresh layer_;

@@ -23,9 +23,9 @@ const PciFunction* leading_card(const WindowsCards& cards) {
   return has_other ? nullptr : ethernet;
 }
 
-class DriverReader : public SlowReader<Driver> {
+class WindowsDriverReader : public SlowReader<Driver> {
  public:
-  explicit DriverReader(const std::shared_ptr<Host>& host)
+  explicit WindowsDriverReader(const std::shared_ptr<Host>& host)
       : SlowReader(host, "the driver", &Snapshot::driver) {}
 
  private:
@@ -54,7 +54,7 @@ class DriverReader : public SlowReader<Driver> {
 }  // namespace
 
 std::shared_ptr<Reader> make_windows_driver_reader(const std::shared_ptr<Host>& host) {
-  return std::make_shared<DriverReader>(host);
+  return std::make_shared<WindowsDriverReader>(host);
 }
 
 }  // namespace ibmedic

@@ -27,9 +27,9 @@ IpoibInterface interface_of(const WindowsAdapter& adapter) {
           .statistics = statistics};
 }
 
-class IpoibReader : public Reader {
+class WindowsIpoibReader : public Reader {
  public:
-  explicit IpoibReader(std::shared_ptr<Host> host)
+  explicit WindowsIpoibReader(std::shared_ptr<Host> host)
       : Reader(std::move(host), "the network adapters") {}
 
   Parts read(const Round& round) override {
@@ -93,7 +93,7 @@ class IpoibReader : public Reader {
 }  // namespace
 
 std::shared_ptr<Reader> make_windows_ipoib_reader(const std::shared_ptr<Host>& host) {
-  return std::make_shared<IpoibReader>(host);
+  return std::make_shared<WindowsIpoibReader>(host);
 }
 
 }  // namespace ibmedic

@@ -4,9 +4,10 @@
 namespace ibmedic {
 namespace {
 
-class SystemReader : public Reader {
+class WindowsSystemReader : public Reader {
  public:
-  explicit SystemReader(std::shared_ptr<Host> host) : Reader(std::move(host), "the registry") {}
+  explicit WindowsSystemReader(std::shared_ptr<Host> host)
+      : Reader(std::move(host), "the registry") {}
 
   Parts read(const Round& /*round*/) override {
     system_ = files().noted(windows::ask<windows::System>(files().host()));
@@ -37,7 +38,7 @@ class SystemReader : public Reader {
 }  // namespace
 
 std::shared_ptr<Reader> make_windows_system_reader(const std::shared_ptr<Host>& host) {
-  return std::make_shared<SystemReader>(host);
+  return std::make_shared<WindowsSystemReader>(host);
 }
 
 }  // namespace ibmedic

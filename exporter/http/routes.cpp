@@ -49,7 +49,7 @@ Duration collection_timeout(const std::string& scrape_timeout_header, Duration l
 }
 
 Response Routes::answer(const Request& request) {
-  const WebOptions& web = service_.options().web;
+  const WebOptions& web = agent_.options().web;
   if (request.path == "/-/reload") return reload(request);
   if (request.method != "GET" && request.method != "HEAD") return wrong_method("GET, HEAD");
   if (request.path == web.telemetry_path) {
@@ -63,8 +63,8 @@ Response Routes::answer(const Request& request) {
   // This says that the process lives. A bad link must not get the exporter restarted.
   if (request.path == "/-/healthy") return {200, "ibmedic is healthy.\n"};
   if (request.path == "/-/ready") {
-    return service_.is_ready() ? Response{200, "ibmedic is ready.\n"}
-                               : Response{503, "The first collection has not ended.\n"};
+    return agent_.is_ready() ? Response{200, "ibmedic is ready.\n"}
+                             : Response{503, "The first collection has not ended.\n"};
   }
   if (request.path == "/api/v1/status")
     return {.body = status_json(*report_for(request)).dump() + "\n",
@@ -72,7 +72,7 @@ Response Routes::answer(const Request& request) {
   if (request.path == "/") {
     const auto report = report_for(request);
     return {200,
-            render_page(*report, service_.recent_traffic(), web.telemetry_path),
+            render_page(*report, agent_.recent_traffic(), web.telemetry_path),
             "text/html; charset=utf-8",
             {{"Content-Security-Policy", page_policy}}};
   }
@@ -83,28 +83,28 @@ Response Routes::answer(const Request& request) {
 }
 
 std::shared_ptr<const Report> Routes::report_for(const Request& request) {
-  return service_.report(collection_timeout(request.header("x-prometheus-scrape-timeout-seconds"),
-                                            service_.options().timeout));
+  return agent_.report(collection_timeout(request.header("x-prometheus-scrape-timeout-seconds"),
+                                          agent_.options().timeout));
 }
 
 Response Routes::metrics(const Request& request) {
-  const Options& options = service_.options();
+  const Options& options = agent_.options();
   const auto left_out = left_out_by(request, options.disabled_collectors);
   if (!left_out) return {400, left_out.error().message + "\n"};
   const auto report = report_for(request);
-  const MetricsRequest wanted{*left_out, options.node_exporter_names, service_.facts()};
+  const MetricsRequest wanted{*left_out, options.node_exporter_names, agent_.facts()};
   const std::lock_guard lock(rendering_);
   add_metrics(*report, wanted, exposition_);
   return {.body = exposition_.finish(), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 Response Routes::reload(const Request& request) {
-  if (!service_.options().web.enable_lifecycle)
+  if (!agent_.options().web.enable_lifecycle)
     return {403, "Reloading over HTTP needs --web.enable-lifecycle.\n"};
   if (request.method != "POST" && request.method != "PUT") return wrong_method("POST, PUT");
   // The error can quote the config, so it goes to the log alone.
-  return service_.reload() ? Response{200, "Reloaded.\n"}
-                           : Response{500, "The config is refused; see the log.\n"};
+  return agent_.reload() ? Response{200, "Reloaded.\n"}
+                         : Response{500, "The config is refused; see the log.\n"};
 }
 
 }  // namespace ibmedic

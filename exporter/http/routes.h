@@ -12,7 +12,7 @@ namespace ibmedic {
 // No route starts or changes a remedy.
 class Routes {
  public:
-  explicit Routes(Service& service) : service_(service) {}
+  explicit Routes(Agent& agent) : agent_(agent) {}
 
   Response answer(const Request& request);
 
@@ -21,7 +21,7 @@ class Routes {
   Response metrics(const Request& request);
   Response reload(const Request& request);
 
-  Service& service_;
+  Agent& agent_;
   std::atomic<int> scrapes_{0};
   std::mutex rendering_;
   Exposition exposition_;

@@ -4,8 +4,8 @@
 
 namespace ibmedic {
 
-std::optional<std::string> why_unfit(const HealingSettings& settings, const Remedy& remedy,
-                                     const NodeFacts& node) {
+std::optional<std::string> why_inapplicable(const HealingSettings& settings, const Remedy& remedy,
+                                            const NodeFacts& node) {
   using enum ShippedRemedy::Touches;
   const ShippedRemedy* shipped = shipped_hook_of(remedy);
   using enum ShippedRemedy::Runs;

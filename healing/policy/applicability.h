@@ -17,7 +17,7 @@ struct NodeFacts {
 };
 
 // Why the remedy cannot help here, or nothing if it may. Pure.
-std::optional<std::string> why_unfit(const HealingSettings& settings, const Remedy& remedy,
-                                     const NodeFacts& node);
+std::optional<std::string> why_inapplicable(const HealingSettings& settings, const Remedy& remedy,
+                                            const NodeFacts& node);
 
 }  // namespace ibmedic

@@ -22,7 +22,7 @@ std::optional<Block> out_of_line(const HealingSettings& settings, const Journal&
                              "then run `ibmedic heal reset`",
                              count_of(settings.max_attempts, "attempt"))};
   }
-  if (auto reason = why_unfit(settings, remedy, node)) return Block{"cannot_help", *reason};
+  if (auto reason = why_inapplicable(settings, remedy, node)) return Block{"cannot_help", *reason};
   for (const Block& block : record.blocks) {
     if (block.reason == precondition_gate) return block;
   }

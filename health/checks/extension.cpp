@@ -156,7 +156,7 @@ void judge_reboot_required(const Node& node, Verdict& verdict) {
                        : "Drain the node and reboot it."});
   };
   if (!node.devices.empty() || !node.snapshot.extensions.or_empty().empty()) verdict.applies();
-  if (node.outside.repair_awaits_reboot) report("node", "a repair");
+  if (node.repair.repair_awaits_reboot) report("node", "a repair");
   for (const Extension& extension : node.snapshot.extensions.or_empty()) {
     if (awaits_reboot(node, extension)) report(extension.type, "the extension " + extension.type);
   }

@@ -20,7 +20,7 @@ std::string advice_for(const SeenPort& seen) {
                      seen.is_virtual() ? provider_advice : cable_advice, seen.subject);
 }
 
-bool has_been_watched(const Track* track) { return track != nullptr && track->compared; }
+bool has_been_watched(const CounterTrack* track) { return track != nullptr && track->compared; }
 
 // The errors that the allowed rate gives in a whole window, so that a short look cannot cry wolf.
 std::uint64_t symbol_error_limit(const Node& node, const Rate& rate) {
@@ -40,7 +40,8 @@ struct ErrorTally {
   std::string gap;  // why a counter says nothing
 
   void add(std::string_view counter, std::uint64_t limit, bool at_peer) {
-    const Track* track = seen.record.track((at_peer ? peer_prefix : "") + std::string(counter));
+    const CounterTrack* track =
+        seen.record.track((at_peer ? peer_prefix : "") + std::string(counter));
     if (track == nullptr || limit == 0) return;
     has_source |= !at_peer;
     const Duration window = node.limits.error_window;
@@ -102,7 +103,7 @@ ErrorTally tally_errors(const Node& node, const SeenPort& seen) {
 std::uint64_t recent_flaps(const Node& node, const PortRecord& record) {
   std::uint64_t most = 0;
   for (const char* source : {downs_by_counter, downs_by_state, carrier_changes}) {
-    const Track* track = record.track(source);
+    const CounterTrack* track = record.track(source);
     if (track == nullptr || track->rises.empty()) continue;
     const Duration last = track->rises.back().to;
     if (node.now - last >= node.limits.flap_clear_after) continue;
@@ -127,7 +128,7 @@ void judge_link_flapping(const Node& node, Verdict& verdict) {
                       .advice = advice_for(seen)});
       continue;
     }
-    const Track* counter = seen.record.track(downs_by_counter);
+    const CounterTrack* counter = seen.record.track(downs_by_counter);
     if (has_been_watched(seen.record.track(carrier_changes))) continue;
     if (contains(saturated_counters(seen.port), downs_by_counter)) {
       verdict.unknown("link_downed of " + seen.subject + " is at its maximum");

@@ -138,8 +138,8 @@ void judge_device_missing(const Node& node, Verdict& verdict) {
   }
   if (node.expected_ports || !node.devices.empty()) verdict.applies();
 
-  const Census census = take_census(node);
-  for (const PortRecord* record : census.vanished) {
+  const PortAccounting accounting = account_for_ports(node);
+  for (const PortRecord* record : accounting.vanished) {
     verdict.report(
         {.subject = record->card,
          .observed = "not on the PCI bus",
@@ -151,9 +151,9 @@ void judge_device_missing(const Node& node, Verdict& verdict) {
                                record->card),
          .comes_with_boot = true});
   }
-  if (census.unexplained == 0 || lacks_driver(node)) return;
+  if (accounting.unexplained == 0 || lacks_driver(node)) return;
   const auto& [wanted, source] = *node.expected_ports;
-  const std::string have = count_of(wanted - census.unexplained, "port");
+  const std::string have = count_of(wanted - accounting.unexplained, "port");
   verdict.report(
       {.subject = "node",
        .observed = have,
@@ -168,7 +168,7 @@ void judge_device_missing(const Node& node, Verdict& verdict) {
 
 void judge_wrong_link_layer(const Node& node, Verdict& verdict) {
   if (!node.ports.empty() || (node.expected_ports && node.snapshot.devices)) verdict.applies();
-  for (const auto& [seen, evidence] : take_census(node).wrong_layer) {
+  for (const auto& [seen, evidence] : account_for_ports(node).wrong_layer) {
     const std::string& layer = *seen->port.link_layer;
     const bool wants_infiniband = layer != infiniband_layer;
     const std::string_view wanted = wants_infiniband ? infiniband_layer : ethernet_layer;
@@ -199,7 +199,7 @@ void judge_port_down(const Node& node, Verdict& verdict) {
       verdict.blind(why_missing(seen.port.state.error(), "the state of " + seen.subject));
   }
 
-  for (const auto& [seen, evidence] : take_census(node).down) {
+  for (const auto& [seen, evidence] : account_for_ports(node).down) {
     const auto is_fault = [device = &seen->device](const Finding& finding) {
       return finding.check == "kernel_fault" && finding.severity == Severity::critical &&
              finding.subject == device->name;

@@ -7,7 +7,7 @@
 namespace ibmedic {
 namespace {
 
-constexpr const char* device = "/dev/kmsg";
+constexpr const char* kmsg_path = "/dev/kmsg";
 // A flood must not hold a collection up. The rest is read at the next one.
 constexpr int records_per_call = 100'000;
 constexpr std::uint64_t first_priority_of_user_space = 8;
@@ -15,15 +15,15 @@ constexpr std::uint64_t first_priority_of_user_space = 8;
 class DeviceLog : public KernelLog {
  public:
   Result<std::string> read_new(const std::function<bool(std::string_view)>& wanted) override {
-    if (!file_) file_ = open_for_reading(device);
-    if (!file_) return system_error(device);
+    if (!file_) file_ = open_for_reading(kmsg_path);
+    if (!file_) return system_error(kmsg_path);
     std::string lines;
     char buffer[8192];
     for (int count = 0; count < records_per_call; ++count) {
       const ssize_t size = ::read(file_.get(), buffer, sizeof buffer);
       if (size == 0 || (size < 0 && errno == EAGAIN)) break;
       if (size < 0 && (errno == EPIPE || errno == EINTR)) continue;  // EPIPE: some were lost
-      if (size < 0) return system_error(device);
+      if (size < 0) return system_error(kmsg_path);
       // "<priority>,<sequence>,<microseconds>,<flags>;<text>"
       std::string_view record(buffer, static_cast<std::size_t>(size));
       record = record.substr(0, record.find('\n'));

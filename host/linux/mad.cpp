@@ -89,9 +89,9 @@ Error cannot_send(Target target) {
 
 // The one descriptor for a port, open only while it has users. They share it, because the fabric
 // simulator gives every answer to the descriptor that registered last.
-class Connection {
+class UmadConnection {
  public:
-  Connection(const Umad& umad, std::string device, unsigned port)
+  UmadConnection(const Umad& umad, std::string device, unsigned port)
       : umad_(umad), device_(std::move(device)), port_(port) {}
 
   // Only for one that nobody else refers to.
@@ -237,7 +237,8 @@ class Connection {
 
 class KernelMadPort : public MadPort {
  public:
-  explicit KernelMadPort(std::shared_ptr<Connection> acquired) : connection_(std::move(acquired)) {}
+  explicit KernelMadPort(std::shared_ptr<UmadConnection> acquired)
+      : connection_(std::move(acquired)) {}
   ~KernelMadPort() override { connection_->release(); }
 
   Result<std::string> get(const MadQuery& query, Duration timeout) override {
@@ -245,21 +246,21 @@ class KernelMadPort : public MadPort {
   }
 
  private:
-  std::shared_ptr<Connection> connection_;
+  std::shared_ptr<UmadConnection> connection_;
 };
 
-std::shared_ptr<Connection> connection_to(const Umad& umad, const std::string& device,
-                                          unsigned port) {
+std::shared_ptr<UmadConnection> connection_to(const Umad& umad, const std::string& device,
+                                              unsigned port) {
   static std::mutex mutex;
   // Never destroyed: a survey may be under way when the process exits.
   static auto& connections =
-      *new std::map<std::pair<std::string, unsigned>, std::shared_ptr<Connection>>;
+      *new std::map<std::pair<std::string, unsigned>, std::shared_ptr<UmadConnection>>;
   const std::lock_guard lock(mutex);
   std::erase_if(connections, [](const auto& entry) {
     return entry.second.use_count() == 1 && !entry.second->is_open();
   });
   auto& connection = connections[{device, port}];
-  if (!connection) connection = std::make_shared<Connection>(umad, device, port);
+  if (!connection) connection = std::make_shared<UmadConnection>(umad, device, port);
   return connection;
 }
 

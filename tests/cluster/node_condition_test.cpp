@@ -8,14 +8,14 @@ namespace {
 
 struct Watcher {
   ClusterSettings settings{.keep_jobs_off = true};
-  StandingMemory memory;
+  ConditionHistory memory;
   Counts acknowledgements;
   Moment now{{WallTime(1'800'000'000s), 1h}, "boot"};
 
-  std::optional<Standing> look(const Assessment& assessment, bool is_being_repaired = false) {
+  std::optional<NodeCondition> look(const Assessment& assessment, bool is_being_repaired = false) {
     now.time = now.time + 1min;
-    return advance_standing(settings, {assessment, acknowledgements, now, is_being_repaired},
-                            memory);
+    return advance_condition(settings, {assessment, acknowledgements, now, is_being_repaired},
+                             memory);
   }
 };
 
@@ -30,7 +30,7 @@ TEST_CASE_METHOD(Watcher,
   CHECK_FALSE(look({}, true));
   const Assessment blind{Status::unknown, {{"port_down", Status::unknown, "it hangs", true}}};
   CHECK_FALSE(look(blind));
-  CHECK(look(blind) == Standing{Status::unknown, "", "the node cannot be judged"});
+  CHECK(look(blind) == NodeCondition{Status::unknown, "", "the node cannot be judged"});
   CHECK(look({})->keeps_jobs_off == false);
 }
 

@@ -76,13 +76,13 @@ void check_surveys(std::string_view text) {
   }
 }
 
-void check_standing(std::string_view text) {
+void check_condition_history(std::string_view text) {
   write_scratch("standing.json", text);
-  StandingMemory memory;
-  const auto standing = follow_standing({.hold = 0ms, .state_directory = scratch_folder()},
-                                        {faulty, {}, now}, memory);
-  require(standing && standing->status == Status::critical, "no past hides a present fault");
-  require_text(standing->summary);
+  ConditionHistory memory;
+  const auto condition = follow_condition({.hold = 0ms, .state_directory = scratch_folder()},
+                                          {faulty, {}, now}, memory);
+  require(condition && condition->status == Status::critical, "no past hides a present fault");
+  require_text(condition->summary);
 }
 
 struct Greeting : LineStream {
@@ -121,7 +121,7 @@ void documents(std::string_view input) {
     if (name == "journal") check_journal(text);
     if (name == "verdict") check_verdict(text);
     if (name == "surveys") check_surveys(text);
-    if (name == "standing") check_standing(text);
+    if (name == "standing") check_condition_history(text);
     if (name == "greeting") check_greeting(text);
   }
 }

@@ -8,6 +8,7 @@ endif()
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)
 list(FILTER fuzz_sources EXCLUDE REGEX "/(replay|libfuzzer)\\.cpp$")
 add_library(fuzz_targets OBJECT ${fuzz_sources} tests/support/memory_host.cpp)
+compile_by_folder(fuzz_targets)
 target_include_directories(fuzz_targets PUBLIC tests)
 target_link_libraries(fuzz_targets PUBLIC cli with_fmt)
 

@@ -116,7 +116,7 @@ void capture(std::string_view input) {
   if (!accepted(config)) return;
   require((*config)->healing.remedies.empty() && (*config)->cluster.scheduler == Scheduler::none,
           "a capture names no command and no server");
-  check_outputs(*Monitor(origin_of(options), *config).report(0ms, collection_time));
+  check_outputs(*Monitor(source_of(options), *config).report(0ms, collection_time));
 }
 
 void mad(std::string_view input) {
@@ -129,7 +129,7 @@ void mad(std::string_view input) {
   SurveyMemory memory;
   History history;
   for (int surveys = 0; surveys < 4 && port.has_answers(); ++surveys) {
-    ManagerBoard board;
+    SmInfoCache board;
     survey_port({port, 1, 0, config->collectors.fabric, board}, memory, view);
     view.survey.taken_at = report.snapshot.taken_at = report.snapshot.taken_at + 2min;
     history.advance(report.snapshot, config->health);

@@ -15,10 +15,10 @@ constexpr std::string_view right_credentials = "dXNlcjpyaWdod";  // up to the la
 
 Routes& routes_of_empty_node() {
   // Never destroyed, like the program's own.
-  static auto* const service =
-      new Service({.state_directory = "", .max_age = 24h, .replay = std::make_shared<Capture>()},
-                  std::make_shared<Config>(), {}, {});
-  static Routes routes(*service);
+  static auto* const agent =
+      new Agent({.state_directory = "", .max_age = 24h, .replay = std::make_shared<Capture>()},
+                std::make_shared<Config>(), {}, {});
+  static Routes routes(*agent);
   return routes;
 }
 

@@ -14,8 +14,8 @@ SOURCE = Path(__file__).resolve().parents[2]
 
 # A target's dictionary is the short string literals of these sources, so it is never stale.
 SOURCES = dict(
-    values="base/*.cpp model/version.cpp collectors/*/*_values.cpp healing/policy/maintenance_window.cpp",
-    host_files="collectors/**/*.cpp healing/gates/mounts.cpp healing/gates/routes.cpp healing/gates/processes.cpp",
+    values="base/*.cpp model/version.cpp collectors/*/*_values.cpp healing/policy/*_window.cpp",
+    host_files="collectors/**/*.cpp healing/gates/*.cpp",
     node="collectors/**/*.cpp model/*.cpp",
     capture="collectors/**/*.cpp model/*.cpp health/history.cpp host/recording.cpp",
     mad="collectors/fabric/mad_attributes.cpp",

@@ -118,14 +118,14 @@ TEST_CASE("Across resets and wraps, no more is counted than really happened") {
     // A reset from the very top cannot be told from a wrap.
     std::uint64_t value = wraps && !has_resets ? top - dice.below(50'000) - 1 : dice.below(60'000);
     std::uint64_t happened = 0;
-    Track track;
+    CounterTrack track;
     track.follow(value, 0s, wraps);
     for (int step = 1; step <= 100; ++step) {
       const std::uint64_t errors = dice.below(1000);
       happened += errors;
       value = has_resets && dice.one_in(10) ? dice.below(errors + 1) : (value + errors) % top;
       track.add(track.follow(value, step * 15s, wraps));
-      REQUIRE(track.rises.size() <= Track::rise_limit);
+      REQUIRE(track.rises.size() <= CounterTrack::rise_limit);
       REQUIRE(track.since(step * 10s) <= track.since(0s));
     }
     REQUIRE(track.since(0s) <= happened);

@@ -103,7 +103,7 @@ TEST_CASE("What runs over a card closes a Windows node's gates") {
 
 TEST_CASE("A shipped remedy fits only its own system, and WinOF no Network Direct VM") {
   const auto is_unfit = [](const char* name, const NodeFacts& node) {
-    return why_unfit({}, {.use = name}, node).has_value();
+    return why_inapplicable({}, {.use = name}, node).has_value();
   };
   CHECK(is_unfit("install-winof", {}));
   CHECK(is_unfit("reload-driver", {.is_windows = true}));
