@@ -12,13 +12,12 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 # Code is most of what stays resident, and a scrape waits on the kernel and on cache misses.
-set(CMAKE_CXX_FLAGS_RELEASE "-Os -D_FORTIFY_SOURCE=2")
+set(CMAKE_CXX_FLAGS_RELEASE "-Os -D_FORTIFY_SOURCE=2 -ffunction-sections -fdata-sections")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1 -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
-                    -ffunction-sections -fdata-sections)
-add_link_options(-Wl,--gc-sections)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)
+add_link_options($<$<CONFIG:Release>:-Wl,--gc-sections>)
 if(WIN32)
   set(other_platform linux)
 else()
@@ -45,12 +44,18 @@ endif()
 
 include(cmake/libraries.cmake)
 
-# Parsing these again for each file would be a third of the build.
-file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-add_library(standard_headers OBJECT ${PROJECT_BINARY_DIR}/empty.cpp)
-target_link_libraries(standard_headers PRIVATE with_fmt)
-target_precompile_headers(standard_headers PRIVATE <algorithm> <chrono> <condition_variable> <functional> <map> <memory>
-                          <mutex> <optional> <set> <span> <string> <thread> <variant> <vector> <fmt/core.h>)
+# The files of one folder are compiled as one, since most of the work on each would be the same
+# headers and templates again. Their private names must therefore differ.
+function(compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    get_filename_component(folder ${source} DIRECTORY)
+    get_filename_component(folder ${folder} NAME)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
+endfunction()
 
 # One library for each folder. It sees only its own headers and those of the layers that it
 # names, so a wrong #include does not compile.
@@ -64,8 +69,13 @@ function(add_layer name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${view})
   target_link_libraries(${name} PUBLIC ${layer_USES} PRIVATE with_fmt ${layer_LIBRARIES})
-  target_precompile_headers(${name} REUSE_FROM standard_headers)
+  compile_by_folder(${name})
 endfunction()
+
+# The first two include a large library that their neighbours should not wait for. The fuzz targets
+# link their own version of the last.
+set_source_files_properties(base/json.cpp cli/command_line.cpp host/linux/https_client.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_layer(base LIBRARIES with_json)
 add_layer(model USES base)
