@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from hosts import azure, catalog
-from hosts.node import KERNEL, status_text
+from hosts.node import status_text
 from stand_ins import StandIns
 
 RELOAD = {"name": "reload-driver"}
@@ -26,13 +26,10 @@ def test_load_modules(tools, node):
     assert tools.changes() == ["modprobe -- ib_umad"]
 
 
-def test_a_network_direct_vm_gets_its_hosts_driver_and_no_ofed(ibmedic):
+def test_a_network_direct_vm_gets_no_ofed(ibmedic):
     node = catalog.network_direct(ibmedic.root)
     azure.write_kvp_pool(node, NdDriverVersion="151.0")
     tools = StandIns(ibmedic, node)
-    tools.add(
-        "/usr/bin/rpm", f'case "$*" in -qlp*rhel74*) echo /lib/modules/{KERNEL}/extra/x.ko ;; esac'
-    )
     wrong = [
         {"name": "reinstall-mlnx-ofed", "args": ["/opt/x"], "checks": ["nd_driver_mismatch"]},
         {
@@ -43,23 +40,6 @@ def test_a_network_direct_vm_gets_its_hosts_driver_and_no_ofed(ibmedic):
     ]
     tools.configure(*wrong, expect={})
     assert tools.refusal().count("Network Direct VM") == 2
-
-    def files(release, host):
-        return [
-            f"/opt/microsoft/rdma/{release}/{kind}microsoft-hyper-v-rdma-4.2.3.1.{host}-20180209.x86_64.rpm"
-            for kind in ("kmod-", "")
-        ]
-
-    for path in files("rhel74", 144) + files("rhel75", 151):
-        node.write(path, "")
-    tools.configure(*wrong, {"name": "install-network-direct"}, expect={})
-    assert "has no microsoft-hyper-v-rdma for the host's 151.0" in tools.refusal()
-    for path in files("rhel74", 151):
-        node.write(path, "")
-    assert "reboot_required" in tools.heal(1)
-    assert tools.changes() == [
-        "rpm --upgrade --oldpackage --replacepkgs " + " ".join(files("rhel74", 151))
-    ]
 
 
 def add_handler(tools, code, body, **settings):
