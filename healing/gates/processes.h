@@ -17,6 +17,8 @@ struct NodeProcess {
 
   bool holds(std::string_view kind) const;
   bool is_among(const Strings& names) const;
+  // Whether it is one of rdma-core's own daemons, which keep a device open on an idle node too.
+  bool is_stack_daemon() const { return name == "ibacm" || name == "srp_daemon"; }
 };
 using NodeProcesses = std::vector<NodeProcess>;
 
