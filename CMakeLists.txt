@@ -83,7 +83,7 @@ add_layer(host USES base
           LIBRARIES with_spdlog with_compression with_system with_civetweb with_openssl Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(collectors USES model host LIBRARIES with_pugixml)
 add_layer(health USES model)
-add_layer(healing USES model host)
+add_layer(healing USES model host health)
 add_layer(cluster USES model host healing)
 add_layer(agent USES collectors health healing cluster LIBRARIES with_yaml)
 add_layer(exporter USES agent LIBRARIES with_prometheus with_civetweb with_openssl)

@@ -13,22 +13,23 @@ NodeFacts node_facts_of(const Report& report) {
                                snapshot.unidentified_pci.empty() &&
                                snapshot.devices.or_empty().empty() && !node.is_network_direct &&
                                report.config->collectors.driver_module.empty();
-  return {.driver_owner = std::string(name_of(
-              node.is_driver_external ? DriverOwner::external
-                                      : settings.expect.driver.owner.value_or(DriverOwner::host))),
-          .is_network_direct = node.is_network_direct,
-          .lacks_card = has_no_hardware || std::any_of(findings.begin(), findings.end(),
-                                                       [](const Finding& finding) {
-                                                         return finding.check == "device_missing";
-                                                       }),
-          // A port that cannot be read may be working.
-          .has_working_port =
-              !snapshot.devices ||
-              (node.is_network_direct && snapshot.services.or_empty().has_sound_provider()) ||
-              std::any_of(
-                  node.ports.begin(), node.ports.end(),
-                  [](const SeenPort& seen) { return !seen.port.state || is_link_up(seen.port); }),
-          .is_windows = snapshot.is_windows};
+  const auto needs_card = [](const Finding& finding) {
+    return traits_of(finding.check).needs == Needs::card;
+  };
+  return {
+      .driver_owner = std::string(name_of(
+          node.is_driver_external ? DriverOwner::external
+                                  : settings.expect.driver.owner.value_or(DriverOwner::host))),
+      .is_network_direct = node.is_network_direct,
+      .lacks_card = has_no_hardware || std::any_of(findings.begin(), findings.end(), needs_card),
+      // A port that cannot be read may be working.
+      .has_working_port =
+          !snapshot.devices ||
+          (node.is_network_direct && snapshot.services.or_empty().has_sound_provider()) ||
+          std::any_of(
+              node.ports.begin(), node.ports.end(),
+              [](const SeenPort& seen) { return !seen.port.state || is_link_up(seen.port); }),
+      .is_windows = snapshot.is_windows};
 }
 
 Strings expectation_variables(const Expectations& expect) {

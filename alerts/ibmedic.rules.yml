@@ -23,7 +23,7 @@ groups:
           )
 
       - alert: IBLinkDown
-        expr: subject:ibmedic_finding:located{check=~"port_down|wrong_link_layer", severity!="info"}
+        expr: subject:ibmedic_finding:located{check=~"wrong_link_layer|port_down", severity!="info"}
         for: 2m
         annotations:
           summary: An InfiniBand link is down
@@ -33,7 +33,7 @@ groups:
 
       - alert: IBLinkFaulty
         expr: |-
-          subject:ibmedic_finding:located{check=~"link_flapping|link_errors|link_degraded|counter_saturated", severity!="info"}
+          subject:ibmedic_finding:located{check=~"link_flapping|link_degraded|link_errors|counter_saturated", severity!="info"}
         for: 2m
         annotations:
           summary: A link flaps, counts errors, is slow, or can no longer count
@@ -42,7 +42,7 @@ groups:
           page_url: 'http://{{ $labels.instance }}/'
 
       - alert: IBNoSubnetManager
-        expr: subject:ibmedic_finding:located{check=~"no_subnet_manager|opensm_stopped", severity!="info"}
+        expr: subject:ibmedic_finding:located{check=~"opensm_stopped|no_subnet_manager", severity!="info"}
         for: 5m
         annotations:
           summary: A port has no subnet manager
@@ -61,7 +61,7 @@ groups:
 
       - alert: IBCardFault
         expr: |-
-          subject:ibmedic_finding:located{check=~"device_missing|device_unbound|device_unresponsive|kernel_fault|pcie_degraded|pcie_errors|overheating", severity!="info"}
+          subject:ibmedic_finding:located{check=~"kernel_fault|device_unresponsive|device_unbound|device_missing|pcie_degraded|pcie_errors|overheating", severity!="info"}
         for: 3m
         annotations:
           summary: A card is missing, faulty or hot
@@ -71,7 +71,7 @@ groups:
 
       - alert: IBDriverProblem
         expr: |-
-          subject:ibmedic_finding:located{check=~"driver_missing|driver_kernel_mismatch|driver_unsupported_card|driver_drift|driver_stale|driver_next_boot|module_missing|nd_driver_mismatch|nd_provider", severity!="info"}
+          subject:ibmedic_finding:located{check=~"driver_unsupported_card|driver_kernel_mismatch|driver_missing|driver_drift|driver_stale|driver_next_boot|module_missing|nd_driver_mismatch|nd_provider", severity!="info"}
         for: 15m
         annotations:
           summary: The driver is missing, has drifted, or will not survive a reboot
@@ -100,7 +100,7 @@ groups:
 
       - alert: IBAzureSetupProblem
         expr: |-
-          subject:ibmedic_finding:located{check=~"extension_failed|extension_stuck|extension_missing|agent_rdma_disabled|kvp_daemon_missing", severity!="info"}
+          subject:ibmedic_finding:located{check=~"kvp_daemon_missing|agent_rdma_disabled|extension_failed|extension_stuck|extension_missing", severity!="info"}
         for: 15m
         annotations:
           summary: Azure's extension or agent has not set RDMA up
@@ -118,7 +118,7 @@ groups:
           page_url: 'http://{{ $labels.instance }}/'
 
       - alert: IBAzureOutdated
-        expr: subject:ibmedic_finding:located{check=~"extension_deprecated|agent_outdated"}
+        expr: subject:ibmedic_finding:located{check=~"agent_outdated|extension_deprecated"}
         for: 1h
         annotations:
           summary: Azure's extension or agent is out of date

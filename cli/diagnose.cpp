@@ -62,7 +62,7 @@ int run_ack(const Options& options, const SharedConfig& config) {
   const auto after = monitor.report(0ms, options.timeout);
   for (const Finding& finding : after->assessment.findings) {
     const bool is_related = finding.subject == options.subject ||
-                            finding.check == "device_missing" ||
+                            traits_of(finding.check).needs == Needs::card ||
                             finding.subject.starts_with(options.subject + ":");
     if (is_related && finding.severity != Severity::info)
       text += fmt::format("{} stays: {} Expected: {}.\n", finding.check, finding.message,

@@ -4,6 +4,7 @@
 
 #include "base/stored.h"
 #include "cluster/repair_limits.h"
+#include "health/checks/list.h"
 #include "host/host.h"
 #include "host/own_files.h"
 
@@ -30,8 +31,7 @@ Strings follow_links(const ClusterSettings& settings, const NodeView& node,
                      const std::vector<Finding>& lasting, ConditionHistory& memory) {
   std::set<std::string> faulty;
   for (const Finding& finding : lasting) {
-    if (finding.severity == Severity::critical &&
-        (finding.check.starts_with("link_") || finding.check == "port_down"))
+    if (finding.severity == Severity::critical && traits_of(finding.check).is_about_link)
       faulty.insert(finding.subject);
   }
   const auto acknowledged = [&](const std::string& subject) {

@@ -84,12 +84,6 @@ std::string why_missing(const Error& error, std::string_view what) {
   return fmt::format("{} cannot be read: {}", what, error.message);
 }
 
-Strings check_ids() {
-  Strings ids;
-  for (const Check& check : all_checks()) ids.emplace_back(check.id);
-  return ids;
-}
-
 Assessment assess(const Snapshot& snapshot, const History& history, const HealthSettings& settings,
                   RepairStatus repair) {
   Assessment assessment;
@@ -100,7 +94,8 @@ Assessment assess(const Snapshot& snapshot, const History& history, const Health
     const CheckSettings& own = settings.checks.find(check.id)->second;
     if (!own.enabled) continue;
     Verdict verdict;
-    check.judge(node, verdict);
+    node.check = &check;
+    (snapshot.is_windows ? check.on_windows : check.on_linux)(node, verdict);
     verdict.add_to(assessment, check.id, own.severity, node.in_boot_grace());
   }
   std::stable_sort(

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,17 +41,6 @@ class Verdict {
   std::vector<Report> reports_;
   Strings notes_;
 };
-
-struct Check {
-  std::string_view id;
-  Severity severity;
-  void (*judge)(const Node& node, Verdict& verdict);
-  std::string_view fires_when;
-};
-
-// Causes come before their effects, since a check stays silent about what an earlier one explains.
-std::span<const Check> all_checks();
-Strings check_ids();
 
 // The reason to give for a reading that a check needs and does not have.
 std::string why_missing(const Error& error, std::string_view what);

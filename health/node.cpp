@@ -95,12 +95,27 @@ bool Node::is_judged(const PciFunction& card) const {
          });
 }
 
-bool Node::found(std::string_view check, std::string_view subject) const {
+bool Node::found(CheckId earlier) const {
   return std::any_of(findings->begin(), findings->end(), [&](const Finding& finding) {
-    return finding.check == check && finding.severity != Severity::info &&
-           (subject.empty() || finding.subject == subject);
+    return finding.check == name_of(earlier) && finding.severity != Severity::info;
   });
 }
+
+bool Node::has_cause(std::optional<std::string_view> subject) const {
+  for (const Explanation& explanation : check->explained_by) {
+    if (explanation.is_of_one_subject != subject.has_value()) continue;
+    for (const Finding& finding : *findings) {
+      if (finding.check == name_of(explanation.cause) && finding.severity >= explanation.at_least &&
+          (!subject || finding.subject == *subject))
+        return true;
+    }
+  }
+  return false;
+}
+
+bool Node::is_explained() const { return has_cause(std::nullopt); }
+
+bool Node::is_explained(std::string_view subject) const { return has_cause(subject); }
 
 bool Node::in_boot_grace() const {
   return snapshot.system.uptime && *snapshot.system.uptime < settings.boot_grace;

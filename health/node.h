@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "health/checks/list.h"
 #include "health/history.h"
 
 namespace ibmedic {
@@ -69,10 +70,15 @@ struct Node {
   std::vector<const Device*> devices;  // with a judged port, or with none that can be read
   std::vector<const PciFunction*> cards;
 
-  // Those of the checks before this one.
+  // The check that is being judged, and the findings of those before it.
+  const Check* check = nullptr;
   const std::vector<Finding>* findings = nullptr;
-  // Whether a check has found more than info; with a subject, about that one.
-  bool found(std::string_view check, std::string_view subject = {}) const;
+  // Whether an earlier check has found more than info.
+  bool found(CheckId earlier) const;
+  // Whether one of the `anywhere` causes in this check's row has been found.
+  bool is_explained() const;
+  // Whether one of its `on_subject` causes has been found on this subject.
+  bool is_explained(std::string_view subject) const;
 
   bool in_boot_grace() const;
   const Device* device_on(const PciFunction& card) const;
@@ -86,6 +92,7 @@ struct Node {
  private:
   void resolve_expectations();
   void pick_ports();
+  bool has_cause(std::optional<std::string_view> subject) const;
   bool is_judged(const PciFunction& card) const;
 };
 

@@ -1,6 +1,6 @@
 #include "health/settings.h"
 
-#include "health/check.h"
+#include "health/checks/list.h"
 
 namespace ibmedic {
 

@@ -95,8 +95,7 @@ Outcome finish_remedy(RemedyDraft& draft) {
   if (shipped != nullptr && shipped->disruptive && !remedy.disruptive)
     return invalid(std::string(shipped->name) + " is disruptive, whatever the config says");
   if (shipped != nullptr && remedy.checks.empty()) {
-    for (const std::string_view check : split_words(shipped->checks))
-      remedy.checks.emplace_back(check);
+    for (const CheckId check : shipped->checks) remedy.checks.emplace_back(name_of(check));
   }
   if (remedy.checks.empty()) return invalid("a remedy needs checks, such as [driver_drift]");
   return done;

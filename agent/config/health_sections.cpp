@@ -81,10 +81,10 @@ Setting error_limits_section(Thresholds& limits) {
 }
 
 // Each help text gives the reason for the default.
-std::map<std::string_view, Settings> threshold_keys(Thresholds& limits) {
+std::map<CheckId, Settings> threshold_keys(Thresholds& limits) {
   const auto span = duration(1ms);
   return {
-      {"link_flapping",
+      {CheckId::link_flapping,
        {setting("flaps", limits.flaps, whole_number(1),
                 "Falls within the window. A switch's reboot or a moved cable causes one or two."),
         setting("window", limits.flap_window, span,
@@ -92,35 +92,35 @@ std::map<std::string_view, Settings> threshold_keys(Thresholds& limits) {
         setting("clear_after", limits.flap_clear_after, span,
                 "The stable time that ends the finding: enough for an alert and a scheduler to see "
                 "it.")}},
-      {"link_errors",
+      {CheckId::link_errors,
        {setting("window", limits.error_window, span, "Long enough to tell a rate from a burst."),
         setting(
             "bit_error_rate", limits.bit_error_rate, positive_number(),
             "For `symbol_error`, against the link's rate over a whole window. ibdiagnet's limit."),
         error_limits_section(limits)}},
-      {"device_unresponsive",
+      {CheckId::device_unresponsive,
        {setting("after", limits.unresponsive_after, span,
                 "A sound read takes milliseconds. Keep it under `--collect.timeout`, or `check` "
                 "can only say unknown.")}},
-      {"kernel_fault",
+      {CheckId::kernel_fault,
        {setting("window", limits.fault_window, span,
                 "How long a fault with no recovery counts on a card that answers: a day lets a "
                 "person see it."),
         setting("warning_window", limits.kernel_warning_window, span,
                 "The same for a recovered fault, a lesser one, and heat. What lasts is logged "
                 "again.")}},
-      {"pcie_errors",
+      {CheckId::pcie_errors,
        {setting("window", limits.pcie_window, span, "Errors come with load, which comes and goes."),
         setting("correctable", limits.pcie_correctable, whole_number(1, 1'000'000'000),
                 "They lose no data, and a few are normal. PCIe's own limit of 1e-12 allows about a "
                 "thousand an hour.")}},
-      {"overheating",
+      {CheckId::overheating,
        {setting("margin", limits.temperature_margin, whole_number(0, 100),
                 "Degrees below a sensor's own critical temperature. Cards run hot by design."),
         setting(
             "celsius", limits.temperature_limit, whole_number(1, 200),
             "For a sensor that names no critical temperature; a ConnectX chip's is about 105.")}},
-      {"extension_stuck",
+      {CheckId::extension_stuck,
        {setting("after", limits.extension_stuck_after, span,
                 "Building the driver takes well under an hour.")}},
   };
@@ -173,7 +173,7 @@ Setting checks_section(HealthSettings& health) {
     CheckSettings& own = health.checks.find(check.id)->second;
     Settings keys{setting("enabled", own.enabled, boolean(), ""),
                   setting("severity", own.severity, choice<Severity>("severity"), "")};
-    for (Setting& threshold : thresholds[check.id]) keys.push_back(std::move(threshold));
+    for (Setting& threshold : thresholds[check.key]) keys.push_back(std::move(threshold));
     checks.push_back(section(std::string(check.id), std::move(keys)));
   }
   return section("checks", std::move(checks), "check");

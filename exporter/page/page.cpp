@@ -120,10 +120,11 @@ Html versions(const Report& report) {
   const Expectations& expect = report.config->health.expect;
   std::vector<Row> rows;
   const auto add = [&](const std::string& what, const std::string& found, std::string_view expected,
-                       const Strings& checks) {
+                       Component component) {
     Status worst = Status::ok;
     for (const CheckResult& result : report.assessment.checks) {
-      if (contains(checks, result.check)) worst = worse_of(worst, result.status);
+      if (component != Component::none && traits_of(result.check).doubts == component)
+        worst = worse_of(worst, result.status);
     }
     if (!found.empty())
       rows.push_back({tag("b", what),
@@ -136,17 +137,16 @@ Html versions(const Report& report) {
                     expect.driver.version ? expect.driver.version->text() : "");
     DriverBuild on_disk = driver->installed.or_empty();
     on_disk.version = installed_version(*driver);
-    add("Driver, loaded", driver_text(snapshot), trim(wanted),
-        {"driver_drift", "driver_stale", "nd_driver_mismatch"});
+    add("Driver, loaded", driver_text(snapshot), trim(wanted), Component::loaded_driver);
     add("Driver, on disk",
         driver->installed            ? to_text(on_disk)
         : driver->installed.absent() ? "none"
                                      : "unknown",
-        trim(wanted), {"driver_missing", "driver_kernel_mismatch"});
+        trim(wanted), Component::driver_on_disk);
   }
-  add("Kernel", snapshot.system.kernel.or_empty(), "", {});
+  add("Kernel", snapshot.system.kernel.or_empty(), "", Component::none);
   const std::string& next = snapshot.driver.or_empty().next_kernel.or_empty().release;
-  add("Kernel, next boot", snapshot.system.kernel.is(next) ? "" : next, "", {"driver_next_boot"});
+  add("Kernel, next boot", snapshot.system.kernel.is(next) ? "" : next, "", Component::next_kernel);
 
   std::map<std::string, Strings> by_board;
   for (const Device& device : snapshot.devices.or_empty()) {
@@ -161,19 +161,16 @@ Html versions(const Report& report) {
         seen.size() > 1 ||
         (has_rule && !seen.empty() && !rule->second.allows(Version::parse(seen[0]).or_empty()));
     add("Firmware " + board, join(seen, ", "), has_rule ? rule->second.text() : "",
-        is_suspect ? Strings{"firmware_drift", "firmware_mixed"} : Strings());
+        is_suspect ? Component::firmware : Component::none);
   }
-  add("VM size", vm_size_of(snapshot, expect), "", {});
-  add("Subnet manager", masters_text(snapshot), "", {});
+  add("VM size", vm_size_of(snapshot, expect), "", Component::none);
+  add("Subnet manager", masters_text(snapshot), "", Component::none);
   for (const Extension& extension : snapshot.extensions.or_empty()) {
     const ExtensionCode* known = extension.code.is(0) ? nullptr : documented_code(extension);
     add(extension.type,
         fmt::format("{}: {}{}", extension.version, name_of(extension.status),
                     known != nullptr ? fmt::format(" ({})", known->meaning) : ""),
-        "",
-        extension.status == ExtensionStatus::success
-            ? Strings()
-            : Strings{"extension_failed", "extension_stuck"});
+        "", extension.status == ExtensionStatus::success ? Component::none : Component::extension);
   }
   return table({"What", "Found", "Expected"}, rows);
 }

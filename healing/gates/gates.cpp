@@ -7,6 +7,7 @@
 #include "healing/gates/mounts.h"
 #include "healing/gates/windows.h"
 #include "healing/remedies/shipped.h"
+#include "health/checks/list.h"
 #include "host/own_files.h"
 #include "host/platform.h"
 #include "host/windows_facts.h"
@@ -82,7 +83,7 @@ Result<std::string> extension(const GateView& view) {
       if (each.status != ExtensionStatus::transitioning && each.status != ExtensionStatus::unknown)
         continue;
       const auto is_treated = [&](const Finding& finding) {
-        return finding.check == "extension_stuck" && finding.subject == each.type;
+        return finding.check == name_of(CheckId::extension_stuck) && finding.subject == each.type;
       };
       // A handler at work refreshes its status every two minutes, and some never write one.
       const bool is_silent = each.updated_at && view.snapshot.taken_at.wall - *each.updated_at > 1h;

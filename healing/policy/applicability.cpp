@@ -12,14 +12,14 @@ std::optional<std::string> why_inapplicable(const HealingSettings& settings, con
   if (shipped != nullptr && shipped->runs == (node.is_windows ? on_linux : on_windows))
     return node.is_windows ? "this remedy is for Linux" : "this remedy is for Windows";
   const bool is_extension = shipped != nullptr && shipped->name == extension_remedy;
+  const auto answers_need_of = [&](Needs needed) {
+    return std::any_of(remedy.checks.begin(), remedy.checks.end(),
+                       [&](const std::string& check) { return traits_of(check).needs == needed; });
+  };
   const bool touches_driver =
-      shipped != nullptr
-          ? shipped->touches != no_driver
-          : std::any_of(remedy.checks.begin(), remedy.checks.end(), [](const std::string& check) {
-              return has_text(check, "driver_") || check == "device_unbound";
-            });
+      shipped != nullptr ? shipped->touches != no_driver : answers_need_of(Needs::driver);
   // The kernel's own modules would get in the way of those that a container is about to load.
-  if (node.driver_owner == "external" && contains(remedy.checks, "module_missing"))
+  if (node.driver_owner == "external" && answers_need_of(Needs::modules))
     return "the modules are another's to load (expect.driver.owner is external)";
   if (touches_driver && node.driver_owner != "host")
     return "the driver is not the host's to repair: its owner is " + node.driver_owner;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "health/checks/list.h"
+
 namespace ibmedic {
 namespace {
 
@@ -76,7 +78,7 @@ void add_closed_gates(const HealingSettings& settings, const Journal& journal,
   if (circumstances.paused)
     blocks.push_back({"paused", "healing is paused; `ibmedic heal resume` ends that"});
   const bool prepares_reboot =
-      !plan.remedy.disruptive && plan.findings[0].check == "driver_next_boot";
+      !plan.remedy.disruptive && traits_of(plan.findings[0].check).doubts == Component::next_kernel;
   if (journal.needs_reboot && !prepares_reboot) {
     blocks.push_back(
         {"reboot_required", journal.awaits_reboot(circumstances.now)
@@ -153,8 +155,13 @@ RemedyRecords follow_healthy_spells(const HealingSettings& settings, RemedyRecor
 }
 
 bool wants_reboot_signal(const Journal& journal, const Assessment& assessment, const Moment& now) {
-  return journal.awaits_reboot(now) && is_ok(assessment, "driver_next_boot") &&
-         is_ok(assessment, "driver_missing") && is_ok(assessment, "driver_kernel_mismatch");
+  // A node must not be sent into a boot in which it may have no driver.
+  const auto allows_boot = [&](const Check& check) {
+    return (check.doubts != Component::driver_on_disk && check.doubts != Component::next_kernel) ||
+           is_ok(assessment, check.id);
+  };
+  return journal.awaits_reboot(now) &&
+         std::all_of(all_checks().begin(), all_checks().end(), allows_boot);
 }
 
 bool needs_upkeep(const HealingSettings& settings, const Journal& journal,

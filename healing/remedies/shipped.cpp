@@ -5,41 +5,43 @@ namespace ibmedic {
 std::span<const ShippedRemedy> shipped_remedies() {
   using enum ShippedRemedy::Touches;
   using enum ShippedRemedy::Runs;
-  constexpr std::string_view wrong_driver = "driver_drift driver_missing driver_kernel_mismatch";
+  using enum CheckId;
+  // clang-format off
   static constexpr ShippedRemedy remedies[] = {
-      {"load-modules", "module_missing", false, no_driver, "", "Loads the missing modules."},
-      {"reload-driver", "driver_stale driver_drift device_unbound", true, vendors, "",
+      {"load-modules", {module_missing}, false, no_driver, "", "Loads the missing modules."},
+      {"reload-driver", {driver_stale, driver_drift, device_unbound}, true, vendors, "",
        "Reloads the stack, if the driver on disk is the expected one."},
-      {"rebuild-dkms", "driver_kernel_mismatch driver_missing", true, vendors,
+      {"rebuild-dkms", {driver_kernel_mismatch, driver_missing}, true, vendors,
        "[--no-reload] [MODULE]",
        "Builds the vendor's DKMS module for the running kernel, and reloads."},
-      {"rebuild-dkms-next", "driver_next_boot", false, vendors, "[MODULE]",
+      {"rebuild-dkms-next", {driver_next_boot}, false, vendors, "[MODULE]",
        "Builds it for the kernel that boots next."},
-      {"reinstall-mlnx-ofed", wrong_driver, true, vendors,
-       "BUNDLE [--sha256=HEX] [--may-remove=A,B] [--no-reload] [-- FLAGS]",
+      {"reinstall-mlnx-ofed", {driver_drift, driver_missing, driver_kernel_mismatch}, true,
+       vendors, "BUNDLE [--sha256=HEX] [--may-remove=A,B] [--no-reload] [-- FLAGS]",
        "Runs `mlnxofedinstall` from a local folder or `.tgz`, and reloads."},
-      {"install-packages", wrong_driver, true, vendors,
+      {"install-packages", {driver_drift, driver_missing, driver_kernel_mismatch}, true, vendors,
        "PACKAGE... [--may-remove=A,B] [--no-reload]",
        "Installs `doca-ofed`, or any other packages or package files, through apt, dnf or zypper, "
        "and reloads."},
-      {"install-network-direct", "nd_driver_mismatch", true, any_driver, "[FOLDER]",
+      {"install-network-direct", {nd_driver_mismatch}, true, any_driver, "[FOLDER]",
        "Installs the `microsoft-hyper-v-rdma` packages that match the host, from "
        "`/opt/microsoft/rdma`."},
-      {extension_remedy, "extension_failed", true, vendors, "[--quiet-for=SECONDS]",
+      {extension_remedy, {extension_failed}, true, vendors, "[--quiet-for=SECONDS]",
        "Runs the extension's enable command as Azure's agent does, and waits for its final status.",
        on_both},
-      {"ipoib-up", "ipoib_down ipoib_config", false, no_driver, "",
+      {"ipoib-up", {ipoib_down, ipoib_config}, false, no_driver, "",
        "Switches IPoIB interfaces on, with the expected mode and MTU. It gives no address."},
-      {"enable-agent-rdma", "agent_rdma_disabled", true, no_driver, "",
+      {"enable-agent-rdma", {agent_rdma_disabled}, true, no_driver, "",
        "Sets `OS.EnableRDMA=y` and restarts Azure's agent, which can reboot the VM."},
-      {"install-winof", "driver_drift driver_missing driver_unsupported_card", true, vendors,
+      {"install-winof", {driver_drift, driver_missing, driver_unsupported_card}, true, vendors,
        "INSTALLER",
        "Runs a local WinOF or WinOF-2 installer unattended, with no firmware update and no "
        "restart.",
        on_windows},
-      {"start-opensm", "opensm_stopped", false, no_driver, "",
+      {"start-opensm", {opensm_stopped}, false, no_driver, "",
        "Starts the service, unless it is disabled.", on_windows},
   };
+  // clang-format on
   return remedies;
 }
 

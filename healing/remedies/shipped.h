@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "healing/settings.h"
+#include "health/checks/list.h"
 
 namespace ibmedic {
 
@@ -15,7 +16,7 @@ struct ShippedRemedy {
   enum class Runs { on_linux, on_windows, on_both };
 
   std::string_view name;
-  std::string_view checks;  // parted by spaces
+  std::initializer_list<CheckId> checks;
   bool disruptive;
   Touches touches;
   std::string_view arguments;

@@ -102,7 +102,7 @@ Flaw check_adapter(const Node& node, const DaplProvider& provider) {
   if (!rdma_ip.empty() && adapter != rdma_ip && (ip || !provider.interface_index))
     return fmt::format("it names {}, and the RDMA address is {}", adapter, rdma_ip);
   // That the address is not on its interface has been told.
-  if (adapter == rdma_ip && node.found("nd_interface")) return std::string();
+  if (adapter == rdma_ip && node.is_explained()) return std::string();
   return ip ? check_network(node, *ip, 32, adapter) : check_interface(node, provider);
 }
 

@@ -26,8 +26,7 @@ void judge_driver_drift(const Node& node, Verdict& verdict) {
   const DriverExpectation& expect = node.expect.driver;
   if (!expect.flavor && !expect.version) return;
   const auto build = node.snapshot.driver.then(effective_build);
-  if (build.absent() && (node.found("driver_missing") || node.found("driver_unsupported_card")))
-    return;
+  if (build.absent() && node.is_explained()) return;
   if (!build) return verdict.blind(why_missing(build.error(), "the driver"));
 
   const bool right_flavor = !expect.flavor || build->flavor == *expect.flavor;

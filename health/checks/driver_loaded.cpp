@@ -27,11 +27,8 @@ void judge_driver_stale(const Node& node, Verdict& verdict) {
     return;
   if (!driver.installed)
     return verdict.unknown(why_missing(driver.installed.error(), "the driver on disk"));
-  // With drift, that finding already says whether a reload is enough.
-  const auto is_drift = [](const Finding& finding) { return finding.check == "driver_drift"; };
-  if (std::any_of(node.findings->begin(), node.findings->end(), is_drift) ||
-      node.found("driver_kernel_mismatch"))
-    return;
+  // A finding of drift, even as info, already says whether a reload is enough.
+  if (node.is_explained()) return;
 
   DriverBuild on_disk = *driver.installed;
   const auto disk_version = installed_version(driver);
@@ -59,7 +56,7 @@ void judge_module_missing(const Node& node, Verdict& verdict) {
   const auto loaded =
       node.snapshot.driver.then([](const Driver& driver) { return driver.modules; });
   if (!loaded) return verdict.blind(why_missing(loaded.error(), "the loaded modules"));
-  if (node.found("driver_missing")) return;
+  if (node.is_explained()) return;
   verdict.applies();
   for (std::string module : node.expect.modules) {
     std::replace(module.begin(), module.end(), '-', '_');

@@ -18,7 +18,7 @@ Strings needed_modules(const Node& node) {
     if (!contains(modules, module)) modules.emplace_back(module);
   };
   for (const PciFunction* card : node.cards) {
-    if (card->model() != nullptr && !node.found("driver_unsupported_card", node.subject_of(*card)))
+    if (card->model() != nullptr && !node.is_explained(node.subject_of(*card)))
       add(card->model()->module);
   }
   const Driver& driver = node.snapshot.driver.or_empty();
@@ -170,7 +170,7 @@ void judge_driver_kernel_mismatch(const Node& node, Verdict& verdict) {
 
 void judge_driver_missing(const Node& node, Verdict& verdict) {
   const Driver* driver = driver_to_judge(node, verdict);
-  if (driver == nullptr || node.is_network_direct || node.found("driver_kernel_mismatch")) return;
+  if (driver == nullptr || node.is_network_direct || node.is_explained()) return;
   const KernelModules* modules = running_modules(node, *driver);
 
   for (const std::string& module : needed_modules(node)) {
@@ -213,7 +213,7 @@ void judge_driver_next_boot(const Node& node, Verdict& verdict) {
   for (const std::string& module : needed_modules(node)) {
     verdict.applies();
     // What is wrong with the running kernel's driver has been told, and is mended in one go.
-    if (node.snapshot.system.kernel.is(next) || node.found("driver_missing")) return;
+    if (node.snapshot.system.kernel.is(next) || node.is_explained()) return;
     const DriverBuild* build = modules != nullptr ? modules->find_driver(module) : nullptr;
     std::string observed = build == nullptr ? "it has no " + module : flaw_of(*modules, *build);
     if (build != nullptr && build->flavor == Flavor::inbox && flavor != Flavor::inbox && in_use &&

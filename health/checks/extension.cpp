@@ -151,7 +151,7 @@ void judge_reboot_required(const Node& node, Verdict& verdict) {
          .observed = who + " asked for a reboot",
          .expected = "a boot since then (the install is not in effect before)",
          .message = fmt::format("The node needs a reboot: {} asked for one.", who),
-         .advice = node.found("driver_next_boot")
+         .advice = node.found(CheckId::driver_next_boot)
                        ? "Mend driver_next_boot first. Then drain the node and reboot it."
                        : "Drain the node and reboot it."});
   };

@@ -54,7 +54,7 @@ void judge_firmware_mixed(const Node& node, Verdict& verdict) {
     Board& board = boards[*device->board_id];
     if (!board.devices.empty()) verdict.applies();
     board.devices[*device->firmware_version].push_back(device->name);
-    board.has_drift |= node.found("firmware_drift", device->name);
+    board.has_drift |= node.is_explained(device->name);
   }
   for (const auto& [id, board] : boards) {
     if (board.devices.size() < 2 || board.has_drift) continue;

@@ -13,27 +13,22 @@ bool has_working_port(const Node& node, const IpoibInterface& interface) {
   return seen != nullptr ? seen->port.active() : interface.device.empty();
 }
 
-bool is_explained(const Node& node, const IpoibInterface& interface) {
+bool has_faulty_port(const Node& node, const IpoibInterface& interface) {
   const SeenPort* seen = node.port_under(interface);
-  return seen != nullptr &&
-         (node.found("pkey_missing", seen->subject) || node.found("link_flapping", seen->subject) ||
-          node.found("no_subnet_manager", seen->subject));
+  return seen != nullptr && node.is_explained(seen->subject);
 }
 
-// A port or a card with a finding of its own accounts for one interface.
+// A port or a card with a finding of its own accounts for one missing interface.
 int interfaces_accounted_for(const Node& node) {
-  constexpr std::string_view of_one_port[] = {
-      "port_down",           "wrong_link_layer", "no_subnet_manager", "device_unbound",
-      "device_unresponsive", "pkey_missing",     "link_flapping",     "kernel_fault"};
-  constexpr std::string_view of_any_number[] = {
-      "device_missing", "driver_missing", "driver_kernel_mismatch", "driver_unsupported_card"};
+  constexpr int every_interface = 1 << 20;
   int count = 0;
   for (const Finding& finding : *node.findings) {
     if (finding.severity != Severity::critical && !node.in_boot_grace()) continue;
-    if (contains(of_any_number, finding.check)) return 1 << 20;
-    count += contains(of_one_port, finding.check) ? 1 : 0;
+    const Outage outage = traits_of(finding.check).outage;
+    if (outage == Outage::any_ports) return every_interface;
+    count += outage == Outage::one_port ? 1 : 0;
   }
-  return node.found("module_missing", "ib_ipoib") ? 1 << 20 : count;
+  return node.is_explained("ib_ipoib") ? every_interface : count;
 }
 
 void report_down(const Node& node, const IpoibInterface& interface, const std::string& evidence,
@@ -65,7 +60,7 @@ bool can_count_interfaces(const Node& node) {
     if (run.name == "ipoib" && !run.success) return false;
   }
   for (const Device* device : node.devices) {
-    if (!device->ports && !node.found("device_unresponsive", device->name)) return false;
+    if (!device->ports && !node.is_explained(device->name)) return false;
   }
   return !node.snapshot.devices.failed() &&
          std::all_of(node.ports.begin(), node.ports.end(),
@@ -111,7 +106,7 @@ void judge_ipoib_down(const Node& node, Verdict& verdict) {
 
   std::vector<const IpoibInterface*> switched_off;
   for (const IpoibInterface& interface : *node.snapshot.ipoib) {
-    if (!has_working_port(node, interface) || is_explained(node, interface)) continue;
+    if (!has_working_port(node, interface) || has_faulty_port(node, interface)) continue;
     verdict.applies();
     const auto up = interface.up();
     if (up.is(true)) continue;
@@ -127,7 +122,7 @@ void judge_ipoib_down(const Node& node, Verdict& verdict) {
     }
     lacking -= interface.parent ? 0 : 1;
   }
-  if (lacking <= 0 || node.found("agent_rdma_disabled")) return;
+  if (lacking <= 0 || node.is_explained()) return;
 
   for (const IpoibInterface* interface : switched_off)
     report_down(node, *interface, "expect.ipoib", verdict);
@@ -151,7 +146,7 @@ void judge_ipoib_down(const Node& node, Verdict& verdict) {
 
 void judge_ipoib_config(const Node& node, Verdict& verdict) {
   const IpoibExpectation& expect = node.expect.ipoib;
-  const bool wants_address = expect.address.value_or(false) && !node.found("agent_rdma_disabled");
+  const bool wants_address = expect.address.value_or(false) && !node.is_explained();
   if (expect.mode.empty() && !expect.mtu && !wants_address) return;
   if (!can_judge(node, true, verdict)) return;
 

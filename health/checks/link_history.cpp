@@ -144,7 +144,7 @@ void judge_link_flapping(const Node& node, Verdict& verdict) {
 void judge_link_errors(const Node& node, Verdict& verdict) {
   const std::string window = format_duration(node.limits.error_window);
   for (const SeenPort& seen : node.ports) {
-    if (!is_link_up(seen.port) || node.found("link_flapping", seen.subject)) continue;
+    if (!is_link_up(seen.port) || node.is_explained(seen.subject)) continue;
     verdict.applies();
     const ErrorTally tally = tally_errors(node, seen);
     if (tally.observed.empty()) {

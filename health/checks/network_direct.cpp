@@ -52,7 +52,7 @@ void judge_kvp_daemon_missing(const Node& node, Verdict& verdict) {
 
 void judge_nd_driver_mismatch(const Node& node, Verdict& verdict) {
   const Azure* azure = azure_to_judge(node, verdict);
-  if (azure == nullptr || node.found("driver_kernel_mismatch")) return;
+  if (azure == nullptr || node.is_explained()) return;
   const auto& host = azure->host_driver_version;
   if (!host) return verdict.unknown(why_missing(host.error(), "the host's NdDriverVersion"));
   if (!node.snapshot.driver)

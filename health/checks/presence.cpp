@@ -8,15 +8,6 @@
 namespace ibmedic {
 namespace {
 
-bool lacks_driver(const Node& node) {
-  const auto is_cause = [](const Finding& finding) {
-    constexpr std::string_view causes[] = {"driver_missing", "driver_kernel_mismatch",
-                                           "nd_driver_mismatch"};
-    return finding.severity == Severity::critical && contains(causes, finding.check);
-  };
-  return std::any_of(node.findings->begin(), node.findings->end(), is_cause);
-}
-
 std::string state_text(const Port& port) {
   const std::string state(name_of(*port.state));
   return port.physical_state ? fmt::format("{} ({})", state, name_of(*port.physical_state)) : state;
@@ -26,7 +17,7 @@ std::string advice_for_down(const Node& node, const SeenPort& seen) {
   const bool is_disabled = seen.port.physical_state.is(PhysicalState::disabled);
   if (node.snapshot.is_windows && is_disabled)
     return "Its adapter is disabled: run `Enable-NetAdapter`.";
-  if (node.found("opensm_stopped")) return "Mend opensm_stopped first.";
+  if (node.found(CheckId::opensm_stopped)) return "Mend opensm_stopped first.";
   if (seen.is_virtual())
     return "The cable and the switch are the host's: report the node to its provider, or redeploy "
            "it.";
@@ -82,7 +73,7 @@ bool has_lost_port(const Node& node, const std::string& address) {
 void judge_device_unresponsive(const Node& node, Verdict& verdict) {
   for (const Device* device : node.devices) {
     verdict.applies();
-    if (device->ports || node.found("kernel_fault", device->name)) continue;
+    if (device->ports || node.is_explained(device->name)) continue;
     const Error& error = device->ports.error();
     // A collection with a short deadline proves little, and a refusal nothing.
     if (error.cause == Cause::denied ||
@@ -103,7 +94,7 @@ void judge_device_unresponsive(const Node& node, Verdict& verdict) {
 void judge_device_unbound(const Node& node, Verdict& verdict) {
   if (node.snapshot.pci.failed())
     return verdict.unknown(why_missing(node.snapshot.pci.error(), "the PCI bus"));
-  if (!node.snapshot.devices || lacks_driver(node)) return;
+  if (!node.snapshot.devices || node.is_explained()) return;
   for (const auto& [address, error] : node.snapshot.unidentified_pci) {
     if (has_lost_port(node, address)) {
       verdict.blind(why_missing(error, address));
@@ -115,9 +106,7 @@ void judge_device_unbound(const Node& node, Verdict& verdict) {
     verdict.applies();
     if (!card->rdma_devices && node.device_on(*card) == nullptr)
       verdict.unknown(why_missing(card->rdma_devices.error(), card->address));
-    if (!node.is_unbound(*card) || node.found("kernel_fault", card->address) ||
-        node.found("driver_unsupported_card", card->address))
-      continue;
+    if (!node.is_unbound(*card) || node.is_explained(card->address)) continue;
     verdict.report(
         {.subject = card->address,
          .observed = unbound_text(*card),
@@ -151,7 +140,7 @@ void judge_device_missing(const Node& node, Verdict& verdict) {
                                record->card),
          .comes_with_boot = true});
   }
-  if (accounting.unexplained == 0 || lacks_driver(node)) return;
+  if (accounting.unexplained == 0 || node.is_explained()) return;
   const auto& [wanted, source] = *node.expected_ports;
   const std::string have = count_of(wanted - accounting.unexplained, "port");
   verdict.report(
@@ -200,11 +189,7 @@ void judge_port_down(const Node& node, Verdict& verdict) {
   }
 
   for (const auto& [seen, evidence] : account_for_ports(node).down) {
-    const auto is_fault = [device = &seen->device](const Finding& finding) {
-      return finding.check == "kernel_fault" && finding.severity == Severity::critical &&
-             finding.subject == device->name;
-    };
-    if (std::any_of(node.findings->begin(), node.findings->end(), is_fault)) continue;
+    if (node.is_explained(seen->device.name)) continue;
     const std::uint64_t flaps = recent_flaps(node, seen->record);
     verdict.report({.subject = seen->subject,
                     .observed = state_text(seen->port),

@@ -44,8 +44,7 @@ void judge_windows_driver_missing(const Node& node, Verdict& verdict) {
   if (node.is_driver_external || node.is_network_direct) return;
   for (const PciFunction* card : node.cards) {
     verdict.applies();
-    if (!has_no_driver(*card) || node.found("driver_unsupported_card", node.subject_of(*card)))
-      continue;
+    if (!has_no_driver(*card) || node.is_explained(node.subject_of(*card))) continue;
     return verdict.report(
         {.subject = "driver",
          .observed = "no driver for " + card->address,
@@ -84,7 +83,7 @@ void judge_nd_provider(const Node& node, Verdict& verdict) {
       node.is_network_direct && !services.has_sound_provider() ? verdict.blind(reason)
                                                                : verdict.unknown(reason);
     }
-    if (!provider.library_exists.is(false) || node.found("driver_missing")) continue;
+    if (!provider.library_exists.is(false) || node.is_explained()) continue;
     verdict.report(
         {.subject = provider.name,
          .observed = provider.library + " does not exist",

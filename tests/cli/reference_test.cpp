@@ -61,6 +61,23 @@ std::string metrics_table(bool (*wanted)(const std::string& name)) {
   return table;
 }
 
+std::string_view alert_of(Area area) {
+  switch (area) {
+    case Area::link_state: return "IBLinkDown";
+    case Area::link_quality: return "IBLinkFaulty";
+    case Area::subnet_manager: return "IBNoSubnetManager";
+    case Area::partition: return "IBPartitionMissing";
+    case Area::card: return "IBCardFault";
+    case Area::driver: return "IBDriverProblem";
+    case Area::firmware: return "IBFirmwareDrift";
+    case Area::interfaces: return "IBInterfaceProblem";
+    case Area::azure_setup: return "IBAzureSetupProblem";
+    case Area::reboot: return "IBRebootRequired";
+    case Area::azure_outdated: return "IBAzureOutdated";
+  }
+  return {};
+}
+
 }  // namespace
 
 TEST_CASE("The metrics page is current") {
@@ -117,6 +134,21 @@ TEST_CASE("The checks page is current") {
                {{"checks", checks}, {"thresholds", thresholds}, {"kernel", rules}});
 }
 
+TEST_CASE("Each alert on findings names the checks of its area") {
+  const std::string file = "alerts/ibmedic.rules.yml";
+  std::string rules = read_own_file(SOURCE_DIRECTORY "/" + file, mebibyte).or_empty();
+  std::map<Area, Strings> checks;
+  for (const Check& check : all_checks()) checks[check.area].emplace_back(check.id);
+  for (const auto& [area, ids] : checks) {
+    const std::string alert = fmt::format("- alert: {}\n", alert_of(area));
+    REQUIRE_THAT(rules, Contains(alert));
+    const std::string matcher = "check=~\"";
+    const auto start = rules.find(matcher, rules.find(alert)) + matcher.size();
+    rules.replace(start, rules.find('"', start) - start, join(ids, "|"));
+  }
+  check_current(file, rules);
+}
+
 TEST_CASE("The Azure page is current") {
   std::string sizes = heading({"Size", "Ports", "Gb/s"});
   for (const auto& [name, size] : built_in_vm_sizes()) {
@@ -136,7 +168,8 @@ TEST_CASE("The remedies page is current, and each shipped remedy has its hook") 
   constexpr const char* systems[] = {"Linux", "Windows", "both"};
   for (const ShippedRemedy& remedy : shipped_remedies()) {
     Strings checks;
-    for (const std::string_view check : split_words(remedy.checks)) {
+    for (const CheckId answered : remedy.checks) {
+      const std::string_view check = name_of(answered);
       CHECK(contains(check_ids(), check));
       checks.push_back(code(check));
     }

@@ -73,9 +73,7 @@ def test_every_check_has_exactly_one_alert():
         for rule in ALERTS.values()
     ]
     covered = [check for found in lists if found for check in found[1].split("|")]
-    checks = re.findall(
-        r'\{"(\w+)", \w+,\s+(?:either<|judge_)', (SOURCE / "health/list.cpp").read_text()
-    )
+    checks = re.findall(r"\nCHECK_ROW\((\w+),", (SOURCE / "health/checks/list.def").read_text())
     assert sorted(covered) == sorted(checks) and len(checks) > 30
 
 
