@@ -14,6 +14,10 @@ from stand_ins import StandIns
 PROGRAMS = {"apt": "apt-get", "dnf": "dnf", "zypper": "zypper"}
 CONTENTS = """apt bash coreutils createrepo-c dash diffutils dnf findutils grep libc-bin needrestart
     rpm sed systemd zypper""".split()
+# Each test links every file, so these folders under /usr would only cost time.
+UNUSED = (
+    "share/doc share/lintian share/locale share/man share/perl* lib/*/perl* lib/*/gconv".split()
+)
 REPOSITORY = "[{0}]\nname={0}\nbaseurl=file:///{0}\ngpgcheck=0\nenabled=1\nautorefresh=1"
 
 
@@ -119,8 +123,9 @@ def make_template(directory, packages):
     mirror = run("bash", "-c", 'source "$0/scripts/lib.sh"; debian_mirror', SOURCE).strip()
     include = "--include=" + ",".join(CONTENTS)
     run(tool("mmdebstrap"), "--quiet", "--variant=extract", include, "bookworm", root, mirror)
-    for unused in ("doc", "locale", "man", "perl", "perl5", "zoneinfo"):
-        shutil.rmtree(root / "usr/share" / unused, ignore_errors=True)
+    for pattern in UNUSED:
+        for unused in list(root.glob(f"usr/{pattern}/")):
+            shutil.rmtree(unused)
     (root / "etc/apt/apt.conf.d/70debconf").unlink()
     for name, text in {
         "passwd": "root:x:0:0::/root:/bin/sh",
