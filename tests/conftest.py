@@ -8,7 +8,7 @@ from harness import Program  # noqa: E402
 from hosts import catalog  # noqa: E402
 
 skipped = []
-os.umask(0o022)  # a hook that its group can write to is refused
+os.umask(0o022)  # ibmedic refuses to run a hook that its group can write to
 
 
 def pytest_runtest_logreport(report):

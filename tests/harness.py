@@ -20,7 +20,7 @@ PACKAGES = SOURCE / "build/packages"
 TOOLS = Path(os.environ.get("IBMEDIC_CACHE", SOURCE / ".cache")) / "tools"
 NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 STATUSES = ["ok", "warning", "critical", "unknown"]  # by exit code
-# On a busy or emulated processor a sound read may take longer than the default allows.
+# On a busy or emulated processor even a healthy read can exceed the default timeout.
 PATIENT = "--collect.timeout=1m"
 
 
@@ -37,7 +37,10 @@ def tool(name):
 
 
 def eventually(condition, seconds=30):
-    """Returns the first true value. The limit only ends a test that has failed."""
+    """Polls until the condition returns a true value, and returns it.
+
+    The time limit is there only to end a test that has failed.
+    """
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never held"
@@ -117,7 +120,7 @@ class Metrics:
         return own
 
     def complaints(self):
-        """What promtool has against the names and the format."""
+        """Returns promtool's complaints about the metrics' names and format."""
         command = [tool("promtool"), "check", "metrics"]
         done = subprocess.run(command, input=self.text, capture_output=True, text=True)
         assert (done.returncode == 0) == (done.stdout + done.stderr == "")
@@ -206,7 +209,7 @@ class Program:
         return Metrics(self.run("metrics", *arguments, **options).stdout)
 
     def check(self, *arguments, fresh=False):
-        """The JSON of `check`; if `fresh`, with no history."""
+        """Returns the JSON of `check`. With `fresh`, the stored history is deleted first."""
         if fresh:
             shutil.rmtree(self.state, ignore_errors=True)
         done = self.run("check", "--format=json", *arguments, code=None)
@@ -225,7 +228,7 @@ class Program:
         return json.loads(gzip.decompress(file.read_bytes()))
 
     def replayed(self, change=None):
-        """The verdict on a new capture, from a program that is given nothing else."""
+        """Makes a capture, and returns the verdict of a run that is given only that file."""
         capture, file = self.capture(), self.directory / "capture.gz"
         if change:
             change(capture)

@@ -20,9 +20,9 @@ class Mirror:
 
     def __init__(self, source):
         self.source = str(source)
-        self.faults = {}  # a glob of paths: an errno, or HANG
-        self.touched = collections.Counter()  # every operation, by path
-        self.reads = []  # paths, in order
+        self.faults = {}  # maps a glob of paths to an errno, or to HANG
+        self.touched = collections.Counter()  # the number of operations on each path
+        self.reads = []  # the paths that were read, in order
         self.hanging = 0
         self.changed = threading.Condition()
 
@@ -74,7 +74,7 @@ class Mirror:
 
 @contextlib.contextmanager
 def mounted(source, mount_point, changes=True):
-    """Unless the tree `changes`, the kernel remembers its names and asks only for reads."""
+    """With `changes` off, the kernel caches the tree's names, and only reads reach the mirror."""
     try:
         from fusepy import FUSE
     except (ImportError, OSError):
@@ -88,11 +88,12 @@ def mounted(source, mount_point, changes=True):
     options = dict(direct_io=True, use_ino=True, attr_timeout=kept, entry_timeout=kept)
 
     def serve():
-        # It raises when the mount is refused, and at times when it is taken away.
+        # FUSE() raises when the mount is refused, and sometimes when it is unmounted.
         with contextlib.suppress(RuntimeError):
             FUSE(mirror, str(mount_point), foreground=True, **options)
 
-    # At its end libfuse makes an ignored SIGPIPE fatal again, but it leaves a handler alone.
+    # When libfuse ends, it resets an ignored SIGPIPE to the default, which would kill pytest. It
+    # leaves a handler in place, so an empty one is installed.
     signal.signal(signal.SIGPIPE, lambda *_: None)
     thread = threading.Thread(target=serve, daemon=True)
     thread.start()

@@ -6,7 +6,8 @@ from harness import eventually
 from hosts.catalog import RELEASE
 
 REPAIR = 'echo 24.10-1.1.4 > "$IBMEDIC_ROOTFS/sys/module/mlx5_core/version"'
-# The scratch folder may be in memory.
+# These settings let a repair start without waiting. They allow `volatile_state`, since the test's
+# folder may be on a tmpfs.
 AT_ONCE = dict(
     mode="enforce",
     standalone=True,
@@ -32,12 +33,15 @@ def runs(ibmedic):
 
 
 def step(ibmedic, name, body=""):
-    """A command that adds its name to the runs."""
+    """Returns a command that logs its name when it runs, for runs() to read."""
     return [ibmedic.script(name, f"echo {name} >> {ibmedic.directory}/runs\n{body}")]
 
 
 def blocked_by(ibmedic, **options):
-    """Runs a pass that must start nothing. The gates must show in all the same places."""
+    """Runs a healing pass that must start nothing, and returns the reasons of the closed gates.
+
+    Each reason in the metrics must also appear in the output of `heal` and of `status`.
+    """
     before = runs(ibmedic)
     said = ibmedic.run("heal", code=1, **options).stdout
     reasons = set(ibmedic.metrics().each("ibmedic_healing_blocked", "reason"))
@@ -48,7 +52,11 @@ def blocked_by(ibmedic, **options):
 
 
 def heal_in_turn(ibmedic, *arguments, **options):
-    """What a pass says beside `serve`, whose own pass has the lock until after its result shows."""
+    """Runs `heal` while `serve` is running, and returns its output.
+
+    The pass that `serve` starts still holds the lock for a moment after its result is visible, so
+    this tries again until it gets the lock.
+    """
 
     def said():
         text = ibmedic.run("heal", *arguments, **options).stdout

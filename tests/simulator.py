@@ -33,7 +33,10 @@ def topology():
 
 
 class Fabric:
-    """ibmedic runs on node2. A client that is killed keeps one of the simulator's ten places."""
+    """The simulated fabric, with ibmedic on node2.
+
+    ibsim has room for ten clients, and one that is killed never frees its place.
+    """
 
     FLAGS = [
         "--path.sysfs=/sys",
@@ -53,7 +56,7 @@ class Fabric:
         for name, other in (names or {}).items():
             net = net.replace(name, other)
         (self.directory / "net").write_text(net)
-        # The shim copies more than it has allocated.
+        # ibsim's libumad2sim.so copies more bytes than it has allocated, which ASan would report.
         (self.directory / "suppressions").write_text("interceptor_via_lib:libumad2sim.so\n")
         self.simulator = ibmedic.start(
             ["stdbuf", "-oL", tool("ibsim"), "-s", self.directory / "net"],
@@ -68,7 +71,10 @@ class Fabric:
         self.ibmedic.configure(collectors={"mad": mad}, **sections)
 
     def on(self, node, **more):
-        """The options for a process on that node. The shim makes its sysfs where it runs."""
+        """Returns the subprocess options that put a process on that simulated node.
+
+        libumad2sim.so makes its fake sysfs in the process's working directory.
+        """
         environment = {
             "PATH": os.environ["PATH"],
             "LD_PRELOAD": str(self.shim),
@@ -80,7 +86,7 @@ class Fabric:
         return {"env": environment | more, "cwd": self.directory}
 
     def console(self, *commands):
-        """Returns once the simulator has carried them out."""
+        """Gives commands to ibsim's console, and returns once it has carried them out."""
         mark = uuid.uuid4().hex
         self.simulator.process.stdin.write("\n".join([*commands, f"#{mark}", ""]).encode())
         self.simulator.process.stdin.flush()
@@ -114,7 +120,10 @@ class Fabric:
         return self.ibmedic.run(*self.FLAGS, *arguments, **self.on("node2"), **options)
 
     def close(self):
-        """A client cannot end without the simulator, and the simulator does not end on SIGTERM."""
+        """Stops the clients first, since they cannot exit without ibsim.
+
+        ibsim itself does not end on SIGTERM.
+        """
         self.simulator.process.send_signal(signal.SIGCONT)
         for each in reversed(self.ibmedic.started):
             if each is not self.simulator and each.process.poll() is None:

@@ -1,6 +1,7 @@
 #cloud-config
 # Installs ibmedic once the InfiniBand extension has finished. Azure starts extensions only after
-# cloud-init, so the waiting is left to a unit. Set the two values, and use the .rpm with dnf.
+# cloud-init, so a systemd unit does the waiting. Set `url` and `sha256` below. On a system with
+# dnf, install the .rpm in place of the .deb.
 write_files:
   - path: /etc/ibmedic/config.yaml
     content: |

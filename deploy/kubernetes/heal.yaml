@@ -119,8 +119,8 @@ spec:
               - matchExpressions: [{key: feature.node.kubernetes.io/pci-15b3.present, operator: Exists}]
               - matchExpressions: [{key: feature.node.kubernetes.io/pci-0207_15b3.present, operator: Exists}]
               - matchExpressions: [{key: feature.node.kubernetes.io/pci-0200_15b3.present, operator: Exists}]
-      # Hooks run on the node, so they and the program must be there. tar replaces a file whole,
-      # and leaves a hook that is running with its old one.
+      # Hooks run on the node, so this copies them and the program there. tar makes new files and
+      # does not overwrite in place, so a hook that is running keeps its old copy.
       initContainers:
         - name: install
           image: ibmedic:0.1.0
@@ -173,7 +173,7 @@ spec:
               cpu: 5m
               memory: 32Mi
           securityContext:
-            # As their owner, root reads Azure's files and writes the state with no capability.
+            # root owns Azure's files and the state directory, so it needs no capability for them.
             runAsUser: 0
             readOnlyRootFilesystem: true
             privileged: true
@@ -182,7 +182,7 @@ spec:
             - {name: state, mountPath: /var/lib/ibmedic}
             - {name: program, mountPath: /opt/ibmedic, readOnly: true}
             - {name: run, mountPath: /host/run}
-            # A container's own /dev would miss the nodes that a driver reload makes anew.
+            # The container's own /dev would lack the device files that a driver reload creates.
             - {name: devices, mountPath: /dev}
       volumes:
         - {name: root, hostPath: {path: /}}

@@ -79,7 +79,7 @@ spec:
               cpu: 5m
               memory: 32Mi
           securityContext:
-            # As their owner, root reads Azure's files and writes the state with no capability.
+            # root owns Azure's files and the state directory, so it needs no capability for them.
             runAsUser: 0
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

@@ -16,7 +16,8 @@ $config = Join-Path (Join-Path $env:ProgramData 'ibmedic') 'config.yaml'
 
 New-Item -ItemType Directory -Force -Path $folder | Out-Null
 if (Test-Path $program) {
-    # A repair may be running it. Windows lets it be renamed, and the repair goes on.
+    # A repair may be running the old program. Windows cannot overwrite a running program but can
+    # rename it, and the repair then goes on.
     Remove-Item "$program.old-*" -ErrorAction SilentlyContinue
     Move-Item $program "$program.old-$([DateTime]::UtcNow.Ticks)"
 }

@@ -101,7 +101,7 @@ def files_read_by_check(node):
 
 
 def cost_of(command):
-    """Seconds from start to exit: of CPU, with the children that it waited for, and elapsed."""
+    """Returns the command's CPU seconds, with the children it waited for, and its elapsed time."""
     began = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, process.returncode, usage = os.wait4(process.pid, 0)
@@ -149,7 +149,7 @@ def run_hour(node):
 
 
 def measure_hour(directory):
-    """Scrapes in quick succession leave out what is read or stored only now and then."""
+    """Measures a whole hour, since quick scrapes miss what is read or stored only now and then."""
     node = BusyNode(directory / "hour", PORTS, pkeys=128)
     hours = [run_hour(node) for _ in range(3)]
     cost = median(hour["cpu_seconds"] / SCRAPES_AN_HOUR for hour in hours)
@@ -192,7 +192,7 @@ def main(parts):
     about = subprocess.check_output([tool("prometheus-node-exporter"), "--version"], text=True)
     print(f"{os.cpu_count()} cores, Linux {os.uname().release}, {about.partition(' (')[0]}")
     row(f"{PORTS} ports", "ibmedic", "node_exporter")
-    # Like sysfs, this file system has no journal to write when a file is read.
+    # The trees go on a tmpfs, which like sysfs writes no journal when a file is read.
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         for part in parts or PARTS:
             PARTS[part](Path(directory))

@@ -21,7 +21,7 @@ BUSY_FILES = [
 
 
 class BusyNode(Program):
-    """One port to a card, with 21 counters, 25 hw_counters, a sensor and an IPoIB interface."""
+    """Each card has one port, with 21 counters, 25 hw_counters, a sensor and an IPoIB interface."""
 
     def __init__(self, directory, ports, pkeys=2):
         directory.mkdir(exist_ok=True)
@@ -39,7 +39,7 @@ class BusyNode(Program):
         self.counts = {str(path): 10**12 for path in files}
 
     def carry_traffic(self):
-        """An exporter must not gain from counters that stand still."""
+        """Raises the counters, so that no exporter looks cheaper because values stand still."""
         for path in self.counts:
             self.counts[path] += random.getrandbits(30)
             file = os.open(path, os.O_WRONLY)
@@ -60,7 +60,7 @@ def total_in(processes, files, pattern):
 
 
 class Exporter:
-    """It is scraped as by Prometheus: with gzip, and on one connection if it keeps that open."""
+    """An exporter that is scraped as Prometheus does it, with gzip and with keep-alive."""
 
     def __init__(self, node, started, address, port_metric):
         self.node = node
@@ -83,11 +83,14 @@ class Exporter:
         return family_of(self.started.process.pid)
 
     def cpu_seconds(self):
-        """Of all its processes, with the threads that have ended: clock_getcpuclockid(3)."""
+        """Returns the CPU time of all its processes, including threads that have ended.
+
+        The clock's id is the one that clock_getcpuclockid(3) would give.
+        """
         return sum(time.clock_gettime(~process << 3 | 2) for process in self.processes())
 
     def peak_bytes(self):
-        """The first process's peak, and each page that the others do not share with it."""
+        """Returns the first process's peak memory, plus the pages that the others do not share."""
         first, *others = self.processes()
         peak = total_in([first], "status", r"VmHWM:\s*(\d+)")
         return 1024 * (peak + total_in(others, "smaps_rollup", r"Private_(?:Clean|Dirty):\s*(\d+)"))

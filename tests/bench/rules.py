@@ -78,7 +78,7 @@ def main(nodes, directory):
         return json.loads(eventually(lambda: fetch(f"http://{address}/api/v1/{path}")[2]))["data"]
 
     try:
-        # The longest window over every port is 10 minutes.
+        # The longest range in a rule that covers every port is 10 minutes, so this fills 11.
         for second in range(0, 660, 5):
             body[0] = moving.sub(
                 lambda found: f"{found[1]} {float(found[2]) + second**1.5 * 1e8:.0f}", whole

@@ -31,15 +31,16 @@ CONTENTS = {
     "empty": b"",
     "garbage": b'q#7 "%s%n" {]\\ <b>\t-\n\x1b[2J ;; =\n',
     "not UTF-8": b"\x80\xfe\xc3\x28\x00\xed\xa0\x80\n",
-    "huge": b"9" * 65536,  # and then a hole, up to HUGE
+    "huge": b"9" * 65536,  # the file is then extended to HUGE bytes as a sparse file
 }
 HUGE = 1 << 30
 READABLE = set(CONTENTS) - {"huge"}
 READS = {"failing": errno.EIO, "hanging": HANG}
 FAULTS = ["missing", *CONTENTS, *READS]
 
-# A file that cannot be read or understood is no evidence. These are the cases in which what is left
-# is itself the fault: (files, faults, the check that says so).
+# A file that cannot be read or parsed must not cause a finding. These are the exceptions, in which
+# the spoilt file is itself a real fault. Each row has the files, the ways of spoiling them, and the
+# check that may then fire.
 TRUE_FAULTS = [
     # The driver, or the provider's library, is really gone from the disk.
     ("*/mlx5_core.ko", {"missing"}, "driver_missing"),
@@ -47,17 +48,18 @@ TRUE_FAULTS = [
     # The DAT library and Azure's agent read these very files, and find no setting either.
     ("/etc/dat.conf", {"missing", *READABLE}, "dapl_provider"),
     ("/etc/waagent.conf", READABLE, "agent_rdma_disabled"),
-    # This is how the kernel shows a module without a version, unlike the one on disk...
+    # The loaded module then seems to have no version, unlike the module on disk.
     ("/sys/module/*/version", {"missing"}, "driver_stale"),
-    # ...a table without the key, an interface that is gone or has no MAC...
+    # The P_Key table really lacks the key, or the interface is really gone or has no MAC address.
     ("*/pkeys/0", {"missing"}, "pkey_missing"),
     ("*/net/ib?/type", {"missing"}, "ipoib_down"),
     ("*/net/eth1/address", {"missing", "empty"}, "nd_interface"),
-    # ...and a process that has ended, or is another: any bytes can be a name.
+    # The daemon has ended, or the process is another one, since any bytes can be a process's name.
     ("/proc/640/comm", {"missing", *CONTENTS}, "kvp_daemon_missing"),
 ]
 
-# Each of these once started a remedy or cost another card its values, so the sample always has them.
+# A misreading of these files would start a remedy or lose another card's values, so every sample
+# includes them.
 ONCE_MISREAD = {
     "empty": ["*/modules.dep", "/proc/1/net/*"],
     "garbage": ["*/mlx5_0/fw_ver", "*/ib0/mode", "*/ib0/type", "*/srcversion", "*/eth1/address"],
@@ -98,14 +100,15 @@ class Bench:
         self.program, self.mirror = Program(directory), mirror
         self.node, expect = make_node(self.program.root)
         checks = re.findall(r"^  (\w+):\n    enabled:", self.program.run("config").stdout, re.M)
-        # That a card does not answer is the very thing that this check is about.
+        # This check exists to report reads that fail or hang, so it may fire.
         checks.remove("device_unresponsive")
         hook = self.program.script("hook", f"echo $IBMEDIC_FINDINGS >> {directory}/runs")
         remedy = dict(name="any", checks=checks, command=[hook], disruptive=False)
         self.program.configure(expect=expect, healing={**AT_ONCE, "remedies": [remedy]})
         self.healthy = self.program.metrics(PATIENT)
         assert self.healthy("ibmedic_node_status") == 0, self.program.run("status").stdout
-        # With a past, so that what seems to be gone is missed.
+        # This saves a history of the healthy node, so that the program notices what seems to
+        # vanish.
         shutil.copytree(self.program.state, directory / "past")
 
     def files(self):
@@ -162,7 +165,8 @@ class Bench:
         with self.spoilt(file, fault), ThreadPoolExecutor(2 if fault == "hanging" else 1) as pool:
             healer = program.start(program.command("heal", timeout))
             scraped, checked = pool.map(run, commands)
-            # It has ended, but the kernel gives its exit code only once no read of it hangs.
+            # The process has exited, but the kernel withholds its exit code while one of its reads
+            # hangs.
             eventually(lambda: not is_alive(healer.process.pid), 120)
         assert scraped.returncode == 0 and healer.process.wait(30) in (0, 1, 2), (file, fault)
         verdict = json.loads(checked.stdout)

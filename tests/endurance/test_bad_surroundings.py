@@ -21,7 +21,8 @@ from repairs import REPAIR, configure, heal_in_turn, runs
 FULL = os.environ.get("IBMEDIC_ENDURANCE") == "full"
 SCRAPES = 1000 if FULL else 20
 
-# Shifts the wall clock of one process and its children by the seconds that a link's text gives.
+# This library shifts the wall clock of one process and its children. It reads the number of seconds
+# from the target of a symbolic link.
 SHIFTED_CLOCK = """
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -49,7 +50,7 @@ def of_devices(metrics):
 
 
 def scrape_steadily(server, expected, count=SCRAPES):
-    """Every scrape has every value of every device. Returns the last."""
+    """Asserts that each scrape has every value of every device, and returns the last scrape."""
     for _ in range(count):
         metrics = server.scrape()
         assert of_devices(metrics) == expected
@@ -75,7 +76,7 @@ class Volume:
 
     def spoil(self, how):
         if how == "read-only":
-            # It is refused while a file is open for writing.
+            # The kernel refuses a read-only remount while a file is open for writing.
             return eventually(lambda: self.mount("remount,ro"))
         with pytest.raises(OSError) as refusal:
             (self.path / "filler").write_bytes(bytes(16 << 20))
@@ -113,7 +114,7 @@ def test_without_room_for_state_it_judges_and_does_not_repair(ibmedic, node, vol
     assert metrics("ibmedic_healing_blocked", reason="journal") == 1
     assert "driver_drift driver" in ibmedic.findings(PATIENT)
     assert ibmedic.run("heal", PATIENT, code=None).returncode != 0
-    # An attempt that cannot be written down could be made without end.
+    # No hook may run, since an attempt that is not in the journal would escape the attempt limit.
     assert runs(ibmedic) == []
     assert not list(ibmedic.state.glob("*.tmp-*"))
     lines = server.log.count("\n")
@@ -209,7 +210,7 @@ def test_a_closed_log_pipe_stops_neither_scrapes_nor_a_repair(ibmedic, node, sin
         if since == "later":
             assert b"listening" in os.read(reader, 65536)
             os.close(reader)
-        # Each change of the link is a line for the log.
+        # Each change of the link makes the server write a line to its log.
         for number in range(SCRAPES):
             port = node.cards[0].port
             port.up() if number % 2 else port.down()

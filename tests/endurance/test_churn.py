@@ -22,7 +22,11 @@ MEMORY_SLACK = 512 << 10  # under 3 bytes for each scrape
 
 
 class Churn:
-    """The first card is left alone. No name is used twice, so what is kept by name piles up."""
+    """Keeps changing every card but the first.
+
+    No name is used twice, so anything that the server keeps by name and never frees shows as a
+    leak.
+    """
 
     def __init__(self, ibmedic, node, server):
         self.ibmedic, self.node, self.server = ibmedic, node, server
@@ -79,7 +83,7 @@ def check_scrape(server):
     status, _, body = server.get("/metrics", headers={"Accept-Encoding": "gzip"})
     assert status == 200, body
     text = gzip.decompress(body)
-    # A series without its value, a family without its type or its help.
+    # With its last word cut off, each line names one series, TYPE or HELP, and none may repeat.
     names = [line.rpartition(b" ")[0] for line in text.splitlines()]
     assert len(set(names)) == len(names), text
     assert b'\nib_port_state_id{device="mlx5_0",port="1"} 4\n' in text
@@ -87,7 +91,7 @@ def check_scrape(server):
 
 
 def run_stretch(server, churn, scrapes):
-    """One scraper changes the node, and so the changes fall into the other's collections."""
+    """One of two scrapers changes the node, so the changes land amid the other's collections."""
     failed = threading.Event()
 
     def keep_scraping(scraper):
@@ -109,7 +113,7 @@ def run_stretch(server, churn, scrapes):
 
 
 def use_at_rest(server, churn):
-    """(memory, descriptors, threads), with every card back and every file read once more."""
+    """Returns (memory, descriptors, threads) once every card is back and has been read again."""
     churn.settle()
 
     def counts():
@@ -143,6 +147,7 @@ def test_nothing_fails_or_piles_up_while_devices_come_and_go(ibmedic):
     print("  descriptors:", *descriptors, "\n  threads:", *threads)
     print(f"SIGTERM ended it in {time.monotonic() - began:.2f} s")
     assert len(set(descriptors)) == 1 and len(set(threads)) == 1
-    # A sanitizer keeps freed memory aside, and the short form ends before the heap has settled.
+    # Memory is compared only in the full run without ASan. ASan holds on to freed memory, and the
+    # short run ends before the heap has settled.
     if FULL and b"__asan_init" not in BINARY.read_bytes():
         assert memory[-1] <= memory[1] + MEMORY_SLACK

@@ -73,7 +73,7 @@ UNENDING_BODY = b"GET /-/healthy HTTP/1.1\r\nHost: node\r\nContent-Length: 10000
 MANNERS = {
     "idle": (b"", None),
     "a byte of a header every 0.1 s": (UNENDING_HEADER, 0.1),
-    "a byte of a header every 1.9 s": (UNENDING_HEADER, 1.9),  # just within the server's patience
+    "a byte of a header every 1.9 s": (UNENDING_HEADER, 1.9),  # just under the server's timeout
     "a byte of a body every 0.5 s": (UNENDING_BODY, 0.5),
 }
 

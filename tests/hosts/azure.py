@@ -73,7 +73,7 @@ def add_network_direct(node: Node) -> None:
     node.write("/etc/dat.conf", f"# SECRET\n{dat_record()}")
     node.write("/usr/lib64/libdaplofa.so.2", "")
 
-    # The verbs device is on no PCI bus, and what it says of its link is made up.
+    # Network Direct's verbs device is on no PCI bus, and its driver reports made-up link values.
     device = "/sys/devices/vmbus/infiniband/mlx4_0"
     node.write_all(device, node_guid="0015:5dff:fe33:ff0b", fw_ver="0.0.0")
     node.write_all(

@@ -120,9 +120,9 @@ class Card:
             f"{0x100 + slot:04x}:00:00.0" if model.virtual else f"0000:{slot + 16:02x}:00.0"
         )
         self.bridge_path = f"/sys/devices/pci0000:00/0000:00:{slot // 8:02x}.{slot % 8}"
-        if beside:  # its second function
+        if beside:  # this is the second PCI function of that card
             self.address, self.bridge_path = beside.address[:-1] + "1", beside.bridge_path
-        if under:  # the upper port of a PCIe switch
+        if under:  # the card is behind the PCIe switch that has this upstream port
             self.bridge_path = f"{under}/0000:02:{slot:02x}.0"
         parent = f"/sys/devices/vmbus/pci{self.address[:7]}" if model.virtual else self.bridge_path
         self.pci_path = f"{parent}/{self.address}"

@@ -39,7 +39,7 @@ def azure_h100(root: Path) -> Node:
 
 
 def azure_hb(root: Path) -> Node:
-    """Standard_HB120rs_v3. Accelerated networking has taken the first name."""
+    """Standard_HB120rs_v3, where mlx5_0 is the Ethernet function of accelerated networking."""
     node = Node(root)
     node.add_card("mlx5_0", card.CX5_VF, link_layer="Ethernet")
     node.add_ipoib("ib0", node.add_card("mlx5_1", card.CX6_VF).port, "172.16.1.11/16", 0x8001)

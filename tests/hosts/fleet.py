@@ -49,7 +49,7 @@ def free_addresses(count: int) -> list[str]:
 
 
 class Fleet:
-    """The last node heals in a dry run, and the others for real."""
+    """A fleet whose last node only dry-runs its repairs, while the others really heal."""
 
     def __init__(self, directory: Path, program: Path, count: int) -> None:
         self.directory = directory

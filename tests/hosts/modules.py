@@ -29,7 +29,7 @@ def module_version(release: str) -> str:
 
 
 class Driver:
-    """With a release it is the vendor's stack, and without one the kernel's own."""
+    """The vendor's driver stack if a release is given, and otherwise the kernel's inbox driver."""
 
     def __init__(self, tree: Tree, kernel: str, family: str = "mlx5") -> None:
         self.tree = tree

@@ -14,7 +14,11 @@ class Tree:
         return self.root / name.lstrip("/")
 
     def write(self, name: str, value: object) -> None:
-        """Text gets a final newline, as in sysfs. A reader never finds the file empty."""
+        """Writes a value, and gives text a final newline as sysfs does.
+
+        The file is overwritten before it is truncated, so that a concurrent reader never finds it
+        empty.
+        """
         data = value if isinstance(value, bytes) else f"{value}\n".encode()
         path = self.path(name)
         path.parent.mkdir(parents=True, exist_ok=True)

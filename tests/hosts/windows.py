@@ -53,7 +53,7 @@ class WindowsMachine:
         return self.devices[-1]
 
     def add_port(self, card: Facts, number: int, adapter: Facts) -> None:
-        """WinOF's way: each port is a device under the card."""
+        """Adds a port as WinOF shows it, which is as a child device of the card."""
         kind = "IBA\\CONNECTX-3_IPOIB" if "IPoIB" in adapter["description"] else "MLX4\\ETH"
         self.devices.append(
             dict(
@@ -160,7 +160,7 @@ def azure_connectx6() -> WindowsMachine:
 
 
 def azure_a9() -> WindowsMachine:
-    """Network Direct: no card on the PCI bus, and Windows on D:."""
+    """A Network Direct VM, which has no card on the PCI bus, and has Windows on D:."""
     vm = WindowsMachine()
     vm.add_adapter("Ethernet", "Microsoft Hyper-V Network Adapter", "100.64.0.9/23")
     vm.add_adapter("Ethernet 2", "Microsoft Hyper-V Network Adapter #2", "172.16.2.59/16")

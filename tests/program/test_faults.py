@@ -21,7 +21,7 @@ def mirror(ibmedic, big_node):
 
 @pytest.fixture
 def few_cards(big_node):
-    """Every operation on the mirror is a round trip through Python."""
+    """Keeps only four cards, since each operation on the mirror is a slow trip through Python."""
     for card in big_node.cards[4:]:
         card.pull()
 

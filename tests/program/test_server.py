@@ -66,7 +66,7 @@ def test_a_young_collection_is_reused(ibmedic, node):
 
 
 def test_a_scrape_keeps_nothing_of_the_one_before(ibmedic, node):
-    """The server uses its text and its open files again, and a new process has neither."""
+    """Compares the server, which reuses its buffers and open files, with a fresh process."""
     server = ibmedic.serve()
     card = node.cards[0]
 
@@ -84,7 +84,9 @@ def test_a_scrape_keeps_nothing_of_the_one_before(ibmedic, node):
         card.unregister,
     ]:
         server.scrape("?exclude[]=infiniband")
-        time.sleep(0.05)  # a directory that has only just changed is listed in any case
+        # A directory that has only just changed is always listed again, which would hide a stale
+        # cache.
+        time.sleep(0.05)
         server.scrape()
         change()
         assert port_lines(server.scrape()) == port_lines(ibmedic.metrics())

@@ -133,12 +133,12 @@ class ControlPlane(Program):
         )
 
     def pods(self):
-        """The DaemonSet's, by the node that the scheduler has bound each to."""
+        """Returns the DaemonSet's pods, by the node that the scheduler has bound each to."""
         items = self.get("pods -l app.kubernetes.io/name=ibmedic")["items"]
         return {pod["spec"]["nodeName"]: pod for pod in items if "nodeName" in pod["spec"]}
 
     def give_credentials(self, folder, pod):
-        """What the kubelet would mount."""
+        """Writes the service account's files that the kubelet would mount into the pod."""
         folder.mkdir(exist_ok=True)
         bound = f"--bound-object-kind Pod --bound-object-name {pod['metadata']['name']}"
         (folder / "token").write_text(self.call(f"kubectl create token ibmedic {bound}").stdout)

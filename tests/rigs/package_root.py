@@ -41,7 +41,8 @@ class Package:
     requires: str = ""
     conflicts: str = ""
     replaces: str = ""
-    provides: str = "/bin/sh"  # which scriptlets need, and rpm does not know to be there
+    # Scriptlets need /bin/sh, and rpm does not know that Debian's packages have brought it.
+    provides: str = "/bin/sh"
     files: Path | None = None
     before_install: str = ""
     after_install: str = ""
@@ -116,7 +117,10 @@ class Package:
 
 
 def make_template(directory, packages):
-    """Debian's packages are only unpacked, so each manager knows of none but the test's own."""
+    """Makes the root that each test copies, with a repository of the given packages.
+
+    Debian's own packages are only unpacked, so each manager knows of none but the test's.
+    """
     if os.geteuid() != 0:
         pytest.skip("it needs root")
     root = directory / "root"
@@ -154,11 +158,15 @@ def make_template(directory, packages):
 
 
 class PackageNode(StandIns):
-    """A copy of the template with one manager. The hook enters it by chroot, with no mounts."""
+    """A copy of the template that has only one of the managers.
+
+    The hook enters it by chroot, with no mounts.
+    """
 
     def __init__(self, ibmedic, template, manager, make_node):
         self.manager, self.root = manager, ibmedic.root
-        # Only in these is a file changed in place. Links to the rest cost far less than copies.
+        # Files are changed in place only in these folders. The rest are hard links, which cost far
+        # less than copies.
         copied = [template / name for name in ("etc", "root", "run", "tmp", "var")]
         run("cp", "-a", *copied, self.root)
         run("cp", "-al", *set(template.iterdir()) - set(copied), self.root)

@@ -14,7 +14,7 @@ from harness import BINARY, SOURCE, Program, eventually, fetch, tool
 from hosts.fleet import Fleet, move_counters
 from simulator import Fabric
 
-# Longer than any `for` that these faults meet, and the wait for their group.
+# This exceeds the `for` of each alert that these faults raise, plus Alertmanager's group wait.
 QUIET_SECONDS = 14
 
 
@@ -43,7 +43,7 @@ class Watched(Fleet):
         return (self.api("query", query=expression) or {}).get("result")
 
     def notifications(self, count):
-        """Waits for that many, and then long enough for one more."""
+        """Waits for `count` notifications, and then long enough for an unwanted one to arrive."""
         eventually(lambda: len(self.received) >= count, 120)
         time.sleep(QUIET_SECONDS)
         taken, self.received[:] = self.received[:], []

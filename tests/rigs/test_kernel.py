@@ -51,7 +51,7 @@ def test_a_device_removed_and_added_again_is_followed(guest):
     assert metrics("ib_devices") == 0 and not metrics.find("ib_port_state_id")
     guest.run(ADD_DEVICE + TRAFFIC)
     assert guest.scrape()("ib_port_hw_rdma_sends_total", **PORT) == 200
-    # This time no scrape sees it gone, so the files that are held open are dead ones.
+    # The device is made anew between two scrapes, so the server still holds the old one's files.
     guest.run("rdma link delete rxe0" + ADD_DEVICE)
     assert guest.scrape()("ib_port_hw_rdma_sends_total", **PORT) == 0
     guest.run("rdma dev set rxe0 name renamed")

@@ -151,7 +151,7 @@ def test_a_finding_sets_the_condition_an_event_and_a_taint_and_clears_them(plane
     )
     assert "InfiniBandPortDown" in plane.call(f"kubectl describe node {member.name}").stdout
 
-    # It writes only on a change, also after a restart.
+    # The exporter writes to its Node only when something has changed, even after a restart.
     version = cluster.node(member)["metadata"]["resourceVersion"]
     member.server.stop()
     server = member.serve("--collect.interval=200ms")
@@ -287,7 +287,7 @@ def test_a_hook_that_always_fails_trips_the_breaker(cluster):
     )
     eventually(lambda: not cluster.holders())
     failed, _ = repairs(cluster.directory)
-    # One more may have been under way when the third failed.
+    # A fourth repair may have been under way when the third one failed.
     assert len(failed) in (3, 4) and cluster.cordoned() == set(failed)
     members[NAMES.index(failed[0])].run("heal", "reset")
     eventually(lambda: f"failed.{failed[0]}" not in cluster.ledger())

@@ -17,7 +17,7 @@ from package_root import PROGRAMS, Package, PackageNode, make_template, run
 
 OLD = "23.10-2.1.3.1"
 DRIVER = "kmod-mlnx-ofed-kernel"
-# The vendor numbers its kernel packages so.
+# The vendor's kernel packages have versions of this form.
 OLD_VERSION, VERSION = "23.10.OFED.23.10.2.1.3.1", "24.10.OFED.24.10.1.1.4.1"
 NEEDS_DRIVER = f"{DRIVER} = {VERSION}"
 LONG_NAME = "a-client-with-a-name-so-long-that-dnf-gives-it-a-line-to-itself"
@@ -63,7 +63,7 @@ def template(tmp_path_factory):
 
 @pytest.fixture
 def new_node(ibmedic, template, manager):
-    """Makes the test's node. Its files go with the test, since there are thousands."""
+    """Makes the test's node, and deletes its thousands of files afterwards."""
     yield lambda kind: PackageNode(ibmedic, template, manager, kind)
     shutil.rmtree(ibmedic.root)
 
@@ -300,7 +300,10 @@ def test_an_interrupted_dpkg_is_refused(old):
 
 @pytest.mark.parametrize("manager", ["apt"])
 def test_needrestart_is_suspended(old):
-    """Its hooks for dpkg and apt are real. What they would start needs a live /proc, and is not."""
+    """needrestart's hooks for dpkg and apt are real.
+
+    The program that they start needs a live /proc, so it is a stand-in.
+    """
     old.node.remove("/usr/sbin/needrestart")
     old.add("/usr/sbin/needrestart")
     old.use("doca-ofed")
@@ -344,7 +347,10 @@ def test_rpm_takes_network_direct_back_to_the_hosts_older_version(ibmedic, new_n
 
 @pytest.fixture(scope="module")
 def our_rpms(tmp_path_factory):
-    """A folder with ibmedic's package, a later one made of its files and scriptlets, and its needs."""
+    """Returns a folder with ibmedic's .rpm, an upgrade of it, and a package for its needs.
+
+    The upgrade is built from the same files and scriptlets.
+    """
     built = next(PACKAGES.glob("*.rpm"), None) or pytest.skip("run `scripts/package rpm` first")
     work = tmp_path_factory.mktemp("ours")
     (folder := work / "rpms").mkdir()

@@ -29,7 +29,7 @@ class Slurm(Program):
         space = self.start([tool("unshare"), "--net", "--uts", "--mount", "sh", "-ec", NETWORK])
         eventually(lambda: "ready" in space.log)
         self.inside = [tool("nsenter"), "-t", str(space.process.pid), "--net", "--uts", "--mount"]
-        # slurmd looks for its helper where it would be installed.
+        # slurmd looks for slurmstepd where Slurm's package would have installed it.
         (links := directory / "sbin").mkdir()
         (links / "slurmstepd").symlink_to(programs[4])
         self.call(
@@ -189,7 +189,7 @@ def test_an_administrators_drain_is_untouched(slurm, tmp_path):
         member.run("report", wrapper=slurm.inside)
     assert slurm.field("n1", "Reason") == "bad DIMM"
 
-    # Nor one that comes in the middle of a repair.
+    # An administrator's drain is also left alone when it comes in the middle of a repair.
     slurm.update("n1", "State=RESUME")
     meddle = f"SLURM_CONF={slurm.file} {slurm.scontrol} update NodeName=n1 State=DRAIN Reason=mine"
     member.drift(

@@ -70,13 +70,13 @@ class Wine(Tree):
             "WINEDLLOVERRIDES": "mscoree,mshtml=;pdh=n,b",
         }
         self.run("wineboot", "-i")
-        # Services do not start in the server that made the prefix.
+        # Services do not start under the wineserver that made the prefix, so a new one is started.
         self.server("-w")
         self.server("-p")
         self.install("ibmedic.exe", PROGRAM[2:])
 
     def server(self, flag):
-        # It would keep a pipe open.
+        # wineserver stays in the background, and would keep a pipe for its output open.
         quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         subprocess.run([tool("wineserver"), flag], env=self.environment, timeout=300, **quiet)
 
@@ -88,7 +88,7 @@ class Wine(Tree):
         return [tool("wine"), *map(str, arguments)]
 
     def run(self, *arguments, code=0, **options):
-        # A file, since Wine's own processes would keep a pipe open.
+        # The output goes to a file, since Wine's own processes would keep a pipe open.
         with open(self.root.parent / "output", "w+", errors="replace") as output:
             done = subprocess.run(
                 self.command(*arguments),

@@ -9,11 +9,12 @@ imagePullSecrets: []
 config: {}
 extraArgs: []
 port: 10315
-# A Secret with web.yml and the files that it names. With `https`, probes only open the port.
+# The name of a Secret with web.yml and the files that it names. With `https`, the kubelet's probes
+# only check that the port is open.
 webConfigSecret: ""
 https: false
 
-# What the node's object is told. Each needs RBAC, and adds only its own.
+# What ibmedic reports on the node's Kubernetes object. Each adds only the RBAC rules that it needs.
 report:
   condition: false
   events: false
@@ -26,10 +27,10 @@ fabricAccess: false
 healing:
   # Makes the pod privileged, and lets it run hooks on the node. Set config.healing.mode too.
   enabled: false
-  # Nodes that may drain or be repaired at once.
+  # How many nodes may be draining or under repair at once.
   slots: 1
 
-# Confines each pod to its own node. It needs Kubernetes 1.30.
+# Lets each pod write only about its own node. It needs Kubernetes 1.30.
 admissionPolicy: true
 
 # Node Feature Discovery's labels for a Mellanox InfiniBand or Ethernet function. Any one will do;

@@ -53,8 +53,8 @@ spec:
               {{- end }}
       {{- end }}
       {{- if $healing }}
-      # Hooks run on the node, so they and the program must be there. tar replaces a file whole,
-      # and leaves a hook that is running with its old one.
+      # Hooks run on the node, so this copies them and the program there. tar makes new files and
+      # does not overwrite in place, so a hook that is running keeps its old copy.
       initContainers:
         - name: install
           image: {{ $image }}
@@ -108,7 +108,7 @@ spec:
           {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
-            # As their owner, root reads Azure's files and writes the state with no capability.
+            # root owns Azure's files and the state directory, so it needs no capability for them.
             runAsUser: 0
             readOnlyRootFilesystem: true
             {{- if or $healing .Values.fabricAccess }}
@@ -128,7 +128,7 @@ spec:
             - {name: config, mountPath: /etc/ibmedic, readOnly: true}
             {{- end }}
             {{- if or $healing .Values.fabricAccess }}
-            # A container's own /dev would miss the nodes that a driver reload makes anew.
+            # The container's own /dev would lack the device files that a driver reload creates.
             - {name: devices, mountPath: /dev}
             {{- end }}
             {{- if .Values.webConfigSecret }}

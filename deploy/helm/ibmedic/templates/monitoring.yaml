@@ -17,7 +17,7 @@ spec:
       relabelings:
         - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
         - {sourceLabels: [__meta_kubernetes_node_label_{{ regexReplaceAll "[^a-zA-Z0-9]" .poolLabel "_" }}], targetLabel: pool}
-        # A new pod must not start new series.
+        # With the pod's name as a label, each replaced pod would start new series.
         - {action: labeldrop, regex: pod}
       {{- with .endpoint }}
       {{- toYaml . | nindent 6 }}
