@@ -25,8 +25,13 @@ PATIENT = "--collect.timeout=1m"
 
 
 def tool(name):
+    # The programs in newer-diags need the C library beside them, so they cannot run as they are.
     folders = [
-        *map(str, sorted(TOOLS.glob("*/usr/*bin"))),
+        *(
+            str(each)
+            for each in sorted(TOOLS.glob("*/usr/*bin"))
+            if "newer-diags" not in each.parts
+        ),
         os.environ["PATH"],
         "/usr/sbin",
         "/sbin",
