@@ -245,7 +245,7 @@ def hook_interface(program: Program, source: Path) -> Iterator[str]:
     steps = dict.fromkeys(("gates", "before", "rollback", "after"), ["/bin/sh", "-c", note])
     ipoib = {"mode": "datagram", "mtu": "2044"}
     program.configure(
-        expect={**scenes.EXPECT, "ipoib": ipoib},
+        expect={**scenes.EXPECT, "ipoib": ipoib, "opensm_service": "OpenSM"},
         healing=scenes.healing(scenes.remedy(f"{note}; exit 1", **steps)),
     )
     program.run("heal", PATIENT, code=2)
