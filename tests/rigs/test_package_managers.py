@@ -249,6 +249,14 @@ def test_an_install_that_does_not_bring_the_driver_unloads_nothing(old):
     assert "did not bring the expected driver" in failure(old)
 
 
+@pytest.mark.parametrize("manager", ["zypper"])
+def test_a_package_of_unsigned_modules_unloads_nothing_under_secure_boot(old):
+    old.lock_down()
+    old.use("doca-ofed")
+    said = failure(old)
+    assert "mlx5_core on disk is unsigned" in said and "the old driver was left running" in said
+
+
 def heal_beside_lock(ibmedic, tools, release):
     """The lock is released once the manager has failed on it."""
     program = PROGRAMS[tools.manager]
