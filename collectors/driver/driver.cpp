@@ -2,18 +2,13 @@
 #include "collectors/driver/module_index.h"
 #include "collectors/list.h"
 #include "collectors/node/system.h"
+#include "model/driver_modules.h"
 
 namespace ibmedic {
 namespace {
 
 constexpr std::size_t script_limit = mebibyte;
 constexpr std::size_t other_kernel_limit = 6;
-
-// The module that speaks for the driver: the first of these that is there. ib_core stands in for
-// a driver that is none of the others.
-constexpr const char* driver_modules[] = {"mlx5_core", "mlx4_core", "hfi1",    "ib_qib",
-                                          "irdma",     "efa",       "bnxt_re", "mana_ib",
-                                          "rdma_rxe",  "siw",       "ib_core"};
 
 std::string pick_driver_module(const Strings& present) {
   for (const std::string& module : present) {
@@ -140,10 +135,8 @@ class DriverReader : public SlowReader<Driver> {
       const bool is_driver = module == configured || is_network_direct_module(module) ||
                              (contains(driver_modules, module) && module != "ib_core");
       if (!is_driver && module != "ib_core" && module != "mlx5_ib" && module != "mlx4_ib") continue;
-      // Only what somebody else has built can be for the wrong kernel.
-      const auto path = index.paths.find(module);
-      const bool look_inside =
-          boots && is_driver && path != index.paths.end() && !path->second.starts_with("kernel/");
+      // Only a module that did not come with the kernel can be built for another one.
+      const bool look_inside = boots && is_driver && index.may_be_added(module);
       using enum InstalledModules::Depth;
       const auto build = installed_.build(index, module, look_inside ? content : place);
       if (build.failed()) return build.error();

@@ -64,7 +64,7 @@ Result<std::string> extract_module_facts(OpenFile& file) {
   std::string facts;
   for (const std::string_view entry : split(*modinfo, '\0')) {
     if (entry.starts_with("version=") || entry.starts_with("srcversion=") ||
-        entry.starts_with("vermagic=")) {
+        entry.starts_with("vermagic=") || entry.starts_with("intree=")) {
       facts += printable(entry) + "\n";
     }
   }

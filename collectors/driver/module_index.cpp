@@ -8,6 +8,10 @@ namespace {
 
 constexpr std::size_t extracts_kept = 64;
 
+// Distributions keep their own modules here. DKMS does too, on a distribution that it does not
+// know.
+bool is_under_kernel(std::string_view path) { return path.starts_with("kernel/"); }
+
 // Of modules.dep ("path: dependencies") or modules.builtin ("path"), the paths that matter.
 Host::Extractor rdma_paths(const std::string& also, bool may_be_empty) {
   return [also, may_be_empty](OpenFile& file) -> Result<std::string> {
@@ -28,6 +32,18 @@ Host::Extractor rdma_paths(const std::string& also, bool may_be_empty) {
 
 }  // namespace
 
+bool ModuleIndex::is_added(const std::string& module) const {
+  return paths.contains(module) &&
+         (!is_under_kernel(paths.at(module)) || contains(from_dkms, module));
+}
+
+bool ModuleIndex::may_be_added(const std::string& module) const {
+  // No kernel comes with mlx_compat, and the vendor's modules are installed all together.
+  const auto compat = paths.find("mlx_compat");
+  return is_added(module) ||
+         (paths.contains(module) && compat != paths.end() && is_under_kernel(compat->second));
+}
+
 Strings ModuleIndex::names() const {
   Strings all = built_in;
   for (const auto& [name, path] : paths) all.push_back(name);
@@ -44,11 +60,6 @@ std::string module_name_of(std::string_view path) {
   std::string name(file.substr(0, file.find(".ko")));
   std::replace(name.begin(), name.end(), '-', '_');
   return name;
-}
-
-Flavor flavor_of(std::string_view module, std::string_view path) {
-  if (is_network_direct_module(module)) return Flavor::network_direct;
-  return path.starts_with("kernel/") ? Flavor::inbox : Flavor::vendor;
 }
 
 Reading<std::string> InstalledModules::extract(const std::string& path,
@@ -80,7 +91,34 @@ Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const st
   if (built_in.failed()) return built_in.error();
   for (const std::string_view path : split_words(built_in.or_empty()))
     index.built_in.push_back(module_name_of(path));
+  index.from_dkms = find_dkms_modules(index, kernel);
   return index;
+}
+
+// DKMS keeps a copy of each module that it has installed. The sizes are compared because the
+// kernel's package, installed again, overwrites the module and leaves that copy. The folder is
+// only a further clue, so a failure to read it is not counted.
+Strings InstalledModules::find_dkms_modules(const ModuleIndex& index, const std::string& kernel) {
+  Host& host = files_.host();
+  Strings modules;
+  const auto add_installed = [&](const std::string& copies) {
+    for (const std::string& file : host.list(copies).or_empty()) {
+      const std::string module = module_name_of(file);
+      if (!index.paths.contains(module) || index.is_added(module)) continue;
+      const auto copy = host.status(join({copies, file}, "/"));
+      const auto installed = host.status(index.file_of(module));
+      if (copy && installed && copy->size == installed->size) modules.push_back(module);
+    }
+  };
+  const std::string tree = "/var/lib/dkms";
+  for (const std::string& package : host.list(tree).or_empty()) {
+    for (const std::string& link : host.list(join({tree, package}, "/")).or_empty()) {
+      // The link's name ends with the architecture, and a kernel's release can have dashes too.
+      if (link.substr(0, link.rfind('-')) == "kernel-" + kernel)
+        add_installed(join({tree, package, link, "module"}, "/"));
+    }
+  }
+  return modules;
 }
 
 // A copy of a node may have the index alone.
@@ -104,6 +142,14 @@ Strings InstalledModules::kernels() {
   return kernels;
 }
 
+Flavor InstalledModules::flavor_of(const ModuleIndex& index, const std::string& module) {
+  if (is_network_direct_module(module)) return Flavor::network_direct;
+  if (index.is_added(module)) return Flavor::vendor;
+  if (!index.may_be_added(module)) return Flavor::inbox;
+  const auto facts = files_.noted(extract(index.file_of(module), extract_module_facts));
+  return find_fact(facts.or_empty(), "intree").is("Y") ? Flavor::inbox : Flavor::vendor;
+}
+
 Reading<DriverBuild> InstalledModules::build(const ModuleIndex& index, const std::string& module,
                                              Depth depth) {
   DriverBuild build{.module = module};
@@ -113,7 +159,7 @@ Reading<DriverBuild> InstalledModules::build(const ModuleIndex& index, const std
   const auto status = files_.noted(files_.host().status(file));
   if (status.failed() || (status.absent() && has_module_files(index))) return status.error();
   build.path = printable(index.paths.at(module), attribute_limit);
-  build.flavor = flavor_of(module, build.path);
+  build.flavor = flavor_of(index, module);
   // Unpacking costs megabytes, and the kernel's own modules have no version to find.
   if (!status || depth == Depth::place || (build.flavor == Flavor::inbox && !file.ends_with(".ko")))
     return build;

@@ -15,19 +15,21 @@ struct ModuleIndex {
   std::string directory;
   std::map<std::string, std::string> paths;  // by module name; relative to the directory
   Strings built_in;
+  Strings from_dkms;  // the modules under kernel/ that DKMS has put there
 
   bool has(const std::string& module) const {
     return paths.contains(module) || contains(built_in, module);
   }
+  // Whether the module's file is known to have come from elsewhere than the kernel's package.
+  bool is_added(const std::string& module) const;
+  // The same, or else it lies among the vendor's under kernel/, and only its content can tell.
+  bool may_be_added(const std::string& module) const;
   Strings names() const;
   std::string file_of(const std::string& module) const;
 };
 
 // "kernel/drivers/net/mlx5-core.ko.xz" is mlx5_core.
 std::string module_name_of(std::string_view path);
-
-// Distributions keep their own modules under kernel/, and nobody else does.
-Flavor flavor_of(std::string_view module, std::string_view path);
 
 // Reads modules.dep and module files, which are large, again only once they have changed.
 class InstalledModules {
@@ -49,6 +51,8 @@ class InstalledModules {
 
  private:
   bool has_module_files(const ModuleIndex& index);
+  Flavor flavor_of(const ModuleIndex& index, const std::string& module);
+  Strings find_dkms_modules(const ModuleIndex& index, const std::string& kernel);
   Reading<std::string> extract(const std::string& path, const Host::Extractor& extractor);
 
   Files& files_;

@@ -18,6 +18,31 @@ bool differs(const DriverBuild& loaded, const DriverBuild& on_disk,
          static_cast<bool>(loaded.version) != static_cast<bool>(on_disk.version);
 }
 
+// Whether the driver that runs is the wanted one, and the one on disk is not. With no expectation,
+// a vendor's stack whose ofed_info is still installed was not meant to go.
+bool would_lose_driver(const Node& node, const Driver& driver, const DriverBuild& on_disk) {
+  const DriverExpectation& expect = node.expect.driver;
+  if (expect.flavor && on_disk.flavor != *expect.flavor) return true;
+  if (expect.version)
+    return on_disk.version ? !expect.version->allows(*on_disk.version)
+                           : on_disk.flavor == Flavor::inbox;
+  return !expect.flavor && driver.bundle_version && driver.loaded->flavor == Flavor::vendor &&
+         on_disk.flavor == Flavor::inbox;
+}
+
+std::string stale_advice(const Node& node, const Driver& driver, const DriverBuild& on_disk) {
+  if (!would_lose_driver(node, driver, on_disk)) {
+    return "Reload the driver or reboot, once the node is idle. If the old one returns, it is in "
+           "the initramfs: build that again.";
+  }
+  return fmt::format(
+      "Do not reload or reboot yet, which would lose the driver that runs. {}",
+      driver.loaded->flavor == Flavor::vendor
+          ? "First rebuild it for this kernel with DKMS, as the remedy rebuild-dkms does, or "
+            "install it again."
+          : "First install it again, and remove the other.");
+}
+
 }  // namespace
 
 void judge_driver_stale(const Node& node, Verdict& verdict) {
@@ -46,9 +71,7 @@ void judge_driver_stale(const Node& node, Verdict& verdict) {
        .observed = loaded,
        .expected = to_text(on_disk) + " (what is on disk)",
        .message = fmt::format("The loaded driver is {}, but {} is on disk.", loaded, other),
-       .advice =
-           "Reload the driver or reboot, once the node is idle. If the old one returns, it is "
-           "in the initramfs: build that again."});
+       .advice = stale_advice(node, driver, on_disk)});
 }
 
 void judge_module_missing(const Node& node, Verdict& verdict) {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "health/check.h"
+#include "model/driver_modules.h"
 
 namespace ibmedic {
 namespace {
@@ -25,6 +26,16 @@ Strings needed_modules(const Node& node) {
   const auto& build = driver.loaded ? driver.loaded : driver.installed;
   if (node.cards.empty() && !node.devices.empty() && build && build->module != "ib_core")
     add(build->module);
+  for (const PciFunction* card : node.cards) {
+    if (card->model() != nullptr) continue;
+    // A card of an unknown model needs the module that drives it now. Some, like Intel's, are bound
+    // to an Ethernet driver, and get their RDMA device from the loaded one.
+    if (contains(driver_modules, card->driver.or_empty())) {
+      add(*card->driver);
+    } else if (node.device_on(*card) != nullptr && driver.loaded && build->module != "ib_core") {
+      add(build->module);
+    }
+  }
   return modules;
 }
 

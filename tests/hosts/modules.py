@@ -47,6 +47,8 @@ class Driver:
         index = ["kernel/fs/xfs/xfs.ko: kernel/lib/libcrc32c.ko"]
         for name in self.modules + ["mlx_compat"] * bool(release):
             facts = {"license": "GPL", "vermagic": f"{built_for or kernel} SMP mod_unload "}
+            if not release:
+                facts["intree"] = "Y"
             if release and name == self.core:
                 facts |= {"version": module_version(release), "srcversion": f"S{release}"}
             elif name == "mlx4_core":
