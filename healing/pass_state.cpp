@@ -66,9 +66,9 @@ Command PassState::command_for(const Plan& plan, Step step, const Strings& argum
   const int attempt = open != nullptr && open->attempt > 0
                           ? open->attempt
                           : journal.record_of(plan.remedy.name).attempts + 1;
-  Command command =
-      hook_command({plan.remedy.name, attempt, plan.findings, seen.snapshot, context.environment},
-                   step, arguments, timeout);
+  Command command = hook_command({plan.remedy.name, attempt, plan.remedy.before.size(),
+                                  plan.findings, seen.snapshot, context.environment},
+                                 step, arguments, timeout);
   command.on_node = settings.runs_on_node && step != Step::probe;
   return command;
 }

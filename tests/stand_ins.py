@@ -28,6 +28,7 @@ KMOD = {
         case "$*" in
         "-o "*) cat "$R/ip-shows/$*" 2>/dev/null || true ;;
         "link add link "*) cp -r $R/children/$6 $R/sys/class/net ;;
+        "link add name "*) cp -r $R/children/$4 $R/sys/class/net ;;
         "link set dev "*" up") cd $R/sys/class/net/$4; echo 0x1003 >flags; echo up >operstate ;;
         "link set dev "*" mtu "*) echo $(($6 > 4092 ? 2044 : $6)) >$R/sys/class/net/$4/mtu ;;
         esac""",

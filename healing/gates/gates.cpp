@@ -17,6 +17,11 @@ namespace {
 
 const std::string open;
 
+// The files of healing/hooks/lib/, which the shipped hooks run as their own code.
+constexpr const char* hook_libraries[] = {"bundle.sh", "common.sh",  "dkms.sh",
+                                          "links.sh",  "modules.sh", "package-managers.sh",
+                                          "reload.sh"};
+
 // Its program, and the script that this runs if it is an interpreter.
 Strings code_of(const Strings& command) {
   Strings paths{command[0]};
@@ -51,7 +56,7 @@ Result<std::string> unsafe_hook(const GateView& view) {
     paths.push_back(view.state_directory);
   } else if (shipped_hook_of(remedy) != nullptr) {
     const std::string library = hook[0].substr(0, hook[0].rfind('/')) + "/lib/";
-    for (const char* name : {"common.sh", "reload.sh", "dkms.sh"}) paths.push_back(library + name);
+    for (const char* name : hook_libraries) paths.push_back(library + name);
   }
   for (const std::string& path : paths) {
     if (const Outcome trusted = check_trusted(path, view.settings.runs_on_node ? view.rootfs : "");
@@ -123,6 +128,7 @@ constexpr Gate gates[] = {
     {"extension", Gate::For::every_remedy, extension},
     {"volatile_state", Gate::For::disruptive, volatile_state},
     {"busy", Gate::For::idle_node, idle_gate::busy, windows_gate::busy},
+    {"ignored_process", Gate::For::idle_node, idle_gate::ignored_process},
     {"storage", Gate::For::idle_node, idle_gate::storage},
     {"virtual_functions", Gate::For::idle_node, idle_gate::virtual_functions,
      windows_gate::virtual_functions},
@@ -162,7 +168,8 @@ Strings node_gates_of(const Remedy& remedy) {
 }
 
 bool may_open_by_draining(std::string_view reason) {
-  return is_idle_gate(reason) && reason != "default_route" && reason != "subnet_manager";
+  return is_idle_gate(reason) && reason != "default_route" && reason != "subnet_manager" &&
+         reason != "ignored_process";
 }
 
 bool is_idle_gate(std::string_view reason) {

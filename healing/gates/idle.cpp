@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "healing/gates/routes.h"
+#include "healing/remedies/shipped.h"
 #include "host/rdma/netlink.h"
 
 namespace ibmedic::idle_gate {
@@ -48,16 +49,51 @@ Result<std::string> block_storage(Host& host) {
   return adapters->empty() ? open : "SCSI runs over iSER or SRP: " + join(*adapters, ", ");
 }
 
+// The system service that a process runs in, or a placeholder for the operator to fill in.
+std::string unit_of(Host& host, const NodeProcess& process) {
+  constexpr std::string_view unit_letters = "abcdefghijklmnopqrstuvwxyz0123456789-_.@";
+  const auto groups = host.read("/proc/" + process.id + "/cgroup");
+  for (const std::string_view line : split(groups.or_empty(), '\n')) {
+    const std::string_view unit = base_name(line);
+    if (has_text(line, ":/system.slice/") && unit.ends_with(".service") &&
+        to_lower(unit).find_first_not_of(unit_letters) == std::string::npos)
+      return std::string(unit);
+  }
+  return "ITS.service";
+}
+
 }  // namespace
 
 Result<std::string> busy(const GateView& view) {
   if (!view.processes) return view.processes.error();
   const std::string users = names_of(*view.processes, [&](const NodeProcess& process) {
-    return !process.rdma_nodes.empty() && !process.is_among(view.settings.ignore_processes);
+    return !process.rdma_nodes.empty() && !process.is_stack_daemon() &&
+           !process.is_among(view.settings.ignore_processes);
   });
   if (!users.empty()) return "RDMA is in use by " + users;
   const auto uses_verbs = [](const NodeProcess& process) { return process.holds("uverbs"); };
   return names_of(*view.processes, uses_verbs).empty() ? hidden_users(view.host) : open;
+}
+
+// Such a process is no job, but its open device keeps a module loaded all the same.
+Result<std::string> ignored_process(const GateView& view) {
+  if (!reloads_stack(view.plan.remedy)) return open;
+  if (!view.processes) return view.processes.error();
+  const auto holds_stack = [&](const NodeProcess& process) {
+    return !process.rdma_nodes.empty() && !process.is_stack_daemon() &&
+           process.is_among(view.settings.ignore_processes);
+  };
+  Strings units;
+  for (const NodeProcess& process : *view.processes) {
+    if (!holds_stack(process)) continue;
+    if (std::string unit = unit_of(view.host, process); !contains(units, unit))
+      units.push_back(std::move(unit));
+  }
+  if (units.empty()) return open;
+  return fmt::format(
+      "the stack cannot be unloaded while {0} has it open; the remedy needs a before-step such as "
+      "`before: [/usr/bin/systemctl, stop, {1}]`, and `after: [/usr/bin/systemctl, start, {1}]`",
+      names_of(*view.processes, holds_stack), join(units, ", "));
 }
 
 Result<std::string> storage(const GateView& view) {

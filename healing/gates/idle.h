@@ -6,7 +6,8 @@
 namespace ibmedic::idle_gate {
 
 using Look = Result<std::string>(const GateView& view);
-Look busy, storage, virtual_functions, subnet_manager, default_route, network_mount;
+Look busy, ignored_process, storage, virtual_functions, subnet_manager, default_route,
+    network_mount;
 
 // What that gate says of the interface, which is empty if there is none.
 Result<std::string> default_route_through(const std::string& interface);

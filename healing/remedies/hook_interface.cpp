@@ -19,6 +19,7 @@ Strings facts_for(const HookBrief& brief) {
   for (const Finding& finding : brief.findings)
     findings.push_back(finding.check + ":" + finding.subject);
   set("FINDINGS", join(findings, " "));
+  set("BEFORE_STEPS", brief.before_steps > 0 ? std::to_string(brief.before_steps) : "");
 
   const Snapshot& snapshot = brief.snapshot;
   const Driver& driver = snapshot.driver.or_empty();

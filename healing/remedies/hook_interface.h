@@ -16,6 +16,7 @@ constexpr int hook_needs_reboot = 194;
 struct HookBrief {
   std::string remedy;
   int attempt = 0;
+  std::size_t before_steps = 0;
   const std::vector<Finding>& findings;
   const Snapshot& snapshot;
   const Strings& environment;  // what does not come from the snapshot

@@ -6,23 +6,24 @@ std::span<const ShippedRemedy> shipped_remedies() {
   using enum ShippedRemedy::Touches;
   using enum ShippedRemedy::Runs;
   using enum CheckId;
+  constexpr bool reloads = true;
   // clang-format off
   static constexpr ShippedRemedy remedies[] = {
       {"load-modules", {module_missing}, false, no_driver, "", "Loads the missing modules."},
       {"reload-driver", {driver_stale, driver_drift, device_unbound}, true, vendors, "",
-       "Reloads the stack, if the driver on disk is the expected one."},
-      {"rebuild-dkms", {driver_kernel_mismatch, driver_missing}, true, vendors,
-       "[--no-reload] [MODULE]",
-       "Builds the vendor's DKMS module for the running kernel, and reloads."},
+       "Reloads the stack, if the driver on disk is the expected one.", on_linux, reloads},
+      {"rebuild-dkms", {driver_kernel_mismatch, driver_missing, driver_drift, driver_stale}, true,
+       vendors, "[--no-reload] [MODULE]",
+       "Builds the vendor's DKMS module for the running kernel, and reloads.", on_linux, reloads},
       {"rebuild-dkms-next", {driver_next_boot}, false, vendors, "[MODULE]",
        "Builds it for the kernel that boots next."},
       {"reinstall-mlnx-ofed", {driver_drift, driver_missing, driver_kernel_mismatch}, true,
        vendors, "BUNDLE [--sha256=HEX] [--may-remove=A,B] [--no-reload] [-- FLAGS]",
-       "Runs `mlnxofedinstall` from a local folder or `.tgz`, and reloads."},
+       "Runs `mlnxofedinstall` from a local folder or `.tgz`, and reloads.", on_linux, reloads},
       {"install-packages", {driver_drift, driver_missing, driver_kernel_mismatch}, true, vendors,
        "PACKAGE... [--may-remove=A,B] [--no-reload]",
        "Installs `doca-ofed`, or any other packages or package files, through apt, dnf or zypper, "
-       "and reloads."},
+       "and reloads.", on_linux, reloads},
       {"install-network-direct", {nd_driver_mismatch}, true, any_driver, "[FOLDER]",
        "Installs the `microsoft-hyper-v-rdma` packages that match the host, from "
        "`/opt/microsoft/rdma`."},
@@ -60,6 +61,12 @@ const ShippedRemedy* shipped_hook_of(const Remedy& remedy) {
   const bool is_ours =
       path.ends_with("/libexec/ibmedic/" + name) || path.ends_with("/healing/hooks/" + name);
   return is_ours ? find_shipped(name) : nullptr;
+}
+
+bool reloads_stack(const Remedy& remedy) {
+  const ShippedRemedy* shipped = shipped_hook_of(remedy);
+  return shipped != nullptr && shipped->reloads && !contains(remedy.arguments, "--no-reload") &&
+         !contains(remedy.command, "--no-reload");
 }
 
 }  // namespace ibmedic

@@ -22,6 +22,7 @@ struct ShippedRemedy {
   std::string_view arguments;
   std::string_view does;
   Runs runs = Runs::on_linux;
+  bool reloads = false;  // unless it is given --no-reload
 };
 
 constexpr std::string_view extension_remedy = "rerun-extension";
@@ -30,5 +31,7 @@ std::span<const ShippedRemedy> shipped_remedies();
 const ShippedRemedy* find_shipped(std::string_view name);
 // Also for a remedy that names the hook by its path.
 const ShippedRemedy* shipped_hook_of(const Remedy& remedy);
+// Whether the remedy is a shipped hook that will unload the RDMA stack.
+bool reloads_stack(const Remedy& remedy);
 
 }  // namespace ibmedic

@@ -123,6 +123,8 @@ CLOSED = {
 OPEN = {
     "idle updater": process("unattended-upgr", "/var/log/unattended-upgrades.log"),
     "ignored daemon": process("nv-fabricmanage", "/dev/infiniband/umad0"),
+    "ibacm": process("ibacm", "/dev/infiniband/uverbs0"),
+    "srp_daemon": process("srp_daemon", "/dev/infiniband/umad0"),
     "nfs over the other card": mount(NFS.format("10.0.0.9")),
     "rdma cgroup": mount("cgroup /sys/fs/cgroup/rdma cgroup rw,rdma 0 0"),
     "rpcrdma unused": file("/sys/module/rpcrdma/refcnt", 0),

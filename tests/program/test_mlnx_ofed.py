@@ -124,6 +124,14 @@ def test_a_driver_that_cannot_be_reloaded_needs_a_reboot(old, node, arguments):
     assert len(old.changes()) == 1
 
 
+def test_an_ignored_process_blocks_only_an_install_that_reloads(old, node):
+    node.add_process(900, "telemetry", "/dev/infiniband/umad0")
+    old.configure(ofed(add_bundle(old)), ignore_processes=["telemetry"])
+    assert "(ignored_process)" in old.refusal()
+    old.configure(ofed(add_bundle(old), "--no-reload"), ignore_processes=["telemetry"])
+    assert "reboot_required" in old.heal(1)
+
+
 def add_perl_bundle(tools, start, end=""):
     """The installer is Perl, and takes half of its library through common.pl."""
     tools.add("/usr/bin/perl", f'exec {tool("perl")} "$@"')

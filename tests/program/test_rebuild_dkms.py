@@ -12,8 +12,7 @@ from hosts.node import KERNEL
 from real_dkms import PACKAGE, RealDkms
 from stand_ins import NEWER_KERNEL, OLD, StandIns
 
-CHECKS = ["driver_kernel_mismatch", "driver_missing", "driver_drift", "driver_stale"]
-REBUILD = {"name": "rebuild-dkms", "checks": CHECKS}
+REBUILD = {"name": "rebuild-dkms"}
 VENDOR = {"driver": {"flavor": "vendor", "version": RELEASE}}
 
 
@@ -44,6 +43,7 @@ def test_the_expected_source_is_built_where_the_inbox_driver_runs(dkms, tools, n
     assert "not the expected" in tools.refusal()
     dkms.add_driver(RELEASE)
     dkms.add_driver("25.01-0.6.0.0")
+    assert tools.ibmedic.findings() == ["driver_drift driver"]
     tools.heal()
     assert loaded_version(node) == "24.10-1.1.4"
     assert not list(node.path("/var/tmp").iterdir())
@@ -68,6 +68,35 @@ def test_a_deleted_module_is_built_afresh_under_the_running_driver(dkms, tools, 
         path.unlink()
     tools.heal()
     assert dkms.stamp_of("mlx5_core") == dkms.stamp_of("ib_core") == "new"
+
+
+def test_a_build_that_is_gone_is_rebuilt_and_not_reloaded_away(ibmedic, dkms, tools, node):
+    build = dkms.add_driver(RELEASE)
+    dkms.install(build)
+    node.driver.load(RELEASE)
+    dkms.run("dkms", "unbuild", build, "-k", KERNEL)
+    assert ibmedic.findings() == ["driver_stale driver"]
+    tools.configure({"name": "reload-driver"}, REBUILD, expect=VENDOR)
+    assert "reload-driver is passed over" in tools.heal()
+    assert dkms.stamp_of("mlx5_core") == "new"
+
+
+def test_modules_that_dkms_puts_under_kernel_are_the_vendors(ibmedic, dkms, tools, node):
+    node.write("/etc/os-release", "ID=azurelinux")
+    dkms.add_driver(RELEASE)
+    tools.heal()
+    assert f"/{KERNEL}/kernel/drivers/vendor/" in dkms.fact("mlx5_core", "filename")
+    assert ibmedic.findings() == []
+
+
+def test_the_kernels_own_driver_is_not_replaced_unasked(tools, node):
+    node.driver.use(None)
+    node.write("/sys/module/mlx5_core/version", "5.0-0")
+    tools.configure(REBUILD, expect={})
+    assert "needs only a reload" in tools.refusal()
+    node.driver.use(RELEASE)
+    tools.configure(REBUILD, expect={"driver": {"flavor": "inbox"}})
+    assert "which DKMS does not build" in tools.refusal()
 
 
 def test_an_older_release_is_replaced_with_all_that_is_built_against_it(dkms, tools, node):

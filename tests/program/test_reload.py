@@ -1,5 +1,6 @@
 """reload-driver on scratch trees, for the failures that a real kernel is not easily made to show."""
 
+import os
 import shutil
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from hosts.catalog import RELEASE
 from hosts.modules import module_file
 from hosts.node import KERNEL
+from repairs import attempts
 from stand_ins import NEWER_KERNEL, OLD, StandIns
 
 RELOAD = {"name": "reload-driver"}
@@ -89,6 +91,15 @@ def test_a_reload_is_refused_where_it_could_only_do_harm(stale, node):
     assert "built for another kernel" in stale.refusal()
 
 
+@pytest.mark.parametrize("expected", [{}, {"version": RELEASE}, {"flavor": "vendor"}])
+def test_no_reload_swaps_the_vendors_driver_for_the_kernels_own(stale, node, expected):
+    """The vendor's build is gone, and its ofed_info still names the expected release."""
+    node.driver.load(RELEASE)
+    node.driver.install(None)
+    stale.configure(RELOAD, expect={"driver": expected})
+    assert ("cannot help" if expected else "would lose its driver") in stale.refusal()
+
+
 @pytest.fixture
 def child(stale, node):
     """One that netlink made, in connected mode. The reload removes it."""
@@ -113,6 +124,48 @@ def test_a_child_gets_its_mode_back_by_netlink(stale, child):
         "ip link set dev ib0.8001 type ipoib mode connected",
         "ip link set dev ib0.8001 mtu 4000",
         "ip link set dev ib0.8001 up",
+    ]
+
+
+def test_a_child_of_create_child_is_made_again_in_that_way(stale, node):
+    child = node.add_ipoib("ib0.8001", node.cards[0].ports[0], pkey=0x8001)
+    index = node.read("/sys/class/net/ib0/ifindex")
+    node.write_all(child, iflink=index, parent="ib0", mode="connected", mtu=4000)
+    # The child comes back, in datagram mode, only once the hook has written to create_child.
+    os.mkfifo(node.path("/sys/class/net/ib0/create_child"))
+    stale.add(
+        "/etc/init.d/openibd",
+        f"""{STOP}; cd $R/sys/class/net; mv ib0.8001 $R; echo datagram >$R{child}/mode
+        (timeout 100 cat ib0/create_child >$R/asked-for && mv $R/ib0.8001 .) >/dev/null 2>&1 &""",
+    )
+    stale.heal()
+    assert (node.read("/asked-for"), node.read(f"{child}/mode")) == ("0x8001", "connected")
+    assert [line for line in stale.changes() if "ib0.8001" in line] == [
+        "ip link set dev ib0.8001 mtu 4000",
+        "ip link set dev ib0.8001 up",
+    ]
+
+
+def test_a_bond_is_made_again_with_its_options_members_and_address(stale, node):
+    """The kernel removes a bond over IPoIB together with its last member."""
+    bond = node.add_interface("bond0", 32, node.read("/sys/class/net/ib0/address"))
+    node.write_all(f"{bond}/bonding", mode="balance-rr 0", miimon=0, primary="")
+    shutil.copytree(node.path(bond), node.path("/children/bond0"))
+    node.write_all(f"{bond}/bonding", mode="active-backup 1", miimon=100, primary="ib0")
+    node.link("/sys/class/net/ib0/master", bond)
+    shown = "/ip-shows/-o address show dev bond0 scope global"
+    node.write(shown, r"3: bond0    inet 172.17.0.11/16 scope global bond0\  valid_lft forever")
+    stale.add("/etc/init.d/openibd", f"{STOP}; cd $R/sys/class/net; rm bond0 ib0/master")
+    stale.heal()
+    options = [f"/sys/class/net/bond0/bonding/{name}" for name in ("mode", "miimon", "primary")]
+    assert list(map(node.read, options)) == ["active-backup", "100", "ib0"]
+    assert [line for line in stale.changes() if "bond0" in line or "down" in line] == [
+        "ip link add name bond0 type bond",
+        "ip link set dev ib0 down",
+        "ip link set dev ib0 master bond0",
+        "ip link set dev bond0 mtu 1500",
+        "ip link set dev bond0 up",
+        "ip address replace 172.17.0.11/16 dev bond0",
     ]
 
 
@@ -189,6 +242,7 @@ def add_daemons(tools):
 @pytest.mark.parametrize("unloads", [True, False])
 def test_the_stacks_daemons_are_stopped_and_started(stale, node, unloads):
     add_daemons(stale)
+    node.add_process(811, "srp_daemon", "/dev/infiniband/umad0")
     if not unloads:
         node.write("/keeps-ib_core", "")
     stale.heal(0 if unloads else 2)
@@ -199,8 +253,42 @@ def test_the_stacks_daemons_are_stopped_and_started(stale, node, unloads):
 
 def test_a_daemon_that_systemd_does_not_run_is_refused(stale, node):
     add_daemons(stale)
-    node.add_process(812, "ibacm", "/dev/null")
+    node.add_process(812, "ibacm", "/dev/infiniband/uverbs0")
     assert "ibacm runs, but not as ibacm.service" in stale.refusal()
+    node.write("/units/ibacm.service", "")
+    stale.heal()
+    assert "systemctl start ibacm.service" in stale.changes()
+
+
+MANAGER = "nvidia-fabricmanager.service"
+IGNORED = dict(ignore_processes=["nv-fabricmanager"])
+
+
+@pytest.mark.parametrize(
+    "group, unit",
+    [
+        (f"0::/system.slice/{MANAGER}", MANAGER),
+        (f"5:cpu:/\n1:name=systemd:/system.slice/{MANAGER}", MANAGER),
+        ("0::/user.slice/user-1000.slice/user@1000.service", "ITS.service"),
+        ("0::/system.slice/a], b.service", "ITS.service"),
+    ],
+)
+def test_an_ignored_process_blocks_a_reload_and_names_the_before_step(stale, node, group, unit):
+    node.add_process(900, "nv-fabricmanage", "/dev/infiniband/umad0")
+    node.write("/proc/900/cgroup", group)
+    stale.configure(RELOAD, **IGNORED)
+    said = stale.refusal()
+    assert "(ignored_process)" in said and "nv-fabricmanage (900)" in said
+    assert f"`before: [/usr/bin/systemctl, stop, {unit}]`" in said
+
+
+def test_an_ignored_process_that_outlives_the_before_steps_costs_no_attempt(ibmedic, stale, node):
+    node.add_process(900, "nv-fabricmanage", "/dev/infiniband/umad0")
+    stale.configure(RELOAD | {"before": ["/bin/true"]}, **IGNORED)
+    assert "blocked: ignored_process" in stale.heal(1)
+    assert stale.changes() == [] and attempts(ibmedic)["reload-driver"]["attempts"] == 0
+    stale.configure(RELOAD | {"before": ["/bin/rm", "-r", node.path("/proc/900")]}, **IGNORED)
+    stale.heal()
 
 
 def hold_stack(node, module):
@@ -209,12 +297,13 @@ def hold_stack(node, module):
     node.write(f"/lib/modules/{KERNEL}/updates/{module}.ko", "")
 
 
-def test_a_before_step_may_unload_lustres_module(stale, node):
-    hold_stack(node, "ko2iblnd")
-    assert "(storage)" in stale.refusal()
+@pytest.mark.parametrize("module, reason", [("ko2iblnd", "(storage)"), ("amdgpu", "not ours")])
+def test_a_before_step_may_unload_a_module_that_holds_the_stack(stale, node, module, reason):
+    hold_stack(node, module)
+    assert reason in stale.refusal()
     steps = {
-        "before": [node.path("/usr/sbin/rmmod"), "ko2iblnd"],
-        "after": [node.path("/usr/sbin/modprobe"), "ko2iblnd"],
+        "before": [node.path("/usr/sbin/rmmod"), module],
+        "after": [node.path("/usr/sbin/modprobe"), module],
     }
     stale.configure(RELOAD | steps)
     stale.heal()
@@ -222,9 +311,16 @@ def test_a_before_step_may_unload_lustres_module(stale, node):
 
 def test_a_module_that_a_before_step_left_loaded_stops_the_real_run(stale, node):
     hold_stack(node, "beegfs")
-    assert stale.run_hook("reload-driver", STEP="check", BEFORE_STEPS=1).returncode == 0
-    assert "error: beegfs depends on" in stale.run_hook("reload-driver", BEFORE_STEPS=1).stdout
+    stale.configure(RELOAD | {"before": ["/bin/true"]})
+    assert "failed: beegfs depends on" in stale.heal(2)
     assert stale.changes() == []
+
+
+def test_no_library_of_the_hooks_may_be_anyone_elses_to_change(stale):
+    for library in (stale.hooks / "lib").iterdir():
+        library.chmod(0o666)
+        assert f"others can write to {library}" in stale.refusal()
+        library.chmod(0o644)
 
 
 def test_an_unforeseen_failure_says_where_it_was(stale):
