@@ -18,9 +18,10 @@ Outcome check_idle(Host& host, const Options& options, const Config& config) {
     return invalid("a repair is under way");
   const auto processes = read_processes(host);
   if (!processes) return invalid("cannot tell who uses RDMA: " + processes.error().message);
-  // A manager or a monitor moves no data, and another probe is the other end of this one.
+  // A manager, a monitor or a daemon of the stack moves no data, and another probe is the other end
+  // of this one.
   const std::string users = names_of(*processes, [&](const NodeProcess& process) {
-    return process.holds("uverbs") && process.name != "ibmedic" &&
+    return process.holds("uverbs") && process.name != "ibmedic" && !process.is_stack_daemon() &&
            !process.is_among(config.healing.ignore_processes);
   });
   return users.empty() ? Outcome(done) : invalid("RDMA is in use by " + users);

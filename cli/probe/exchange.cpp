@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/stored.h"
+#include "model/rdma.h"
 
 namespace ibmedic {
 namespace {
@@ -33,6 +34,7 @@ struct Message {
   std::string error;
   bool is_fault = false;
   std::string name;
+  unsigned pkey = 0;
   RcAddress address;
   std::uint64_t seed = 0;
   double figure = 0;
@@ -42,6 +44,7 @@ void describe(Fields& fields, Message& message) {
   fields("error", message.error);
   fields("is_fault", message.is_fault);
   fields("name", message.name);
+  fields("pkey", message.pkey);
   fields("address", message.address);
   fields("seed", message.seed);
   fields("figure", message.figure);
@@ -51,8 +54,9 @@ class Exchange {
  public:
   Exchange(Role role, LineStream& stream) : leads_(role == Role::leader), stream_(stream) {}
 
-  Result<Measurement> run(const std::string& name, const Result<std::unique_ptr<RcQueue>>& queue) {
-    Message hello{.name = name, .seed = std::random_device()()};
+  Result<Measurement> run(const std::string& name, const Result<std::unique_ptr<RcQueue>>& queue,
+                          unsigned pkey) {
+    Message hello{.name = name, .pkey = pkey, .seed = std::random_device()()};
     if (queue) {
       queue_ = queue->get();
       hello.address = queue_->address();
@@ -61,6 +65,9 @@ class Exchange {
     }
     const auto other = tell(queue ? Outcome(done) : queue.error(), hello);
     if (!other) return other.error();
+    // Both ends reach the same verdict here, so neither is left waiting.
+    if (const Outcome allowed = check_partitions(pkey, other->pkey); !allowed)
+      return allowed.error();
     seed_ = other->seed;
 
     Measurement measured{printable(other->name)};
@@ -214,9 +221,22 @@ class Exchange {
 
 }  // namespace
 
+Outcome check_partitions(unsigned own_pkey, unsigned other_pkey) {
+  if (own_pkey == 0 || other_pkey == 0) return done;
+  if ((own_pkey | full_member_bit) != (other_pkey | full_member_bit)) {
+    return invalid(fmt::format("the two ends use different partitions, with the P_Keys {} and {}",
+                               pkey_text(own_pkey), pkey_text(other_pkey)));
+  }
+  if (((own_pkey | other_pkey) & full_member_bit) != 0) return done;
+  return invalid(fmt::format(
+      "both ends have only limited P_Keys ({}), and limited members cannot talk to each other; "
+      "probe with a peer that is a full member",
+      pkey_text(own_pkey)));
+}
+
 Result<Measurement> run_exchange(Role role, LineStream& stream, const std::string& own_name,
-                                 const Result<std::unique_ptr<RcQueue>>& queue) {
-  return Exchange(role, stream).run(own_name, queue);
+                                 const Result<std::unique_ptr<RcQueue>>& queue, unsigned pkey) {
+  return Exchange(role, stream).run(own_name, queue, pkey);
 }
 
 }  // namespace ibmedic

@@ -22,8 +22,11 @@ enum class Role { leader, follower };
 // How much memory each end registers.
 constexpr std::size_t probe_words = 32 * 1024 + 16;
 
+// Fails if the partitions keep two ports with these P_Keys apart. A key of 0 is not known.
+Outcome check_partitions(unsigned own_pkey, unsigned other_pkey);
+
 // Cause::failed is RDMA's fault. Any other cause means that the test could not be made.
 Result<Measurement> run_exchange(Role role, LineStream& stream, const std::string& own_name,
-                                 const Result<std::unique_ptr<RcQueue>>& queue);
+                                 const Result<std::unique_ptr<RcQueue>>& queue, unsigned pkey = 0);
 
 }  // namespace ibmedic

@@ -7,12 +7,30 @@
 namespace ibmedic {
 namespace {
 
-// Two limited members of a partition cannot talk, not even a port to itself.
-unsigned pkey_index_of(const Port& port) {
-  for (const PartitionKey& key : port.pkeys.or_empty()) {
-    if ((key.key & full_member_bit) != 0) return key.index;
+// A full member can talk to every member of its partition, so such a key is preferred.
+PartitionKey choose_pkey(const Port& port) {
+  const auto& keys = port.pkeys.or_empty();
+  for (const PartitionKey& key : keys) {
+    if ((key.key & full_member_bit) != 0) return key;
   }
-  return 0;
+  return keys.empty() ? PartitionKey() : keys.front();
+}
+
+// The file is a list of numbers and ranges, such as "0-15,32-47".
+std::vector<unsigned> local_cpus_of(Host& host, const Device& device) {
+  constexpr std::uint64_t cpu_limit = 8192;
+  const std::string text =
+      host.read(fmt::format("/sys/class/infiniband/{}/device/local_cpulist", device.name))
+          .or_empty();
+  std::vector<unsigned> cpus;
+  for (const std::string_view range : split(trim(text), ',')) {
+    const auto first = parse_decimal(range.substr(0, range.find('-')));
+    const auto last = parse_decimal(range.substr(range.find('-') + 1));
+    if (!first || !last || *last >= cpu_limit) return {};
+    for (std::uint64_t cpu = *first; cpu <= *last; ++cpu)
+      cpus.push_back(static_cast<unsigned>(cpu));
+  }
+  return cpus;
 }
 
 // On Ethernet the one that is routed: RoCE v2 with an IPv4 address.
@@ -39,8 +57,10 @@ ProbedPort prepare(Host& host, const Snapshot& snapshot, const Device& device, c
   } else if (!port.active()) {
     probed.settings = failure(fmt::format("the port is {}, not ACTIVE", name_of(*port.state)));
   } else {
+    const PartitionKey pkey = choose_pkey(port);
+    probed.pkey = pkey.key;
     probed.settings = RcSettings{device.name, port.number, gid_index_of(host, device, port),
-                                 pkey_index_of(port), probe_words};
+                                 pkey.index,  probe_words, local_cpus_of(host, device)};
   }
   return probed;
 }

@@ -17,8 +17,9 @@ constexpr std::uint64_t peer_port_limit = 256;
 using Pending = std::future<Result<Measurement>>;
 
 Pending start_end(const ProbedPort& port, Role role, const SharedStream& stream) {
-  std::packaged_task<Result<Measurement>()> task(
-      [=] { return run_exchange(role, *stream, port.subject, port.settings.then(open_rc_queue)); });
+  std::packaged_task<Result<Measurement>()> task([=] {
+    return run_exchange(role, *stream, port.subject, port.settings.then(open_rc_queue), port.pkey);
+  });
   Pending pending = task.get_future();
   std::thread(std::move(task)).detach();
   return pending;
@@ -37,6 +38,10 @@ Error hung() {
 ProbeResults probe_in_loopback(const std::vector<ProbedPort>& ports) {
   ProbeResults results;
   for (const ProbedPort& port : ports) {
+    if (const Outcome allowed = check_partitions(port.pkey, port.pkey); !allowed) {
+      results.push_back({port, allowed.error()});
+      continue;
+    }
     results.push_back({port, make_stream_pair().then([&](const auto& ends) -> Result<Measurement> {
                          const Deadline deadline = std::chrono::steady_clock::now() + port_limit;
                          Pending leader = start_end(port, Role::leader, ends.first);

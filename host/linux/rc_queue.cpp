@@ -1,3 +1,5 @@
+#include <sched.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -13,6 +15,27 @@ constexpr int remote_access = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
 
 Error refused(const char* step, int number = errno) {
   return failure(system_error(step, number).message);
+}
+
+// Memory regions and the rings of queues are all pinned, and count against the memlock limit.
+// Running into that is no fault of the card.
+Error cannot_pin(const char* step, int number = errno) {
+  if (number != ENOMEM && number != EPERM) return refused(step, number);
+  return {Cause::denied, system_error(step, number).message +
+                             "; the limit on locked memory may be too low, so raise `ulimit -l`"};
+}
+
+// Memory on another socket can cost a card much of its bandwidth.
+void move_thread_to(const std::vector<unsigned>& local_cpus) {
+  cpu_set_t set;
+  if (::sched_getaffinity(0, sizeof set, &set) != 0) return;
+  std::vector<unsigned> allowed;
+  for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) allowed.push_back(cpu);
+  }
+  CPU_ZERO(&set);
+  for (const unsigned cpu : usable_cpus(local_cpus, allowed)) CPU_SET(cpu, &set);
+  if (CPU_COUNT(&set) > 0) ::sched_setaffinity(0, sizeof set, &set);
 }
 
 class VerbsQueue : public RcQueue {
@@ -31,13 +54,13 @@ class VerbsQueue : public RcQueue {
       return refused("ibv_query_gid");
     domain_.reset(verbs_.alloc_pd(context_.get()));
     if (!domain_) return refused("ibv_alloc_pd");
-    region_.reset(verbs_.reg_mr(domain_.get(), memory_.data(), memory_.size() * word,
-                                IBV_ACCESS_LOCAL_WRITE | remote_access));
-    if (!region_ && (errno == ENOMEM || errno == EPERM))
-      return Error{Cause::denied, "memory cannot be registered; raise `ulimit -l`"};
-    if (!region_) return refused("ibv_reg_mr");
+    // Some processors need relaxed ordering to reach the link's rate. An old stack rejects the
+    // flag.
+    register_memory(IBV_ACCESS_RELAXED_ORDERING);
+    if (!region_ && (errno == EINVAL || errno == EOPNOTSUPP)) register_memory(0);
+    if (!region_) return cannot_pin("ibv_reg_mr");
     completions_.reset(verbs_.create_cq(context_.get(), depth, nullptr, nullptr, 0));
-    if (!completions_) return refused("ibv_create_cq");
+    if (!completions_) return cannot_pin("ibv_create_cq");
 
     ibv_qp_init_attr shape{.send_cq = completions_.get(),
                            .recv_cq = completions_.get(),
@@ -47,7 +70,7 @@ class VerbsQueue : public RcQueue {
     pair_.reset(verbs_.create_qp(domain_.get(), &shape));
     if (!pair_ && errno == EOPNOTSUPP)
       return Error{Cause::absent, "the device has no reliable connections"};
-    if (!pair_) return refused("ibv_create_qp");
+    if (!pair_) return cannot_pin("ibv_create_qp");
     ibv_qp_attr change{.qp_state = IBV_QPS_INIT, .qp_access_flags = remote_access};
     change.pkey_index = settings_.pkey_index;
     change.port_num = settings_.port;
@@ -122,6 +145,11 @@ class VerbsQueue : public RcQueue {
   }
 
  private:
+  void register_memory(int more_access) {
+    region_.reset(verbs_.reg_mr(domain_.get(), memory_.data(), memory_.size() * word,
+                                IBV_ACCESS_LOCAL_WRITE | remote_access | more_access));
+  }
+
   Outcome modify(ibv_qp_attr& change, int parts) {
     const int number = verbs_.modify_qp(pair_.get(), &change, IBV_QP_STATE | parts);
     return number == 0 ? Outcome(done) : refused("ibv_modify_qp", number);
@@ -142,14 +170,30 @@ class VerbsQueue : public RcQueue {
 
 }  // namespace
 
+std::vector<unsigned> usable_cpus(const std::vector<unsigned>& local,
+                                  const std::vector<unsigned>& allowed) {
+  std::vector<unsigned> usable = allowed;
+  std::erase_if(usable, [&](unsigned cpu) { return !contains(local, cpu); });
+  if (usable.size() < 2) usable.clear();
+  return usable;
+}
+
+Result<std::unique_ptr<RcQueue>> create_rc_queue(const Verbs& verbs,
+                                                 VerbsHandle<ibv_context> context,
+                                                 const RcSettings& settings) {
+  auto queue = std::make_unique<VerbsQueue>(verbs, settings, std::move(context));
+  if (const Outcome created = queue->create(); !created) return created.error();
+  return std::unique_ptr<RcQueue>(std::move(queue));
+}
+
 Result<std::unique_ptr<RcQueue>> open_rc_queue(const RcSettings& settings) {
+  // This comes first, since memory is placed on the NUMA node of the thread that first touches it.
+  move_thread_to(settings.local_cpus);
   const auto verbs = load_functions<Verbs>();
   if (!verbs) return verbs.error();
   auto context = open_verbs_device(**verbs, settings.device);
   if (!context) return context.error();
-  auto queue = std::make_unique<VerbsQueue>(**verbs, settings, std::move(*context));
-  if (const Outcome created = queue->create(); !created) return created.error();
-  return std::unique_ptr<RcQueue>(std::move(queue));
+  return create_rc_queue(**verbs, std::move(*context), settings);
 }
 
 }  // namespace ibmedic

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "host/linux/library.h"
+#include "host/rdma/verbs.h"
 
 namespace ibmedic {
 
@@ -37,5 +38,12 @@ template <class Object>
 using VerbsHandle = std::unique_ptr<Object, int (*)(Object*)>;
 
 Result<VerbsHandle<ibv_context>> open_verbs_device(const Verbs& verbs, const std::string& name);
+// Those of the card's CPUs that the process is allowed. Empty if that leaves fewer than two, since
+// both ends of a loopback spin.
+std::vector<unsigned> usable_cpus(const std::vector<unsigned>& local,
+                                  const std::vector<unsigned>& allowed);
+Result<std::unique_ptr<RcQueue>> create_rc_queue(const Verbs& verbs,
+                                                 VerbsHandle<ibv_context> context,
+                                                 const RcSettings& settings);
 
 }  // namespace ibmedic

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/text.h"
 
@@ -58,7 +59,9 @@ struct RcSettings {
   unsigned gid_index = 0;
   unsigned pkey_index = 0;
   std::size_t words = 0;
+  std::vector<unsigned> local_cpus;  // those of the card's NUMA node; empty if that is not known
 };
+// Also moves the calling thread to the local CPUs, so call it on a thread of its own.
 Result<std::unique_ptr<RcQueue>> open_rc_queue(const RcSettings& settings);
 
 }  // namespace ibmedic

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <future>
 
+#include "support/memory_host.h"
 #include "support/test.h"
 
 namespace ibmedic {
@@ -44,7 +45,7 @@ class MemoryQueue : public RcQueue {
   std::vector<std::uint64_t> memory_ = std::vector<std::uint64_t>(probe_words);
 };
 
-Assessment probe_with(Flaw flaw) {
+Assessment probe_with(Flaw flaw, unsigned own_pkey = 0, unsigned far_pkey = 0) {
   auto own = std::make_unique<MemoryQueue>(flaw);
   auto far = std::make_unique<MemoryQueue>(Flaw::none);
   own->other = far.get();
@@ -53,9 +54,9 @@ Assessment probe_with(Flaw flaw) {
   const Result<std::unique_ptr<RcQueue>> follower(std::move(far));
   const auto streams = *make_stream_pair();
   auto there = std::async(std::launch::async, [&] {
-    return run_exchange(Role::follower, *streams.second, "b", follower);
+    return run_exchange(Role::follower, *streams.second, "b", follower, far_pkey);
   });
-  const auto here = run_exchange(Role::leader, *streams.first, "a", leader);
+  const auto here = run_exchange(Role::leader, *streams.first, "a", leader, own_pkey);
   CHECK(there.get().failed() == here.failed());
   return judge_probe({{{"a", "a"}, here}}, {});
 }
@@ -69,6 +70,31 @@ TEST_CASE("The probe passes only data that arrives unchanged") {
   CHECK(probe_with(Flaw::loses_reads).findings.at(0).observed ==
         "reading: 16384 of 16384 words arrived wrong");
   CHECK(probe_with(Flaw::breaks).status == Status::critical);
+}
+
+TEST_CASE("Partitions that keep two ends apart give no verdict on RDMA") {
+  CHECK(probe_with(Flaw::none, 0x7fff, 0xffff).status == Status::ok);
+  const auto [own, far, cause] = GENERATE(table<unsigned, unsigned, std::string>(
+      {{0x7fff, 0x7fff, "only limited P_Keys"}, {0x8001, 0xffff, "different partitions"}}));
+  const Assessment assessment = probe_with(Flaw::breaks, own, far);
+  CHECK(assessment.status == Status::unknown);
+  CHECK_THAT(assessment.checks.at(0).unknown_because, Contains(cause));
+}
+
+TEST_CASE("The probe takes a port's P_Key and CPUs, and limited keys end a loopback") {
+  MemoryHost host;
+  host.write("/sys/class/infiniband/mlx5_0/device/local_cpulist", std::string("2-4,9\n"));
+  const Port port{.number = 1,
+                  .state = PortState::active,
+                  .pkeys = std::vector<PartitionKey>{{1, 0x7fff}, {2, 0x0001}}};
+  Report report;
+  report.snapshot.devices = std::vector<Device>{{.name = "mlx5_0", .ports = std::vector{port}}};
+  const auto ports = *choose_ports(host, report, {"mlx5_0"});
+  CHECK(ports.at(0).settings->pkey_index == 1);
+  CHECK(ports.at(0).settings->local_cpus == std::vector<unsigned>{2, 3, 4, 9});
+  const Assessment assessment = judge_probe(probe_in_loopback(ports), {});
+  CHECK(assessment.status == Status::unknown);
+  CHECK_THAT(assessment.checks.at(0).unknown_because, Contains("only limited P_Keys (0x7fff)"));
 }
 
 TEST_CASE("A stranger on the probe's port gives no verdict on RDMA") {
