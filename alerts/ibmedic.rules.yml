@@ -176,8 +176,11 @@ groups:
       - record: port:ib_port_transmit:utilisation
         expr: rate(ib_port_transmit_bytes_total[5m]) / (ib_port_rate_bytes_per_second > 0)
       # A tick's length is the card's secret, so waiting is set against the four-byte words that were sent.
+      # A counter that has stopped at its maximum would pass for a port that never waits, so it is left out.
       - record: port:ib_port_transmit_wait:per_word
-        expr: rate(ib_port_transmit_wait_total[5m]) / (rate(ib_port_transmit_bytes_total[5m]) / 4 > 0)
+        expr: |-
+          rate(ib_port_transmit_wait_total[5m]) / (rate(ib_port_transmit_bytes_total[5m]) / 4 > 0)
+          unless ignoring (counter) max_over_time(ib_port_errors_saturated{counter=~"port_xmit_wait|port_xmit_data"}[5m])
       # Only the ports that count errors have a series.
       - record: port:ib_port_link_errors:rate10m
         expr: |-

@@ -360,6 +360,21 @@ tests:
               runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibcongestion
               page_url: http://n1/
 
+  - name: A wait counter that has stopped says nothing of congestion
+    interval: 1m
+    input_series:
+      - {series: 'ib_port_transmit_bytes_total{instance="stopped"}', values: 0+240x10}
+      - {series: 'ib_port_transmit_wait_total{instance="stopped"}', values: 4294967295+0x10}
+      - {series: 'ib_port_errors_saturated{instance="stopped", counter="port_xmit_wait"}', values: 1+0x10}
+      - {series: 'ib_port_transmit_bytes_total{instance="counts"}', values: 0+240x10}
+      - {series: 'ib_port_transmit_wait_total{instance="counts"}', values: 0+120x10}
+      - {series: 'ib_port_errors_saturated{instance="counts", counter="symbol_error"}', values: 1+0x10}
+    promql_expr_test:
+      - expr: port:ib_port_transmit_wait:per_word
+        eval_time: 10m
+        exp_samples:
+          - {labels: 'port:ib_port_transmit_wait:per_word{instance="counts"}', value: 2}
+
   - name: An exporter that is down, and one that has left
     interval: 1m
     input_series:
