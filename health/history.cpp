@@ -80,7 +80,7 @@ std::optional<std::uint64_t> link_downed_of(const Port& port) {
 Strings saturated_counters(const Port& port) {
   Strings names;
   for (const StandardCounter& counter : standard_counters()) {
-    if (is_saturated(counter, port)) names.emplace_back(counter.file);
+    if (counter.is_error() && is_saturated(counter, port)) names.emplace_back(counter.file);
   }
   return names;
 }
@@ -101,6 +101,7 @@ void describe(Fields& fields, PortRecord& record) {
   fields("up", record.up);
   fields("gone_since", record.gone_since);
   fields("registration", record.registration);
+  fields("reload_pending", record.reload_pending);
   fields("counter_source", record.counter_source);
   fields("peer", record.peer);
   fields("tracks", record.tracks);

@@ -18,6 +18,8 @@ constexpr const char* downs_by_state = "state";
 constexpr const char* carrier_changes = "carrier_changes";
 // Before the name of a counter of the far end.
 constexpr const char* peer_prefix = "peer/";
+// The kind of PCIe error that only the root port has counted.
+constexpr std::string_view fatal_below_root_port = "fatal_below";
 
 struct PortRecord {
   // The card that was last seen here.
@@ -41,6 +43,8 @@ struct PortRecord {
   std::optional<bool> up;  // at the last look; unset while the device is gone
   std::optional<Duration> gone_since;
   std::uint64_t registration = 0;
+  // After a driver reload, link_downed may rise once more before the port is active again.
+  bool reload_pending = false;
   std::string counter_source;
   std::string peer;  // whose counters the tracks follow
   CounterTracks tracks;
@@ -88,6 +92,7 @@ std::string mark_of(const Extension& extension);
 // What the checks and the history agree on.
 bool is_link_up(const Port& port);
 std::optional<std::uint64_t> link_downed_of(const Port& port);
+// The error counters that have stopped at their maximum.
 Strings saturated_counters(const Port& port);
 
 }  // namespace ibmedic

@@ -11,6 +11,8 @@ namespace {
 
 // Two processes can store what they saw in the other order than they saw it.
 constexpr Duration longest_overtaking = 2min;
+// A driver that is being unloaded takes the link down at most this long before its device goes.
+constexpr Duration longest_unload = 1min;
 
 void forget_boot(History& history) {
   for (auto& [identity, port] : history.ports) {
@@ -18,20 +20,27 @@ void forget_boot(History& history) {
     port.up.reset();
     port.gone_since.reset();
     port.registration = 0;
+    port.reload_pending = false;
     port.tracks.clear();
   }
   history.cards.clear();
   for (auto& [key, mark] : history.marks) mark = {.before_this_boot = true};
 }
 
-std::optional<std::uint64_t> carrier_changes_of(const Snapshot& snapshot, const Device& device,
-                                                const Port& port) {
+const IpoibInterface* parent_interface_on(const Snapshot& snapshot, const Device& device,
+                                          const Port& port) {
   for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
     if (interface.device == device.name && interface.port == port.number && !interface.parent &&
-        interface.carrier_changes)
-      return *interface.carrier_changes;
+        !interface.is_bond && interface.carrier_changes)
+      return &interface;
   }
-  return std::nullopt;
+  return nullptr;
+}
+
+// A virtual function's link_downed may never move, and a saturated one cannot.
+bool counts_its_downs(const Snapshot& snapshot, const Device& device, const Port& port) {
+  return link_downed_of(port) && !is_virtual_function(snapshot, device) &&
+         !contains(saturated_counters(port), downs_by_counter);
 }
 
 class Advance {
@@ -98,6 +107,8 @@ class Advance {
     const bool reloaded =
         record.gone_since.has_value() || (record.registration != 0 && device.registration != 0 &&
                                           record.registration != device.registration);
+    if (reloaded) take_back_unload(record);
+    record.reload_pending |= reloaded;
     record.gone_since.reset();
     record.registration = device.registration;
 
@@ -119,9 +130,8 @@ class Advance {
     if (!settings_.expect.judges(*port.link_layer)) return;
 
     follow_source(record, port);
-    fell |= follow_downs(record, downs_by_counter, link_downed_of(port), reloaded ? 1 : 0);
-    fell |= follow_downs(record, carrier_changes, carrier_changes_of(snapshot_, device, port),
-                         reloaded ? 3 : 0);
+    fell |= follow_link_downed(record, port);
+    fell |= follow_carrier(record, device, port, reloaded);
     follow_errors(record, port, fell || reloaded || !up);
     follow_peer(record, fabric_view_of(snapshot_, device, port), fell || reloaded || !up);
     forget_old(record);
@@ -139,16 +149,57 @@ class Advance {
     }
   }
 
-  bool follow_downs(PortRecord& record, const char* name, std::optional<std::uint64_t> value,
-                    std::uint64_t forgiven) {
+  // A collection can see the link go down just before the device is removed. That fall has been
+  // counted by then, and turns out to have been the driver's doing.
+  void take_back_unload(PortRecord& record) {
+    if (record.up != false) return;
+    for (const char* name : {downs_by_state, downs_by_counter, carrier_changes}) {
+      const auto track = record.tracks.find(name);
+      if (track == record.tracks.end() || track->second.rises.empty()) continue;
+      auto& rises = track->second.rises;
+      if (history_.seen_at - rises.back().to > longest_unload) continue;
+      if (--rises.back().amount == 0) rises.pop_back();
+      news_ = true;
+    }
+  }
+
+  bool follow_link_downed(PortRecord& record, const Port& port) {
+    const auto value = link_downed_of(port);
     if (!value) return false;
-    CounterTrack& track = record.tracks[name];
+    CounterTrack& track = record.tracks[downs_by_counter];
     news_ |= track.last != value;
     CounterTrack::Rise rise = track.follow(*value, now_);
     const bool rose = rise.amount > 0;
-    rise.amount -= std::min(rise.amount, forgiven);
+    if (rose && record.reload_pending) --rise.amount;
+    if (rose || port.active()) set(record.reload_pending, false);
     track.add(rise);
     return rose;
+  }
+
+  // IPoIB's carrier also changes when the interface is made, switched off or reconfigured. So it
+  // is followed only from when the interface is seen with a carrier, and its changes are flaps only
+  // where link_downed cannot tell.
+  bool follow_carrier(PortRecord& record, const Device& device, const Port& port, bool reloaded) {
+    const IpoibInterface* interface = parent_interface_on(snapshot_, device, port);
+    if (const auto known = record.tracks.find(carrier_changes); known != record.tracks.end()) {
+      CounterTrack& track = known->second;
+      const bool starts_again = interface == nullptr ? static_cast<bool>(snapshot_.ipoib)
+                                                     : interface->administratively_up.is(false) ||
+                                                           *interface->carrier_changes < track.last;
+      if (reloaded || starts_again) {
+        set(track.last, std::optional<std::uint64_t>());
+        track.compared = false;
+      }
+    }
+    if (interface == nullptr) return false;
+    CounterTrack& track = record.tracks[carrier_changes];
+    if (!track.last && (interface->up().is(false) || interface->administratively_up.is(false)))
+      return false;
+    news_ |= track.last != *interface->carrier_changes;
+    const CounterTrack::Rise rise = track.follow(*interface->carrier_changes, now_);
+    if (counts_its_downs(snapshot_, device, port)) return false;
+    track.add(rise);
+    return rise.amount > 0;
   }
 
   // A link that goes down or comes up counts a burst of errors, which says nothing more.
@@ -211,6 +262,7 @@ class Advance {
     for (auto& [identity, record] : history_.ports) {
       // A device that hangs before it has told its address is known by its name alone.
       if (present_.contains(record.card) || present_.contains(record.device)) continue;
+      take_back_unload(record);
       set(record.up, std::optional<bool>());
       if (!record.gone_since) record.gone_since = now_;
     }
@@ -222,24 +274,28 @@ class Advance {
     });
   }
 
-  // An error can be counted at either end of the card's own link.
+  // An error can be counted at either end of the card's own link, and a fatal one at the root port.
   void follow_card(const PciFunction& function) {
+    const auto follow = [&](const PcieEnd& end, std::string_view kind,
+                            const Reading<std::uint64_t>& count) {
+      if (!count) return;
+      CounterTrack& track =
+          history_.cards[function.address].pcie_errors[fmt::format("{} {}", end.address, kind)];
+      // These start at zero with each boot, and a fatal one is never too old to tell.
+      const bool is_first_fatal = !track.last && kind.starts_with("fatal");
+      CounterTrack::Rise rise = track.follow(*count, now_);
+      if (is_first_fatal) rise.amount = *count;
+      track.add(rise);
+      track.forget_before(now_ - settings_.thresholds.pcie_window);
+    };
     for (std::size_t index = 0; index < std::min<std::size_t>(function.path.size(), 2); ++index) {
       const PcieEnd& end = function.path[index];
-      for (const auto& [kind, count] : {std::pair("correctable", &end.errors.correctable),
-                                        {"nonfatal", &end.errors.nonfatal},
-                                        {"fatal", &end.errors.fatal}}) {
-        if (!*count) continue;
-        CounterTrack& track =
-            history_.cards[function.address].pcie_errors[end.address + " " + kind];
-        // These start at zero with each boot, and a fatal one is never too old to tell.
-        const bool is_first_fatal = !track.last && count == &end.errors.fatal;
-        CounterTrack::Rise rise = track.follow(**count, now_);
-        if (is_first_fatal) rise.amount = **count;
-        track.add(rise);
-        track.forget_before(now_ - settings_.thresholds.pcie_window);
-      }
+      follow(end, "correctable", end.errors.correctable);
+      follow(end, "nonfatal", end.errors.nonfatal);
+      follow(end, "fatal", end.errors.fatal);
     }
+    if (!function.path.empty())
+      follow(function.path.back(), fatal_below_root_port, function.unclaimed_fatal_errors());
   }
 
   void follow_extensions() {

@@ -14,6 +14,10 @@ namespace ibmedic {
 // A line "<interface index> <address>/<prefix length>" for each address.
 Result<std::string> read_network_addresses();
 
+// "datagram" or "connected". Absent unless this network namespace has an IPoIB interface with that
+// index and that name.
+Result<std::string> read_ipoib_mode(unsigned index, const std::string& name);
+
 class KernelLog {
  public:
   virtual ~KernelLog() = default;

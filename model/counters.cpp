@@ -63,7 +63,12 @@ std::optional<std::uint64_t> value_of(const StandardCounter& counter, const Port
 }
 
 bool is_saturated(const StandardCounter& counter, const Port& port) {
-  return counter.is_error() && !port.wide_errors && value_of(counter, port) == counter.maximum();
+  if (port.wide_errors) return false;
+  if (counter.bits < 64) return value_of(counter, port) == counter.maximum();
+  // A port without the extended attribute, which brings the unicast counters, has only 32 bits
+  // for its traffic.
+  return !counter.is_error() && value_of(counter, port) == 0xffff'ffff &&
+         port.extended_counters.absent() && !port.counters.or_empty().find("unicast_xmit_packets");
 }
 
 }  // namespace ibmedic

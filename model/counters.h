@@ -28,7 +28,7 @@ const StandardCounter* find_standard_counter(std::string_view file);
 
 // From counters_ext/ where the port has it there, since the one in counters/ then has 32 bits.
 std::optional<std::uint64_t> value_of(const StandardCounter& counter, const Port& port);
-// Whether an error counter has stopped at its maximum.
+// Whether the counter has stopped at its maximum. One with 64 bits never does.
 bool is_saturated(const StandardCounter& counter, const Port& port);
 
 }  // namespace ibmedic

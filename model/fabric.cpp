@@ -25,7 +25,7 @@ std::string Peer::text() const {
 bool AgentCounters::is_saturated(const std::string& name) const {
   const StandardCounter* counter = find_standard_counter(name);
   const auto value = values.find(name);
-  return !wide_errors && counter != nullptr && counter->is_error() && value != values.end() &&
+  return !wide_errors && counter != nullptr && value != values.end() &&
          value->second == counter->maximum();
 }
 
@@ -37,7 +37,10 @@ std::string_view name_of(Obstacle obstacle) {
     case Obstacle::no_umad: return "no_umad";
     case Obstacle::no_permission: return "no_permission";
     case Obstacle::no_qp0: return "no_qp0";
+    case Obstacle::needs_grh: return "needs_grh";
+    case Obstacle::local_error: return "local_error";
     case Obstacle::no_answer: return "no_answer";
+    case Obstacle::busy: return "busy";
     case Obstacle::link_down: return "link_down";
     case Obstacle::not_active: return "not_active";
     case Obstacle::unconfirmed: return "unconfirmed";
@@ -75,6 +78,7 @@ void describe(Fields& fields, Survey& survey) {
   fields("own", survey.own);
   fields("peer_link", survey.peer_link);
   fields("peer_counters", survey.peer_counters);
+  describe_shown(fields, "peer_reason", survey.peer_reason);
   fields("manager", survey.manager);
 }
 

@@ -45,15 +45,18 @@ enum class Obstacle {
   no_umad,
   no_permission,
   no_qp0,
+  needs_grh,
+  local_error,
   no_answer,
+  busy,
   link_down,
   not_active,
   unconfirmed
 };
-constexpr std::array<Obstacle, 10> every(Obstacle /*kind*/) {
+constexpr std::array<Obstacle, 13> every(Obstacle /*kind*/) {
   using enum Obstacle;
-  return {none,   not_asked, no_library, no_umad,    no_permission,
-          no_qp0, no_answer, link_down,  not_active, unconfirmed};
+  return {none,        not_asked, no_library, no_umad,   no_permission, no_qp0,     needs_grh,
+          local_error, no_answer, busy,       link_down, not_active,    unconfirmed};
 }
 std::string_view name_of(Obstacle obstacle);
 
@@ -66,6 +69,7 @@ struct Survey {
   std::optional<PortStatus> own;
   std::optional<LinkAbilities> peer_link;
   std::optional<AgentCounters> peer_counters;
+  std::string peer_reason;               // why the far end gave no counters, if it was asked
   std::optional<SubnetManager> manager;  // whoever answered at the manager's LID
 
   // Unset when there is no verdict.

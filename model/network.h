@@ -45,6 +45,9 @@ struct IpoibInterface {
   std::string device;
   unsigned port = 0;
   Reading<std::string> parent;  // absent unless this is a child interface
+  // A bond over IPoIB looks like its active member, but has no mode and holds the addresses.
+  bool is_bond = false;
+  bool is_bond_member = false;
   Reading<std::string> operational_state;
   Reading<bool> administratively_up;
   Reading<std::uint64_t> carrier_changes;

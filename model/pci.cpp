@@ -52,6 +52,13 @@ std::string PciFunction::name() const {
   return fmt::format("card {:04x}:{:04x}", vendor_id, device_id);
 }
 
+Reading<std::uint64_t> PciFunction::unclaimed_fatal_errors() const {
+  if (!root_port_fatal) return root_port_fatal;
+  std::uint64_t left = *root_port_fatal;
+  for (const PcieEnd& end : path) left -= std::min(left, end.errors.fatal.value_or(0));
+  return left;
+}
+
 bool is_pci_address(std::string_view text) {
   constexpr std::string_view hex_digits = "0123456789abcdef";
   constexpr std::string_view shape = ":xx:xx.x";  // after a domain of four digits or more

@@ -60,12 +60,19 @@ struct PciFunction {
   bool filtered_out = false;
   // The function itself, then each bridge up to the root port.
   std::vector<PcieEnd> path;
+  // The fatal errors that were reported to the root port, by any device below it.
+  Reading<std::uint64_t> root_port_fatal;
   std::vector<Sensor> sensors;
   std::optional<CardDriver> windows;  // set for each card of a Windows node
 
   const CardModel* model() const {
     return vendor_id == mellanox_vendor ? find_card_model(device_id) : nullptr;
   }
+  // Those of root_port_fatal that no device of the path has counted as its own. After a fatal error
+  // the kernel does not trust the link enough to ask the card, so only the root port counts it.
+  Reading<std::uint64_t> unclaimed_fatal_errors() const;
+  // Whether a PCIe switch lets other devices report to the same root port.
+  bool shares_root_port() const { return path.size() > 2; }
   // "ConnectX-7", or the ids.
   std::string name() const;
   // The Windows driver that it takes.

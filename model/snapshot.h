@@ -67,6 +67,15 @@ inline bool is_lent_to_guests(const Snapshot& snapshot, const Device& device) {
   });
 }
 
+// A guest knows that its card is a virtual function only by the card's model.
+inline bool is_virtual_function(const Snapshot& snapshot, const Device& device) {
+  const CardModel* model = card_model_of(device);
+  for (const PciFunction& function : snapshot.pci.or_empty()) {
+    if (device.pci_address.is(function.address)) model = function.model();
+  }
+  return model != nullptr && model->is_virtual;
+}
+
 // Null where nothing past the port is looked at.
 inline const FabricView* fabric_view_of(const Snapshot& snapshot, const Device& device,
                                         const Port& port) {

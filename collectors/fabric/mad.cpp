@@ -21,7 +21,9 @@ std::vector<FabricPoller::Target> targets_in(const Snapshot& snapshot) {
     for (const Port& port : device.ports.or_empty()) {
       if (!takes_mads(device, port) || !port.guid || !port.state) continue;
       targets.push_back({subject_of(device, port), device.name, port.number, *port.guid,
-                         default_pkey_index(port), link_signs(port), device.registration});
+                         default_pkey_index(port), port.active() ? port.lid.value_or(0) : 0,
+                         is_virtual_function(snapshot, device), link_signs(port),
+                         device.registration});
     }
   }
   return targets;
@@ -55,9 +57,11 @@ class MadReader : public Reader {
     bool answered = !snapshot.fabric.failed();
     for (const auto& [port, view] : snapshot.fabric.or_empty()) {
       const Obstacle obstacle = view.survey.obstacle;
-      answered &= obstacle != Obstacle::no_answer;
+      answered &= obstacle != Obstacle::no_answer && obstacle != Obstacle::local_error;
       if (obstacle >= Obstacle::no_umad && obstacle <= Obstacle::no_answer)
         files().remark(fmt::format("nothing past {} can be seen: {}", port, view.survey.reason));
+      if (const std::string& reason = view.survey.peer_reason; !reason.empty())
+        files().remark(fmt::format("the far end of {} gives no counters: {}", port, reason));
     }
     return answered;
   }

@@ -28,9 +28,9 @@ std::string guid_at(std::string_view bytes, std::size_t offset) {
 // On the wire the order is 1X, 4X, 8X, 12X, 2X.
 unsigned widths_of(unsigned wire) { return (wire & 1) | (wire & 0x0e) << 1 | (wire & 0x10) >> 3; }
 
-// Speeds come in three fields: SDR to QDR, FDR to NDR, and XDR in the second bit of the third.
+// Speeds come in three fields: SDR to QDR, FDR to NDR, and XDR in the lowest bit of the third.
 unsigned speeds_of(unsigned basic, unsigned extended, unsigned second) {
-  return (basic & 7) | (extended & 0x0f) << 3 | (second & 2) << 6;
+  return (basic & 7) | (extended & 0x0f) << 3 | (second & 1) << 7;
 }
 
 struct CounterField {
@@ -134,7 +134,10 @@ Result<AgentCounters> read_agent_counters(const AskAgent& ask, const AgentAbilit
                                                      : field(*basic, counter.offset, counter.width);
   };
   for (const CounterField& counter : error_fields) take(counter, abilities.wide_errors);
-  if (abilities.transmit_wait || abilities.wide_errors) take(wait_field, abilities.wide_errors);
+  // An agent without this counter leaves its field zero. Some fill it and do not claim to.
+  if (abilities.transmit_wait || abilities.wide_errors ||
+      field(*basic, wait_field.offset, wait_field.width) != 0)
+    take(wait_field, abilities.wide_errors);
   for (const CounterField& counter : traffic_fields) {
     if (!errors_only && (counter.width > 0 || abilities.unicast_and_multicast))
       take(counter, abilities.wide_traffic);

@@ -14,8 +14,8 @@ constexpr Duration shortest_gap = 10s;
 constexpr Duration longest_survey = 1min;
 
 bool calls_for_back_off(Obstacle obstacle) {
-  return obstacle == Obstacle::no_qp0 || obstacle == Obstacle::no_answer ||
-         obstacle == Obstacle::no_permission;
+  return obstacle == Obstacle::no_qp0 || obstacle == Obstacle::needs_grh ||
+         obstacle == Obstacle::no_answer || obstacle == Obstacle::no_permission;
 }
 
 // Another user may have the right, or the library, that this one lacks.
@@ -100,7 +100,8 @@ struct FabricPoller::Job {
       const bool is_denied = port.error().cause == Cause::denied;
       return cannot(is_denied ? Obstacle::no_permission : Obstacle::no_umad, port.error());
     }
-    survey_port({**port, target.number, target.pkey_index, round.settings->fabric, *sm_info},
+    survey_port({**port, target.number, target.pkey_index, target.lid, target.is_virtual,
+                 round.settings->fabric, *sm_info},
                 memory, known.view);
   }
 };

@@ -18,6 +18,8 @@ class FabricPoller {
     unsigned number = 0;
     std::string guid;
     unsigned pkey_index = 0;
+    unsigned lid = 0;  // 0 unless the port is active
+    bool is_virtual = false;
     std::string link_signs;  // differs once the link has changed
     std::uint64_t registration = 0;
   };

@@ -18,20 +18,13 @@ class Surveying {
   void run() {
     survey_ = {};
     const auto own = get({Target::own_port, attribute::port_info, task_.number});
-    if (own.absent()) return give_up(Obstacle::no_qp0, own.error().message);
-    if (!own) {
-      return give_up(Obstacle::no_answer, "the port itself does not answer, as under an M_Key (" +
-                                              own.error().message + ")");
-    }
+    if (!own) return explain_own_failure(own.error());
     const PortStatus& status = survey_.own.emplace(parse_port_info(*own, *own));
     if (static_cast<PhysicalState>(status.physical_state) != PhysicalState::link_up)
       return give_up(Obstacle::link_down, "the link is down");
 
-    if (memory_.neighbour_rest > 0) {
-      --memory_.neighbour_rest;
-    } else if (!ask_neighbour()) {
-      memory_.neighbour_rest = FabricSettings::back_off;
-    }
+    ask_unless_resting(memory_.neighbour_rest, "subnet management agent", "under an M_Key",
+                       [&] { return ask_neighbour(); });
     if (!is_active() || status.manager_lid == 0)
       return give_up(Obstacle::not_active, "no subnet manager has activated the port");
     ask_manager(status.manager_lid);
@@ -45,6 +38,61 @@ class Surveying {
     survey_.reason = std::move(reason);
   }
 
+  void explain_own_failure(const Error& error) {
+    const bool is_rejected = error == mad_rejected();
+    if (task_.is_virtual && (is_rejected || error.cause == Cause::absent)) {
+      give_up(Obstacle::no_qp0, "the port has no QP0, as is usual for a virtual function");
+    } else if (error.cause == Cause::absent) {
+      give_up(Obstacle::no_qp0, error.message);
+    } else if (is_rejected) {
+      explain_rejection();
+    } else if (error == mad_busy()) {
+      give_up(Obstacle::busy, "the port itself answers that it is busy");
+    } else if (error.cause == Cause::failed) {
+      give_up(Obstacle::local_error, "the port itself cannot be asked (" + error.message + ")");
+    } else {
+      give_up(Obstacle::no_answer,
+              "the port itself does not answer, as under an M_Key (" + error.message + ")");
+    }
+  }
+
+  // A performance query to the port's own LID tells the causes of EINVAL apart. The kernel checks
+  // only that query's address before it sends it, and only working firmware answers it.
+  void explain_rejection() {
+    if (task_.lid == 0)
+      return give_up(Obstacle::no_qp0, "the driver rejects subnet queries (Invalid argument)");
+    const auto answer = get({Target::counters_at_lid, attribute::class_port_info, task_.number,
+                             task_.lid, task_.pkey_index});
+    if (answer) {
+      give_up(Obstacle::no_qp0, "the card works, but lets this function send no subnet queries");
+    } else if (answer.error() == mad_rejected()) {
+      give_up(Obstacle::needs_grh,
+              "the port demands a global route header, which subnet queries cannot carry");
+    } else {
+      give_up(Obstacle::local_error,
+              "the card fails a subnet query to itself (Invalid argument) and does not answer a "
+              "performance query, so its firmware may be at fault");
+    }
+  }
+
+  // An agent that does not answer would otherwise cost every survey all of its tries.
+  void ask_unless_resting(SurveyMemory::Rest& rest, const std::string& agent,
+                          const std::string& usual_cause, const std::function<Outcome()>& ask) {
+    if (rest.surveys > 0) {
+      --rest.surveys;
+    } else if (const Outcome asked = ask()) {
+      rest = {};
+      return;
+    } else {
+      const Error& error = asked.error();
+      rest = {error == mad_busy() ? 0 : FabricSettings::back_off,
+              error.cause == Cause::timed_out
+                  ? "its " + agent + " does not answer, as " + usual_cause
+                  : "its " + agent + " cannot be asked (" + error.message + ")"};
+    }
+    survey_.peer_reason = rest.reason;
+  }
+
   Result<std::string> get(const MadQuery& query) {
     for (int tried = 1;; ++tried) {
       auto answer = task_.port.get(query, task_.settings.timeout);
@@ -52,9 +100,9 @@ class Surveying {
     }
   }
 
-  bool ask_neighbour() {
+  Outcome ask_neighbour() {
     const auto identity = get({Target::neighbour, attribute::node_info});
-    if (!identity) return false;
+    if (!identity) return identity.error();
     const NodeInfo node = parse_node_info(*identity);
     Peer peer{.guid = node.guid, .port = node.arrival_port};
     if (view_.peer && view_.peer->is_same_port(peer)) {
@@ -70,24 +118,29 @@ class Surveying {
     const auto port = get({Target::neighbour, attribute::port_info, peer.port});
     const auto base =
         port && node.is_switch ? get({Target::neighbour, attribute::port_info, 0}) : port;
-    if (!base) return true;
+    if (!base) return base.error();
     const PortStatus far = parse_port_info(*port, *base);
     survey_.peer_link = far.link;
-    if (is_active() && far.lid != 0) ask_peer_counters(far.lid, peer.port);
-    return true;
+    if (!is_active() || far.lid == 0) return done;
+    ask_unless_resting(memory_.peer_agent_rest, "performance agent",
+                       "when both ends are limited members of the default partition",
+                       [&] { return ask_peer_counters(far.lid, peer.port); });
+    return done;
   }
 
-  void ask_peer_counters(unsigned lid, unsigned port) {
+  Outcome ask_peer_counters(unsigned lid, unsigned port) {
     const auto ask = [&](unsigned wanted) {
       return get({Target::counters_at_lid, wanted, port, lid, task_.pkey_index});
     };
     if (!memory_.peer_agent) {
       const auto abilities = ask(attribute::class_port_info);
-      if (!abilities) return;
+      if (!abilities) return abilities.error();
       memory_.peer_agent = parse_class_port_info(*abilities);
     }
-    if (auto counters = read_agent_counters(ask, *memory_.peer_agent, true))
-      survey_.peer_counters = std::move(*counters);
+    auto counters = read_agent_counters(ask, *memory_.peer_agent, true);
+    if (!counters) return counters.error();
+    survey_.peer_counters = std::move(*counters);
+    return done;
   }
 
   void ask_manager(unsigned lid) {
@@ -101,6 +154,7 @@ class Surveying {
       const auto info =
           get({.target = Target::node_at_lid, .attribute = attribute::sm_info, .lid = lid});
       if (info) return {parse_sm_info(*info), true};
+      if (info.error() == mad_busy()) return {.conclusive = true, .busy = true};
       // A refusal is the port's word that no manager runs behind it.
       const Cause cause = info.error().cause;
       return {.conclusive =
@@ -116,6 +170,7 @@ class Surveying {
       return give_up(Obstacle::no_answer,
                      "neither the far end nor the manager answers, as under an M_Key");
     }
+    if (answer.busy) return give_up(Obstacle::busy, "the manager answers that it is busy");
     survey_.obstacle = Obstacle::none;
     survey_.manager = answer.manager;
     if (survey_.manager_up() != true) return;

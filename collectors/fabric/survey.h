@@ -17,6 +17,7 @@ class SmInfoCache {
   struct Answer {
     std::optional<SubnetManager> manager;
     bool conclusive = false;
+    bool busy = false;
   };
   Answer ask(const std::string& subnet, Duration patience, const std::function<Answer()>& question);
 
@@ -31,13 +32,21 @@ struct SurveyMemory {
   unsigned manager_lid = 0;
   std::string subnet;  // the GUID of the port at that LID: separate subnets use the same LIDs
   std::optional<AgentAbilities> peer_agent;
-  int neighbour_rest = 0;  // surveys for which a silent neighbour is left alone
+  // The far end's two agents, which answer SMPs and PerfMgt, can each be silent.
+  struct Rest {
+    int surveys = 0;     // for how many more the agent is left alone
+    std::string reason;  // empty if it answered when it was last asked
+  };
+  Rest neighbour_rest;
+  Rest peer_agent_rest;
 };
 
 struct SurveyTask {
   MadPort& port;
   unsigned number = 0;
   unsigned pkey_index = 0;
+  unsigned lid = 0;  // 0 unless the port is active
+  bool is_virtual = false;
   const FabricSettings& settings;
   SmInfoCache& sm_info;
 };

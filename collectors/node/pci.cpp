@@ -103,6 +103,9 @@ class FunctionReader : public Reader {
       path += "/..";
       function_.path.push_back(read_end(bridge, path));
     }
+    if (function_.path.size() == 1) return;
+    function_.root_port_fatal =
+        files().parse(path + "/aer_rootport_total_err_fatal", parse_decimal);
   }
 
   void read_sensors() {

@@ -32,7 +32,8 @@ void CounterDirectory::list_files() {
 void CounterDirectory::update(const Round& round, Reading<Counters>& counters) {
   const auto changed = attributes_.refresh(round.now);
   if (changed && (*changed || !names_)) list_files();
-  if (!changed || !names_) {
+  exists_ = changed && names_;
+  if (!exists_) {
     counters = changed ? names_.error() : changed.error();
     return;
   }

@@ -15,6 +15,8 @@ class CounterDirectory {
 
   // Writes over the last round's reading, whose memory it can use again.
   void update(const Round& round, Reading<Counters>& counters);
+  // Whether the last update could list the directory.
+  bool exists() const { return exists_; }
   void forget_failures() { attributes_.forget_failures(); }
 
  private:
@@ -24,6 +26,7 @@ class CounterDirectory {
   Attributes attributes_;
   Strings only_;
   Reading<Strings> names_;
+  bool exists_ = false;
   std::size_t over_limit_ = 0;
 };
 

@@ -11,6 +11,7 @@ class HardwareCounters {
   HardwareCounters(Attributes& port_directory, std::string device, unsigned port);
 
   void update(const Round& round, Reading<Counters>& counters);
+  bool has_directory() const { return (answers_ ? settings_ : directory_).exists(); }
   void forget_failures() { directory_.forget_failures(); }
 
  private:

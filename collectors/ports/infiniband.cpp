@@ -47,7 +47,7 @@ class DeviceReader : public Reader {
       device_.ports->clear();
       for (auto& [number, port] : ports_) device_.ports->push_back(port.read(round, device_));
     }
-    hardware_counters_->update(round, device_.hardware_counters);
+    read_hardware_counters(round);
     // A device that was removed while it was being read is gone, not broken.
     gone_ = !device_.answered() && files().host().list(subject()).absent();
     return {};
@@ -72,6 +72,20 @@ class DeviceReader : public Reader {
   }
 
  private:
+  // Outside the host's network namespace, sysfs shows a copy of the device whose ports have no
+  // counters. Older kernels, and the vendor's 5.8 and 24.10, still list the device's own
+  // hw_counters there, and reading one can crash the kernel in hw_stat_device_show().
+  void read_hardware_counters(const Round& round) {
+    const auto shows_counters = [](const auto& port) {
+      return port.second.has_counter_directory();
+    };
+    if (device_.ports && std::any_of(ports_.begin(), ports_.end(), shows_counters)) {
+      hardware_counters_->update(round, device_.hardware_counters);
+    } else {
+      device_.hardware_counters = {};
+    }
+  }
+
   void read_identity() {
     device_.pci_address = read_pci_address(files(), subject());
     device_.driver = files().link_name(subject() + "/device/driver");

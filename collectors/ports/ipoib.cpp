@@ -4,6 +4,7 @@
 #include "collectors/ports/addresses.h"
 #include "collectors/ports/counter_directory.h"
 #include "collectors/ports/sysfs_values.h"
+#include "host/kernel.h"
 
 namespace ibmedic {
 namespace {
@@ -94,8 +95,17 @@ class InterfaceReader : public Reader {
   void read_settings() {
     interface_.administratively_up = files().parse(subject() + "/flags", parse_up_flag);
     interface_.mtu = files().parse(subject() + "/mtu", parse_small_decimal);
+    interface_.is_bond = static_cast<bool>(files().host().list(subject() + "/bonding"));
+    interface_.is_bond_member =
+        static_cast<bool>(files().host().list(subject() + "/bonding_slave"));
     interface_.mode = files().parse(subject() + "/mode", parse_mode);
-    // A child made by `ip link add` has no pkey file.
+    // A child made by `ip link add` has neither a mode file nor a pkey file.
+    if (interface_.mode.absent() && interface_.index && !interface_.is_bond) {
+      const auto mode = files().host().ask_kernel("IPoIB mode " + name_, [&] {
+        return read_ipoib_mode(*interface_.index, std::string(base_name(subject())));
+      });
+      interface_.mode = files().parsed(mode, subject(), parse_mode);
+    }
     interface_.pkey = files().parse(subject() + "/pkey", parse_small_hex);
     if (!interface_.pkey)
       interface_.pkey = files().parse(subject() + "/broadcast", parse_broadcast_pkey);

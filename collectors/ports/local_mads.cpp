@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "collectors/kernel_query.h"
+#include "collectors/ports/sysfs_values.h"
 
 namespace ibmedic {
 
@@ -27,11 +28,30 @@ void LocalMads::close() {
 
 void LocalMads::forget_failures() { counters_rest_ = {}; }
 
+// A virtual port can share its LID with others, and the kernel then rejects an address that has no
+// GID. Nothing in sysfs says so, so the first rejection is how it is found out.
+Result<std::string> LocalMads::send(MadQuery query) {
+  if (query.target != MadQuery::Target::counters_at_lid) return port_->get(query, timeout);
+  // A failure forgets the GID, since a new subnet manager can give the port another prefix.
+  query.gid = std::exchange(own_gid_, std::nullopt);
+  auto answer = port_->get(query, timeout);
+  if (!answer && !query.gid && answer.error() == mad_rejected()) {
+    const auto gid = files_.parse(
+        fmt::format("/sys/class/infiniband/{}/ports/{}/gids/0", device_, number_), parse_gid);
+    if (!gid) return answer;
+    query.gid = *gid;
+    answer = port_->get(query, timeout);
+  }
+  if (answer) own_gid_ = query.gid;
+  if (answer || !query.gid || answer.error() == mad_rejected()) return answer;
+  return answer.error().within("the port demands a global route header, and with one");
+}
+
 Result<std::string> LocalMads::get(const Round& round, const MadQuery& query, Rest& rest) {
   if (round.now.steady < rest.until) return rest.error;
   if (const Outcome opened = open(round); !opened) return opened.error();
   const Duration asked_at = files_.host().now().steady;
-  auto answer = port_->get(query, timeout);
+  auto answer = send(query);
   const bool lost_at_no_cost = !answer && answer.error().cause == Cause::timed_out &&
                                files_.host().now().steady - asked_at < timeout / 2;
   if (answer) {
@@ -52,7 +72,8 @@ Reading<PortStatus> LocalMads::read_status(const Round& round) {
   });
 }
 
-Reading<AgentCounters> LocalMads::read_counters(const Round& round, const Port& port) {
+Reading<AgentCounters> LocalMads::read_counters(const Round& round, const Device& device,
+                                                const Port& port) {
   if (!port.active() || port.lid.value_or(0) == 0) return {};
   const auto ask = [&](unsigned wanted) {
     return get(
@@ -66,6 +87,8 @@ Reading<AgentCounters> LocalMads::read_counters(const Round& round, const Port& 
       const auto bytes = ask(attribute::class_port_info);
       if (!bytes) return bytes.error();
       abilities_ = parse_class_port_info(*bytes);
+      // mlx5_ib fills PortXmitWait, and leaves it out of the capabilities that it claims.
+      abilities_->transmit_wait |= device.driver.is("mlx5_core");
     }
     return read_agent_counters(ask, *abilities_, false);
   });

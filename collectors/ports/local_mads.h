@@ -15,7 +15,7 @@ class LocalMads {
 
   Reading<PortStatus> read_status(const Round& round);
   // Absent unless the port is active, since the query is sent to its LID.
-  Reading<AgentCounters> read_counters(const Round& round, const Port& port);
+  Reading<AgentCounters> read_counters(const Round& round, const Device& device, const Port& port);
   // Call after each round of reads.
   void close();
   void forget_failures();
@@ -29,12 +29,14 @@ class LocalMads {
   };
 
   Result<std::string> get(const Round& round, const MadQuery& query, Rest& rest);
+  Result<std::string> send(MadQuery query);
   Outcome open(const Round& round);
 
   Files& files_;
   std::string device_;
   unsigned number_;
   std::optional<AgentAbilities> abilities_;
+  std::optional<Gid> own_gid_;  // set while the port is known to demand a GRH
   Rest status_rest_;
   Rest counters_rest_;
   RdmaAccess::Claim claim_;

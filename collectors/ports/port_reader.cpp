@@ -79,9 +79,15 @@ const Port& PortReader::read(const Round& round, const Device& device) {
                  changed || new_manager)) {
     port_.pkeys = read_pkeys();
   }
-  if (by_mad) read_agent_counters(round);
+  if (by_mad) read_agent_counters(round, device);
   if (due) read_identity();
   return port_;
+}
+
+bool PortReader::has_counter_directory() const {
+  const bool by_mad = port_.counter_source == CounterSource::mad;
+  return (by_mad ? !lacks_counter_files_ : counters_.exists()) ||
+         hardware_counters_.has_directory();
 }
 
 // A failure is never a reason to change the source, since the two need not agree.
@@ -105,10 +111,10 @@ void PortReader::take_status(const PortStatus& status) {
 }
 
 // Last, since the query needs the LID and the P_Keys.
-void PortReader::read_agent_counters(const Round& round) {
+void PortReader::read_agent_counters(const Round& round, const Device& device) {
   const auto indicators_before = change_indicators(port_);
   const bool had_counters = static_cast<bool>(port_.counters);
-  const auto answer = mads_.read_counters(round, port_);
+  const auto answer = mads_.read_counters(round, device, port_);
   mads_.close();
   port_.extended_counters = {};
   port_.wide_errors = answer.or_empty().wide_errors;

@@ -16,11 +16,13 @@ class PortReader {
              unsigned number);
 
   const Port& read(const Round& round, const Device& device);
+  // Whether sysfs showed counters/ or hw_counters/ at the last read, whatever source was used.
+  bool has_counter_directory() const;
 
  private:
   CounterSource choose_source(const Round& round, const Device& device, bool renewed);
   void take_status(const PortStatus& status);
-  void read_agent_counters(const Round& round);
+  void read_agent_counters(const Round& round, const Device& device);
   void read_link_facts();
   void read_identity();
   Reading<std::vector<PartitionKey>> read_pkeys();

@@ -76,6 +76,15 @@ Reading<std::string> parse_guid(std::string_view text) {
                      guid.substr(12));
 }
 
+Reading<Gid> parse_gid(std::string_view text) {
+  const std::string digits = digits_of(text);
+  Gid gid{};
+  if (digits.size() != 2 * gid.size()) return invalid(quote(trim(text)) + " is not a GID");
+  for (std::size_t index = 0; index < gid.size(); ++index)
+    gid[index] = static_cast<std::uint8_t>(*parse_hex(digits.substr(2 * index, 2)));
+  return gid;
+}
+
 Reading<unsigned> parse_broadcast_pkey(std::string_view text) {
   const std::string digits = digits_of(text);
   if (digits.size() != 40) return invalid(quote(trim(text)) + " is not an IPoIB address");

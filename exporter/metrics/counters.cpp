@@ -73,8 +73,8 @@ void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
                             "The error counters of counters/, by the file's name in lower case. "
                             "Each stops at its maximum.");
   auto saturated = out.gauge("ib_port_errors_saturated", {"device", "port", "counter"},
-                             "1 for each error counter that has stopped at its maximum. Its rate "
-                             "is then zero, and means nothing.");
+                             "1 for each counter that has stopped at its maximum, port_xmit_wait "
+                             "too. Its rate is then zero, and means nothing.");
   for (const StandardCounter& counter : standard_counters()) {
     const std::string label = to_lower(counter.file);
     auto family =
@@ -85,9 +85,9 @@ void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
     for (const auto& [device, number, port] : ports) {
       const auto value = value_of(counter, port);
       if (!value) continue;
+      if (is_saturated(counter, port)) saturated.add({device, number, label}, 1);
       if (counter.is_error()) {
         family.add({device, number, label}, value);
-        if (is_saturated(counter, port)) saturated.add({device, number, label}, 1);
       } else {
         family.add({device, number}, static_cast<double>(*value) * counter.unit);
       }

@@ -50,8 +50,9 @@ void add_peers(const std::vector<SurveyedPort>& ports, Exposition& out) {
                              "Times that the cable was found to lead somewhere else.");
   auto errors = out.counter("ib_port_peer_errors_total", by_counter,
                             "The far end's error counters, named as in ib_port_errors_total.");
-  auto saturated = out.gauge("ib_port_peer_errors_saturated", by_counter,
-                             "1 for each of those that has stopped at its maximum.");
+  auto saturated =
+      out.gauge("ib_port_peer_errors_saturated", by_counter,
+                "1 for each of those, and for port_xmit_wait, that has stopped at its maximum.");
   auto wait = out.counter("ib_port_peer_transmit_wait_total", labels,
                           "Ticks in which the far end had data for this node and could not send.");
   for (const auto& [device, number, view] : ports) {
@@ -64,8 +65,8 @@ void add_peers(const std::vector<SurveyedPort>& ports, Exposition& out) {
     for (const auto& [name, value] : view.survey.peer_counters->values) {
       const StandardCounter* counter = find_standard_counter(name);
       if (name == "port_xmit_wait") wait.add({device, number}, static_cast<double>(value));
-      if (counter == nullptr || !counter->is_error()) continue;
-      errors.add({device, number, to_lower(name)}, static_cast<double>(value));
+      if (counter != nullptr && counter->is_error())
+        errors.add({device, number, to_lower(name)}, static_cast<double>(value));
       if (view.survey.peer_counters->is_saturated(name))
         saturated.add({device, number, to_lower(name)}, 1);
     }

@@ -7,6 +7,14 @@ std::string device_label(const PciFunction& card) {
   return card.rdma_devices.or_empty().empty() ? "" : printable_name(card.rdma_devices->front());
 }
 
+// What only the root port has counted is the card's where nothing else sits below that port.
+Reading<std::uint64_t> fatal_errors_of(const PciFunction& card) {
+  const auto& own = card.path[0].errors.fatal;
+  const auto unclaimed = card.unclaimed_fatal_errors();
+  if (card.shares_root_port() || !unclaimed || own.failed()) return own;
+  return own.value_or(0) + *unclaimed;
+}
+
 }  // namespace
 
 void add_pci_metrics(const Snapshot& snapshot, Exposition& out) {
@@ -44,7 +52,7 @@ void add_pci_metrics(const Snapshot& snapshot, Exposition& out) {
     max_width.add({device, card.address}, end.max_width);
     errors.add({device, card.address, "correctable"}, end.errors.correctable);
     errors.add({device, card.address, "nonfatal"}, end.errors.nonfatal);
-    errors.add({device, card.address, "fatal"}, end.errors.fatal);
+    errors.add({device, card.address, "fatal"}, fatal_errors_of(card));
   }
 }
 

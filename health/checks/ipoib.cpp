@@ -166,7 +166,7 @@ void judge_ipoib_config(const Node& node, Verdict& verdict) {
       advice.push_back(remedy);
     };
     // A kernel without connected mode has no file for it.
-    if (!expect.mode.empty()) {
+    if (!expect.mode.empty() && !interface->is_bond) {
       const auto mode =
           interface->mode.absent() ? Reading<std::string>("datagram") : interface->mode;
       compare(mode.then([](const std::string& word) { return Result(word + " mode"); }),
@@ -182,7 +182,7 @@ void judge_ipoib_config(const Node& node, Verdict& verdict) {
                   : fmt::format("Run `ip link set {} mtu {}`; the partition's MTU caps it.",
                                 interface->name, *expect.mtu));
     }
-    if (wants_address) {
+    if (wants_address && !interface->is_bond_member) {
       compare(has_address(node, *interface).then([](bool has) {
         return Result<std::string>(has ? "an address" : "no address");
       }),

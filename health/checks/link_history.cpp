@@ -129,13 +129,14 @@ void judge_link_flapping(const Node& node, Verdict& verdict) {
       continue;
     }
     const CounterTrack* counter = seen.record.track(downs_by_counter);
-    if (has_been_watched(seen.record.track(carrier_changes))) continue;
+    const CounterTrack* carrier = seen.record.track(carrier_changes);
+    if (has_been_watched(carrier)) continue;
     if (contains(saturated_counters(seen.port), downs_by_counter)) {
       verdict.unknown("link_downed of " + seen.subject + " is at its maximum");
     } else if (counter != nullptr && !counter->compared && counter->last >= limit) {
       verdict.unknown("link_downed of " + seen.subject +
                       " has been read only once, so its age is not known");
-    } else if (!link_downed_of(seen.port) && seen.record.track(carrier_changes) == nullptr) {
+    } else if (!link_downed_of(seen.port) && (carrier == nullptr || !carrier->last)) {
       verdict.unknown(seen.subject + " has no counter that would show a bounce between two looks");
     }
   }
@@ -146,6 +147,10 @@ void judge_link_errors(const Node& node, Verdict& verdict) {
   for (const SeenPort& seen : node.ports) {
     if (!is_link_up(seen.port) || node.is_explained(seen.subject)) continue;
     verdict.applies();
+    if (seen.fabric != nullptr && !seen.fabric->survey.peer_reason.empty()) {
+      verdict.note(fmt::format("Errors at the far end of {} cannot be seen: {}.", seen.subject,
+                               seen.fabric->survey.peer_reason));
+    }
     const ErrorTally tally = tally_errors(node, seen);
     if (tally.observed.empty()) {
       if (!tally.has_source) verdict.unknown(seen.subject + " has no error counters");

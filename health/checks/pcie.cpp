@@ -101,12 +101,16 @@ void judge_pcie_errors(const Node& node, Verdict& verdict) {
     if (record == node.history.cards.end() || record->second.pcie_errors.empty()) continue;
     verdict.applies();
     Strings observed;
+    bool is_surely_own = false;
     for (const auto& [name, track] : record->second.pcie_errors) {
       const auto words = split_words(name);
       if (words.size() != 2 || !counted.insert(name).second) continue;
       const std::uint64_t limit = words[1] == "correctable" ? limits.pcie_correctable : 1;
       if (const std::uint64_t count = track.since(node.now - limits.pcie_window); count >= limit) {
-        observed.push_back(fmt::format("{} {} at {}", count, words[1], words[0]));
+        const bool is_below = words[1] == fatal_below_root_port;
+        observed.push_back(is_below ? fmt::format("{} fatal below {}", count, words[0])
+                                    : fmt::format("{} {} at {}", count, words[1], words[0]));
+        is_surely_own |= !is_below || !card->shares_root_port();
       } else if (!track.compared && track.last >= limit) {
         verdict.unknown(fmt::format(
             "the errors at {} have been read only once, so their age is not known", words[0]));
@@ -120,11 +124,15 @@ void judge_pcie_errors(const Node& node, Verdict& verdict) {
          .expected = fmt::format("no uncorrectable error, and under {} correctable ones within {} "
                                  "(checks.pcie_errors)",
                                  limits.pcie_correctable, format_duration(limits.pcie_window)),
-         .message = fmt::format("The PCIe link of {} is counting errors: {}.", subject,
-                                join(observed, ", ")),
+         .message =
+             fmt::format("The PCIe {} is counting errors: {}.",
+                         is_surely_own ? "link of " + subject
+                                       : "root port that " + subject + " shares with other devices",
+                         join(observed, ", ")),
          .advice =
-             fmt::format("Reseat the card and its riser, or try another slot. `ibmedic ack {}` "
-                         "starts the count again.",
+             fmt::format("{} `ibmedic ack {}` starts the count again.",
+                         is_surely_own ? "Reseat the card and its riser, or try another slot."
+                                       : "`dmesg | grep AER` names the device that reported them.",
                          subject)});
   }
 }

@@ -30,6 +30,7 @@ struct Umad {
   decltype(::umad_get_mad)* get_mad;
   decltype(::umad_set_addr)* set_address;
   decltype(::umad_set_pkey)* set_pkey;
+  decltype(::umad_set_grh)* set_grh;
   decltype(::umad_status)* status;
   decltype(::umad_send)* send;
   decltype(::umad_recv)* receive;
@@ -43,6 +44,7 @@ struct Umad {
     library.bind(get_mad, "umad_get_mad");
     library.bind(set_address, "umad_set_addr");
     library.bind(set_pkey, "umad_set_pkey");
+    library.bind(set_grh, "umad_set_grh");
     library.bind(status, "umad_status");
     library.bind(send, "umad_send");
     library.bind(receive, "umad_recv");
@@ -52,6 +54,7 @@ struct Umad {
 constexpr int mad_size = 256;
 constexpr int data_offset = 64;
 constexpr unsigned char method_get = 0x01;
+constexpr std::uint32_t status_busy = 0x01;
 constexpr int permissive_lid = 0xffff;
 constexpr int general_services_qkey = static_cast<int>(0x80010000);
 
@@ -84,7 +87,7 @@ Error no_answer() { return {Cause::timed_out, "no answer"}; }
 Error cannot_send(Target target) {
   return {Cause::absent, target == Target::counters_at_lid
                              ? "the port cannot send performance queries"
-                             : "the port has no QP0, as is usual for a virtual function"};
+                             : "the port has no QP0"};
 }
 
 // The one descriptor for a port, open only while it has users. They share it, because the fabric
@@ -141,8 +144,8 @@ class UmadConnection {
 
     if (!sent) {
       --unanswered_;
-      awaited->second = number == EINVAL ? cannot_send(query.target)
-                                         : failure(system_error("umad", number).message);
+      awaited->second =
+          number == EINVAL ? mad_rejected() : failure(system_error("umad", number).message);
     }
     const auto deadline = Clock::now() + timeout;
     while (!awaited->second && Clock::now() < deadline) {
@@ -178,6 +181,11 @@ class UmadConnection {
       mad[data_offset + 1] = query.port;
       umad_.set_address(&packet, lid, 1, 0, general_services_qkey);
       umad_.set_pkey(&packet, static_cast<int>(query.pkey_index));
+      if (query.gid) {
+        ib_mad_addr_t route{.hop_limit = 1};
+        std::copy(query.gid->begin(), query.gid->end(), route.gid);
+        umad_.set_grh(&packet, &route);
+      }
       return packet;
     }
     put(mad + 20, 4, query.port);
@@ -211,6 +219,8 @@ class UmadConnection {
     const std::uint32_t status = take(mad + 4, 2) & 0x7fff;  // the top bit is a direction
     if (umad_.status(&packet) != 0) {
       awaited->second = no_answer();
+    } else if ((status & status_busy) != 0) {
+      awaited->second = mad_busy();
     } else if (status != 0) {
       awaited->second = invalid(fmt::format("refused with status {:#x}", status));
     } else {

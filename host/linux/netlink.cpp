@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
+#include <net/if.h>
 
 #include <memory>
 #include <vector>
@@ -27,6 +28,23 @@ int keep_local_address(const nlattr* attribute, void* found) {
   const int type = mnl_attr_get_type(attribute);
   if (type == IFA_LOCAL || (type == IFA_ADDRESS && address == nullptr)) address = attribute;
   return MNL_CB_OK;
+}
+
+struct WantedAttribute {
+  int type = 0;
+  const nlattr* found = nullptr;
+};
+
+int keep_wanted(const nlattr* attribute, void* data) {
+  auto& wanted = *static_cast<WantedAttribute*>(data);
+  if (mnl_attr_get_type(attribute) == wanted.type) wanted.found = attribute;
+  return MNL_CB_OK;
+}
+
+const nlattr* nested_in(const nlattr* parent, int type) {
+  WantedAttribute wanted{type};
+  if (parent != nullptr) mnl_attr_parse_nested(parent, keep_wanted, &wanted);
+  return wanted.found;
 }
 
 }  // namespace
@@ -74,6 +92,29 @@ Result<std::string> read_network_addresses() {
   });
   if (!outcome) return failure(outcome.error().message);
   return join(addresses, "\n");
+}
+
+Result<std::string> read_ipoib_mode(unsigned index, const std::string& name) {
+  // A container can see the host's sysfs, whose interfaces are not those of its own namespace.
+  if (index == 0 || ::if_nametoindex(name.c_str()) != index) return {};
+  alignas(nlmsghdr) char buffer[64]{};
+  nlmsghdr* request = mnl_nlmsg_put_header(buffer);
+  request->nlmsg_type = RTM_GETLINK;
+  request->nlmsg_flags = NLM_F_REQUEST;
+  static_cast<ifinfomsg*>(mnl_nlmsg_put_extra_header(request, sizeof(ifinfomsg)))->ifi_index =
+      static_cast<int>(index);
+
+  Result<std::string> mode;
+  const auto outcome = ask_netlink(NETLINK_ROUTE, *request, [&](const nlmsghdr& message) {
+    WantedAttribute info{IFLA_LINKINFO};
+    mnl_attr_parse(&message, sizeof(ifinfomsg), keep_wanted, &info);
+    const nlattr* kind = nested_in(info.found, IFLA_INFO_KIND);
+    if (kind == nullptr || std::string_view(mnl_attr_get_str(kind)) != "ipoib") return;
+    if (const nlattr* value = nested_in(nested_in(info.found, IFLA_INFO_DATA), IFLA_IPOIB_MODE))
+      mode =
+          std::string(mnl_attr_get_u16(value) == IPOIB_MODE_CONNECTED ? "connected" : "datagram");
+  });
+  return outcome ? mode : failure(outcome.error().message);
 }
 
 }  // namespace ibmedic

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/result.h"
@@ -8,6 +11,8 @@
 
 // Management datagrams, through libibumad. There is no way here to name a method: each is a Get.
 namespace ibmedic {
+
+using Gid = std::array<std::uint8_t, 16>;
 
 struct MadQuery {
   enum class Target {
@@ -22,7 +27,14 @@ struct MadQuery {
   unsigned port = 0;  // the port that is asked about
   unsigned lid = 0;
   unsigned pkey_index = 0;  // for counters
+  std::optional<Gid> gid;   // for counters: the destination of a global route header (GRH)
 };
+
+// The kernel gave EINVAL, which does not say why. The port may demand a GRH, the function may not
+// be allowed to send subnet queries, or the firmware may have failed.
+inline Error mad_rejected() { return failure("the kernel rejects the query: Invalid argument"); }
+// The answer had the status "busy": the agent is there, and asks to be tried later.
+inline Error mad_busy() { return failure("it answers that it is busy"); }
 
 // An open port. While it lives, the driver cannot be restarted.
 class MadPort {
@@ -31,6 +43,7 @@ class MadPort {
 
   // One try, which gives the attribute's bytes. Cause::timed_out: no answer came.
   // Cause::absent: this port cannot send such a query. Cause::invalid: the answer is a refusal.
+  // Cause::failed: mad_rejected(), mad_busy() or another error of the system.
   virtual Result<std::string> get(const MadQuery& query, Duration timeout) = 0;
 };
 

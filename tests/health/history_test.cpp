@@ -25,6 +25,17 @@ class Bench {
 
   std::uint64_t& downs() { return counters()[0].value; }
   std::uint64_t& symbol_errors() { return counters()[1].value; }
+  Device& device() { return snapshot_.devices->front(); }
+  Port& port() { return device().ports->front(); }
+  void show_interface(std::uint64_t changes, const std::string& state, bool switched_on = true) {
+    snapshot_.ipoib = std::vector<IpoibInterface>{{.name = "ib0",
+                                                   .device = "mlx5_0",
+                                                   .port = 1,
+                                                   .operational_state = state,
+                                                   .administratively_up = switched_on,
+                                                   .carrier_changes = changes}};
+  }
+  bool flaps() { return has_text(look(1s), "link_flapping"); }
   Snapshot& snapshot() { return snapshot_; }
 
   // The checks that fire. The history goes through its stored form each time.
@@ -73,6 +84,71 @@ TEST_CASE("Falls that are far apart are no flapping") {
   SECTION("nor are those of a week in which nobody looked") {
     bench.downs() += 20;
     CHECK(bench.look(168h).empty());
+  }
+}
+
+TEST_CASE("IPoIB's carrier shows flaps only where link_downed cannot") {
+  Bench bench;
+  const std::string port = GENERATE("physical", "virtual", "saturated", "without counters");
+  if (port == "virtual") bench.device().hca_type = std::string("MT4124");
+  if (port == "saturated") bench.downs() = 255;
+  if (port == "without counters") bench.port().counters = {};
+  bench.show_interface(2, "up");
+  bench.look(2h);
+  bench.look(2h);
+  CHECK_FALSE(bench.flaps());
+  bench.show_interface(8, "up");
+  CHECK(bench.flaps() == (port != "physical"));
+}
+
+TEST_CASE("An interface that is switched off and on is no flap, on a virtual function too") {
+  Bench bench;
+  bench.device().hca_type = std::string("MT4124");
+  for (std::uint64_t changes = 2; changes < 20; changes += 2) {
+    bench.show_interface(changes, "up");
+    CHECK_FALSE(bench.flaps());
+    bench.show_interface(changes + 1, "down", false);
+    CHECK_FALSE(bench.flaps());
+  }
+}
+
+TEST_CASE("A driver reload is no flap, whichever of its stages the collections see") {
+  Dice dice(33);
+  for (int round = 0; round < 40; ++round) {
+    Bench bench;
+    if (dice.one_in(2)) bench.device().hca_type = std::string("MT4124");
+    const bool by_mad = dice.one_in(2);  // then only an active port has counters
+    std::uint64_t downs = 0;
+    bool has_flapped = false;
+    const auto stage = [&](PortState state, bool is_seen) {
+      bench.port().state = state;
+      bench.port().counters = Counters{{{"link_downed", downs}}};
+      if (by_mad && state != PortState::active) bench.port().counters = {};
+      if (is_seen) has_flapped |= bench.flaps();
+    };
+    bench.device().registration = 1;
+    bench.show_interface(2, "up");
+    stage(PortState::active, true);
+    for (int reload = 0; reload < 12; ++reload) {
+      ++downs;
+      bench.show_interface(3, "down");
+      stage(PortState::down, dice.one_in(2));
+      const auto devices = std::exchange(*bench.snapshot().devices, {});
+      bench.snapshot().ipoib->clear();
+      if (dice.one_in(2)) bench.look(1s);
+      bench.snapshot().devices = devices;
+      ++bench.device().registration;
+      stage(PortState::down, dice.one_in(2));
+      bench.show_interface(0, "down");
+      stage(PortState::init, dice.one_in(2));
+      stage(PortState::active, dice.one_in(2));
+      bench.show_interface(2, "up");
+      stage(PortState::active, true);
+    }
+    REQUIRE_FALSE(has_flapped);
+    downs += 3;
+    stage(PortState::active, true);
+    REQUIRE(has_flapped);
   }
 }
 

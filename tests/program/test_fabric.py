@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, Metrics, eventually, tool
+from harness import BINARY, SOURCE, Metrics, eventually, tool
 from simulator import Fabric
 
 LINK = "ibsim0:1 to leaf1 port 2"
@@ -307,3 +307,29 @@ def test_a_damaged_store_is_replaced_and_a_later_releases_is_kept(fabric, conten
     (stored := fabric.ibmedic.state / "fabric.json").write_text(content)
     assert Metrics(fabric.run("metrics").stdout)("ib_subnet_manager_up") == 1
     assert (stored.read_text() == content) == ("99" in content)
+
+
+def test_rejected_queries_a_demand_for_a_grh_and_a_busy_manager_are_told_apart(fabric):
+    faults = fabric.directory / "umad_faults.so"
+    source = SOURCE / "tests/umad_faults.c"
+    subprocess.run([tool("cc"), "-shared", "-fPIC", "-o", faults, source], check=True)
+    fabric.start_manager()
+    for fault, reason, has_counters in [
+        ("needs_grh", "needs_grh", True),
+        ("no_smi", "no_qp0", True),
+        ("busy_manager", "busy", True),
+        ("mute", "local_error", False),
+    ]:
+        fabric.configure(timeout="200ms" if fault == "mute" else "2s")
+        options = fabric.on("node2", LD_PRELOAD=f"{faults} {fabric.shim}", UMAD_FAULT=fault)
+
+        def told():
+            done = fabric.ibmedic.run(*fabric.FLAGS, "metrics", **options)
+            assert "virtual function" not in done.stderr
+            metrics = Metrics(done.stdout)
+            assert not metrics.find("ib_subnet_manager_up")
+            return metrics("ib_subnet_manager_unknown", reason=reason) and (
+                bool(metrics.find("ib_port_transmit_bytes_total")) == has_counters
+            )
+
+        eventually(told)

@@ -188,6 +188,7 @@ def test_a_counter_reset_and_a_driver_reload_raise_nothing(ibmedic, node):
 
 
 def test_flaps_between_scrapes_count_clear_and_fire_again(ibmedic, node):
+    node.remove(f"{node.cards[0].port.path}/counters/link_downed")  # so the carrier counts
     ibmedic.configure(checks={"link_flapping": {"clear_after": "2s"}})
     server = ibmedic.serve()
 
@@ -200,6 +201,48 @@ def test_flaps_between_scrapes_count_clear_and_fire_again(ibmedic, node):
     eventually(lambda: not flapping())
     node.add("/sys/class/net/ib0/carrier_changes", 2)
     assert flapping()
+
+
+def test_carrier_changes_are_no_flaps_while_link_downed_stands_still(ibmedic, node):
+    ibmedic.check()
+    node.add("/sys/class/net/ib0/carrier_changes", 6)
+    assert ibmedic.findings() == []
+
+
+def test_a_bond_is_not_taken_for_the_port_of_its_active_member(ibmedic):
+    node = Node(ibmedic.root)
+    port = node.add_card("mlx5_0", card.CX7_VF).port
+    member = node.add_ipoib("ib0", port)
+    node.write_all(member, mode="connected", **{"bonding_slave/state": "active"})
+    bond = node.add_ipoib("bond0", port, "10.1.0.4/16")
+    node.remove(f"{bond}/mode")
+    node.write(f"{bond}/bonding/slaves", "ib0")
+    ibmedic.configure(expect={"ipoib": {"mode": "connected", "address": True}})
+    assert ibmedic.findings() == []
+    node.add(f"{bond}/carrier_changes", 6)
+    assert ibmedic.findings() == []
+    node.add(f"{member}/carrier_changes", 6)
+    assert ibmedic.findings() == ["link_flapping mlx5_0:1"]
+
+
+@pytest.mark.parametrize("switch", [None, "/sys/devices/pci0000:00/0000:00:03.1/0000:01:00.0"])
+def test_a_fatal_pcie_error_that_only_the_root_port_counts_is_seen(ibmedic, switch):
+    node = Node(ibmedic.root)
+    added = node.add_card("mlx5_0", card.CX7, under=switch)
+    root_port = os.path.dirname(switch) if switch else added.bridge_path
+    node.write(f"{root_port}/aer_rootport_total_err_fatal", 0)
+    assert ibmedic.findings() == []
+
+    node.write(f"{root_port}/aer_rootport_total_err_fatal", 1)
+    [finding] = ibmedic.check()["findings"]
+    assert finding["observed"] == f"1 fatal below {os.path.basename(root_port)}"
+    assert ("shares with other devices" in finding["message"]) == bool(switch)
+    assert ibmedic.metrics()("ib_pcie_errors_total", severity="fatal") == (0 if switch else 1)
+
+    added.set_pcie_errors(fatal=1)  # where the card has counted it too, it is one error
+    [finding] = ibmedic.check(fresh=True)["findings"]
+    assert finding["observed"] == f"1 fatal at {added.address}"
+    assert ibmedic.metrics()("ib_pcie_errors_total", severity="fatal") == 1
 
 
 def test_serve_and_one_shot_commands_share_one_history(ibmedic, node):

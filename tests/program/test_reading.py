@@ -97,6 +97,17 @@ def test_a_container_without_counters_is_told_how_to_mend_it(ibmedic, node):
     )
 
 
+def test_wait_and_narrow_traffic_counters_at_their_maximum_are_flagged(ibmedic, node):
+    counters = f"{node.cards[0].port.path}/counters"
+    node.write_all(counters, port_xmit_wait=2**32 - 2, port_xmit_data=2**32 - 1)
+    assert not ibmedic.metrics().find("ib_port_errors_saturated")
+    node.write_all(counters, port_xmit_wait=2**32 - 1)
+    assert ibmedic.metrics().each("ib_port_errors_saturated", "counter") == {"port_xmit_wait": 1}
+    node.remove(f"{counters}/unicast_xmit_packets")
+    assert ibmedic.metrics()("ib_port_errors_saturated", counter="port_xmit_data") == 1
+    assert ibmedic.findings() == []
+
+
 def test_permission_denied_is_told_apart_from_absent(monkeypatch):
     with tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o755)

@@ -1,11 +1,13 @@
 // What the simulator cannot show: several ports, M_Keys, virtual functions, 64-bit errors, hours.
 #include <fmt/core.h>
 
+#include <atomic>
 #include <set>
 
 #include "collectors/collection.h"
 #include "collectors/fabric/mad_attributes.h"
 #include "health/check.h"
+#include "model/counters.h"
 #include "support/memory_host.h"
 #include "support/test.h"
 
@@ -57,8 +59,14 @@ class FabricHost : public MemoryHost {
   unsigned switch_speeds = 7;
   unsigned active_speed = 4;
   std::uint64_t symbol_errors = 0;
+  bool wide_errors = true;
+  std::uint64_t transmit_wait = 0;  // in PortCounters
 
   bool is_live() const override { return true; }
+  Result<std::string> read_link(const std::string& path) override {
+    return path.ends_with("mlx5_3/device/driver") ? std::string("mlx5_core")
+                                                  : Result<std::string>();
+  }
   Outcome load_mad_library() override { return done; }
   Result<std::unique_ptr<MadPort>> open_mad_port(const std::string& device,
                                                  unsigned /*port*/) override {
@@ -93,7 +101,9 @@ class FabricHost : public MemoryHost {
             {{16, 8, 2}, {96, 64, 0x77}, {160, 64, 0xa0 + card / 2}, {288, 8, card + 10}});
       case attribute::node_description: return std::string("leaf\n07\0old name", 16);
       case attribute::sm_info: return packed({{0, 64, 0xa0 + card / 2}, {164, 4, 3}});
-      case attribute::class_port_info: return packed({{16, 16, 0x200}, {32, 27, 2}});
+      case attribute::class_port_info:
+        return packed({{16, 16, 0x200}, {32, 27, wide_errors ? 2U : 0U}});
+      case attribute::port_counters: return packed({{320, 32, transmit_wait}});
       default: return packed({{64, 64, 1000}, {576, 64, symbol_errors}});
     }
   }
@@ -200,6 +210,104 @@ TEST_CASE_METHOD(Rig, "An M_Key, no QP0 or no permission give no verdict, and a 
   CHECK(survey().manager_up() == true);
 }
 
+TEST_CASE_METHOD(Rig,
+                 "A switch that never answers PerfMgt is left alone, and the reason is given") {
+  host->fault = [](const MadQuery& query) {
+    return query.target == Target::counters_at_lid ? std::optional(silence) : std::nullopt;
+  };
+  const Assessment assessment = scrape_for(20min);
+  CHECK(host->sent(Target::counters_at_lid, attribute::class_port_info) == 4 * 3);
+  CHECK((survey().manager_up() == true && survey().peer_link));
+  CHECK(assessment.status == Status::ok);
+  CHECK_THAT(join(assessment.notes, " "),
+             Contains("far end of mlx5_3:1") && Contains("limited members"));
+
+  host->fault = {};
+  scrape_for(25min);
+  CHECK((survey().peer_counters && survey().peer_reason.empty()));
+}
+
+TEST_CASE_METHOD(Rig, "A switch that tells its name and not its PortInfo is left alone too") {
+  host->fault = [](const MadQuery& query) {
+    const bool refuses =
+        query.target == Target::neighbour && query.attribute == attribute::port_info;
+    return refuses ? std::optional(silence) : std::nullopt;
+  };
+  scrape_for(20min);
+  CHECK(host->sent(Target::neighbour, attribute::port_info) == 4 * 3);
+  CHECK_THAT(survey().peer_reason, Contains("M_Key"));
+}
+
+TEST_CASE_METHOD(Rig, "An agent that is busy gives no verdict, and is asked at the next survey") {
+  const Target busy =
+      GENERATE(Target::own_port, Target::neighbour, Target::node_at_lid, Target::counters_at_lid);
+  host->fault = [&](const MadQuery& query) {
+    return query.target == busy ? std::optional(mad_busy()) : std::nullopt;
+  };
+  CHECK(scrape().findings.empty());
+  CHECK_THAT(survey().reason + survey().peer_reason, Contains("busy"));
+  host->fault = {};
+  scrape_for(3min);
+  CHECK((survey().manager_up() == true && survey().peer_counters));
+}
+
+TEST_CASE_METHOD(Rig, "Only a virtual function is called one when a local SMP is rejected") {
+  const auto [hca_type, performance_error, obstacle] =
+      GENERATE(table<std::string, std::optional<Error>, Obstacle>(
+          {{"MT4124", silence, Obstacle::no_qp0},
+           {"MT4123", std::nullopt, Obstacle::no_qp0},
+           {"MT4123", mad_rejected(), Obstacle::needs_grh},
+           {"MT4123", silence, Obstacle::local_error}}));
+  host->write("/sys/class/infiniband/mlx5_3/hca_type", hca_type);
+  host->fault = [error = performance_error](const MadQuery& query) {
+    return query.target == Target::counters_at_lid ? error : mad_rejected();
+  };
+  CHECK(scrape().findings.empty());
+  CHECK(survey().obstacle == obstacle);
+  CHECK(has_text(survey().reason, "virtual function") == (hca_type == "MT4124"));
+}
+
+TEST_CASE_METHOD(Rig, "A port that demands a GRH gives its counters, at its own GID") {
+  settings.counter_source = CounterSource::mad;
+  std::atomic<int> rejected = 0;
+  std::atomic<int> last_byte = 0;
+  host->fault = [&](const MadQuery& query) -> std::optional<Error> {
+    if (query.target != Target::counters_at_lid) return Error{Cause::absent, "no QP0"};
+    if (query.gid && query.gid->back() == 0x13) last_byte = query.gid->back();
+    rejected += query.gid ? 0 : 1;
+    return query.gid ? std::nullopt : std::optional(mad_rejected());
+  };
+  scrape_for(2min);
+  CHECK(port().counters->find("port_xmit_data") == 1000U);
+  CHECK((last_byte == 0x13 && rejected == 4));
+}
+
+TEST_CASE_METHOD(Rig, "PortXmitWait is kept where an agent fills it without claiming to") {
+  settings.counter_source = CounterSource::mad;
+  host->wide_errors = false;
+  scrape();
+  CHECK(port().counters->find("port_xmit_wait") == 0U);
+  CHECK_FALSE(survey().peer_counters->values.contains("port_xmit_wait"));
+
+  host->transmit_wait = 4294967295;
+  CHECK(scrape_for(3min).findings.empty());
+  CHECK(is_saturated(*find_standard_counter("port_xmit_wait"), port()));
+  CHECK(survey().peer_counters->is_saturated("port_xmit_wait"));
+}
+
+TEST_CASE_METHOD(Rig, "A device's own hw_counters are not read where sysfs shows no port's") {
+  settings.counter_source = GENERATE(CounterSource::sysfs, CounterSource::mad);
+  const std::string devices = "/sys/class/infiniband/";
+  host->write(devices + "mlx5_4/ports/1/state", std::string("4: ACTIVE"));
+  host->write(devices + "mlx5_4/ports/1/lid", std::string("0x9"));
+  for (const char* device : {"mlx5_3", "mlx5_4"})
+    host->write(devices + device + "/hw_counters/rx_pkts", std::string("7"));
+  scrape();
+  CHECK(snapshot.devices->at(3).hardware_counters->find("rx_pkts") == 7U);
+  CHECK(snapshot.devices->at(4).ports->at(0).counters);  // by MAD, which proves nothing of sysfs
+  CHECK(host->reads_of(devices + "mlx5_4/hw_counters/rx_pkts") == 0);
+}
+
 TEST_CASE_METHOD(Rig, "A link should run at the best that both ends have enabled") {
   settings.counter_source = CounterSource::mad;
   host->active_speed = 2;
@@ -260,8 +368,8 @@ TEST_CASE("PortInfo's widths and speeds give the kernel's rates") {
   CHECK(rate(2, 4, 1, 0, 0) == "40 Gb/s (4X QDR)");
   CHECK(rate(16, 4, 4, 0, 0x4000) == "100 Gb/s (2X HDR)");
   CHECK(rate(8, 2, 0, 0, 0x4000) == "60 Gb/s (12X DDR)");
-  CHECK(rate(2, 4, 8, 2, 0x4000) == "400 Gb/s (4X NDR)");
-  CHECK(rate(2, 4, 8, 2, 0xc000) == "800 Gb/s (4X XDR)");
+  CHECK(rate(2, 4, 8, 1, 0x4000) == "400 Gb/s (4X NDR)");
+  CHECK(rate(2, 4, 8, 1, 0xc000) == "800 Gb/s (4X XDR)");
 }
 
 TEST_CASE("Any bytes give a bounded name, and nothing enabled that is not supported") {
