@@ -53,7 +53,8 @@ Outcome fit_to_windows(const Options& options, Config& config) {
     return invalid(options.config_path() + ": cluster.scheduler needs Linux");
   HealingSettings& healing = config.healing;
   healing.own_hook_command = {own_executable().or_empty(), "hook"};
-  if (healing.reboot_sentinel == HealingSettings().reboot_sentinel && !options.prints_config)
+  if (healing.reboot_sentinel == HealingSettings().reboot_sentinel &&
+      options.purpose != Purpose::print_config)
     healing.reboot_sentinel = absolute_path(options.state_directory) + "/reboot-required";
   return done;
 }
@@ -84,8 +85,8 @@ Result<std::shared_ptr<const Config>> load_config(const Options& options) {
   if (const Outcome set = set_device_filter(options, config->collectors); !set) return set.error();
   config->collectors.disabled = options.disabled_collectors;
   config->collectors.state_directory = options.state_directory;
-  config->collectors.one_shot = !options.serves;
-  config->collectors.verdict_only = options.verdict_only;
+  config->collectors.one_shot = options.purpose != Purpose::serve;
+  config->collectors.verdict_only = options.purpose == Purpose::judge;
   config->collectors.slow_period = std::min<Duration>(options.interval, 30s);
   if (own_platform().is_windows) {
     if (const Outcome fitted = fit_to_windows(options, *config); !fitted) return fitted.error();
@@ -96,7 +97,8 @@ Result<std::shared_ptr<const Config>> load_config(const Options& options) {
   config->healing.runs_on_node = options.hooks_on_node;
   ClusterSettings& cluster = config->cluster;
   cluster.state_directory = options.state_directory;
-  if (cluster.node_name.empty() && cluster.scheduler != Scheduler::none && !options.prints_config)
+  if (cluster.node_name.empty() && cluster.scheduler != Scheduler::none &&
+      options.purpose != Purpose::print_config)
     cluster.node_name = usual_node_name(cluster.scheduler);
   if (options.replay) {
     config->healing = {.mode = HealingMode::off};

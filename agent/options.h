@@ -14,11 +14,6 @@ namespace ibmedic {
 
 // Provisional: it is not in Prometheus's list of default ports.
 constexpr int default_port = 10315;
-constexpr int default_probe_port = 10316;
-
-constexpr int exit_failure = 1;
-constexpr int exit_bad_usage = 3;
-constexpr int exit_npd_unknown = 2;
 
 struct WebOptions {
   Strings listen_addresses;
@@ -29,19 +24,17 @@ struct WebOptions {
   bool enable_lifecycle = false;
 };
 
-struct ProbeOptions {
-  Strings devices;
-  bool force = false;
-  std::optional<double> least_gbps;
-  std::optional<double> most_microseconds;
-  std::optional<HttpAddress> listen;
-  std::optional<HttpAddress> peer;
-  Duration patience = 2min;
+// What a command does with the node and the config, as far as that changes how they are read.
+enum class Purpose {
+  show,
+  serve,         // It collects again and again, so slow facts may come from an earlier collection.
+  judge,         // It needs only the verdict, so what no check looks at is not read.
+  print_config,  // Its output may go to other nodes, so nothing in it names this one.
 };
 
-// The command line.
+// The flags that every command takes. A command's own flags are in its file in cli/.
 struct Options {
-  std::string config_file;  // empty: the default one, if it exists
+  std::string config_file;  // If it is empty, the default file is read where it exists.
   std::string state_directory = own_platform().state_directory;
   HostPaths paths;
   Duration max_age = 1s;
@@ -58,28 +51,14 @@ struct Options {
   WebOptions web;
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::logfmt;
-  // The flags that every command takes, as they were given, for a process that this one starts.
+  // The flags as they were given, for a process that this one starts.
   Strings common_flags;
-  Strings all_flags;  // those of `serve` too
+  Strings all_flags;  // These include the flags that matter only for serving.
 
   std::string replay_file;
   std::shared_ptr<const Capture> replay;
 
-  // Of single commands.
-  bool serves = false;
-  bool prints_config = false;  // its output may go to other nodes, so it names none
-  bool verdict_only = false;
-  std::string output_file;
-  std::string format = "text";
-  Strings checks;
-  std::string subject;
-  std::optional<Duration> watch;
-  std::optional<Duration> wait;
-  std::optional<HttpAddress> exporter;
-  Duration deadline = 5s;
-  ProbeOptions probe;
-  // `serve` started this pass: it logs, and repairs the named checks and no others.
-  bool launched = false;
+  Purpose purpose = Purpose::show;
 
   std::string config_path() const {
     return config_file.empty() ? own_platform().config_file : config_file;

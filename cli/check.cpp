@@ -3,12 +3,20 @@
 #include "agent/api/verdict_json.h"
 #include "agent/monitor.h"
 #include "agent/text/verdict_text.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "host/net/http_client.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
 namespace {
+
+struct CheckFlags {
+  std::string format;
+  Strings checks;
+  std::optional<Duration> wait;
+  std::optional<HttpAddress> exporter;
+  Duration deadline = 5s;
+};
 
 // node-problem-detector keeps no more of a plugin's output by default.
 constexpr std::size_t npd_output_limit = 80;
@@ -31,12 +39,12 @@ Assessment restricted(Assessment assessment, const Strings& checks) {
   return assessment;
 }
 
-Assessment ask_exporter(const Options& options) {
+Assessment ask_exporter(const CheckFlags& own) {
   // The exporter ends its collection early enough for the answer to come in time.
   const std::string patience =
-      "X-Prometheus-Scrape-Timeout-Seconds: " + std::to_string(to_seconds(options.deadline));
+      "X-Prometheus-Scrape-Timeout-Seconds: " + std::to_string(to_seconds(own.deadline));
   const auto assessment =
-      http_get(*options.exporter, "/api/v1/status", {patience}, options.deadline, 16 * mebibyte)
+      http_get(*own.exporter, "/api/v1/status", {patience}, own.deadline, 16 * mebibyte)
           .then(parse_assessment);
   if (assessment) return *assessment;
   return {
@@ -44,43 +52,65 @@ Assessment ask_exporter(const Options& options) {
       {{"exporter", Status::unknown, "it gave no verdict: " + assessment.error().message, true}}};
 }
 
-int report(const Options& options, const Assessment& whole) {
-  const Assessment counted = restricted(whole, options.checks);
+int print_verdict(const CheckFlags& own, const Assessment& whole) {
+  const Assessment counted = restricted(whole, own.checks);
   // A wait that ends while the node is still coming up has not seen it healthy.
   const Status status =
-      options.wait && counted.settling ? worse_of(counted.status, Status::unknown) : counted.status;
-  if (options.format == "npd") {
+      own.wait && counted.settling ? worse_of(counted.status, Status::unknown) : counted.status;
+  if (own.format == "npd") {
     const std::string line = headline(counted);
     print(printable(line.substr(line.find(' ') + 1), npd_output_limit - 4) + "\n");
     return status == Status::ok ? 0 : status == Status::unknown ? exit_npd_unknown : 1;
   }
   const Palette palette = Palette::for_output();
-  print(options.format == "json"
-            ? to_json(whole).dump(2) + "\n"
-            : headline(counted, palette) + "\n" + details(whole, palette, false));
+  print(own.format == "json" ? to_json(whole).dump(2) + "\n"
+                             : headline(counted, palette) + "\n" + details(whole, palette, false));
   return static_cast<int>(status);
+}
+
+int run_check(const CheckFlags& own, const Options& options, const SharedConfig& config) {
+  std::optional<Monitor> monitor;
+  if (!own.exporter) {
+    auto adjusted = std::make_shared<Config>(*config);
+    if (own.wait) adjusted->health.boot_grace = 0ms;
+    monitor.emplace(source_of(options), std::move(adjusted));
+  }
+  const Duration end = system_now().steady + (options.replay ? 0ms : own.wait.value_or(0ms));
+  for (;;) {
+    const Assessment assessment =
+        monitor ? monitor->report(0ms, options.timeout)->assessment : ask_exporter(own);
+    const Assessment counted = restricted(assessment, own.checks);
+    const Duration left = end - system_now().steady;
+    if (left <= 0ms || (counted.status == Status::ok && !counted.settling))
+      return print_verdict(own, assessment);
+    std::this_thread::sleep_for(std::min<Duration>(left, 1s));
+    if (monitor) monitor->forget();
+  }
 }
 
 }  // namespace
 
-int run_check(const Options& options, const SharedConfig& config) {
-  std::optional<Monitor> monitor;
-  if (!options.exporter) {
-    auto own = std::make_shared<Config>(*config);
-    if (options.wait) own->health.boot_grace = 0ms;
-    monitor.emplace(source_of(options), std::move(own));
-  }
-  const Duration end = system_now().steady + (options.replay ? 0ms : options.wait.value_or(0ms));
-  for (;;) {
-    const Assessment assessment =
-        monitor ? monitor->report(0ms, options.timeout)->assessment : ask_exporter(options);
-    const Assessment counted = restricted(assessment, options.checks);
-    const Duration left = end - system_now().steady;
-    if (left <= 0ms || (counted.status == Status::ok && !counted.settling))
-      return report(options, assessment);
-    std::this_thread::sleep_for(std::min<Duration>(left, 1s));
-    if (monitor) monitor->forget();
-  }
+RunCommand check_command(Flags& flags) {
+  const auto own = std::make_shared<CheckFlags>();
+  flags.add_format(own->format, {"text", "json", "npd"});
+  flags.add_check_list("--fail-on", own->checks, "Only these checks set the exit code");
+  flags.add_timed_switch("--wait", own->wait, 5min, "Wait this long for the node to be healthy");
+  flags.add("--from", "[HOST]:PORT", "Take the verdict of a running exporter, and read nothing",
+            [own](const std::string& text) -> Outcome {
+              const auto address = HttpAddress::parse(text, default_port);
+              if (!address) return address.error();
+              own->exporter = *address;
+              return done;
+            });
+  flags.add_duration("--deadline", own->deadline, 10ms,
+                     "With --from: unknown if there is no answer by then");
+  flags.finish = [own](const Options& options) -> Outcome {
+    if (own->exporter && !options.replay_file.empty()) return invalid("--from excludes --replay");
+    return done;
+  };
+  return [own](const Options& options, const SharedConfig& config) {
+    return run_check(*own, options, config);
+  };
 }
 
 }  // namespace ibmedic

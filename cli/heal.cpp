@@ -1,9 +1,6 @@
-#include <fmt/core.h>
-
 #include "agent/monitor.h"
 #include "agent/node_facts.h"
-#include "base/stored.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "cluster/cluster.h"
 #include "healing/pass.h"
 #include "host/process/self.h"
@@ -11,39 +8,18 @@
 namespace ibmedic {
 namespace {
 
-std::string to_text(const JournalEntry& entry) {
-  std::string text =
-      format_time(entry.started.time.wall) + "  " + std::string(name_of(entry.ending));
-  if (!entry.remedy.empty()) text += "  " + printable(entry.remedy);
-  if (entry.attempt > 0) text += fmt::format(", attempt {}", entry.attempt);
-  text += "\n";
-  const auto add = [&](std::string_view label, std::string_view value) {
-    if (!value.empty())
-      text += fmt::format("  {:9} {}\n", label, printable(value, Journal::output_limit));
-  };
-  add("result", entry.detail);
-  for (const Finding& finding : entry.findings)
-    add("finding", finding.check + ": " + finding.message);
-  for (const StepRecord& step : entry.steps)
-    add(name_of(step.step),
-        join(step.command, " ") + (step.result.empty() ? "" : ": " + step.result));
-  add("gates", join(entry.open_gates, ", ") + (entry.open_gates.empty() ? "" : ": open"));
-  for (const Block& block : entry.blocks) add("blocked", block.reason + ": " + block.detail);
-  if (!entry.driver_after.empty()) add("driver", entry.driver_before + " -> " + entry.driver_after);
-  if (entry.ended) add("took", format_roughly(elapsed(entry.started, *entry.ended)));
-  std::string_view label = "output";
-  for (const std::string_view line : split(entry.output, '\n')) add(std::exchange(label, ""), line);
-  return text;
-}
+struct HealFlags {
+  Strings checks;
+  // `serve` started this pass, so it logs, and repairs the named checks and no others.
+  bool launched = false;
+};
 
 int set_paused(const Options& options, bool paused, const char* message) {
   const Outcome outcome = HealingStore(options.state_directory).set_paused(paused);
   return outcome ? conclude(std::string(message)) : refuse(outcome.error());
 }
 
-}  // namespace
-
-int run_heal(const Options& options, const SharedConfig& config) {
+int run_heal(const HealFlags& own, const Options& options, const SharedConfig& config) {
   const auto host = open_local_host(options.paths);
   const HealingStore store(options.state_directory);
   Monitor monitor({host, options.state_directory}, config);
@@ -75,14 +51,14 @@ int run_heal(const Options& options, const SharedConfig& config) {
   }
   // `serve` logs the closed gates itself, and only when they change.
   const auto say = [&](const std::string& line, bool is_routine) {
-    if (!options.launched) {
+    if (!own.launched) {
       print(printable(line, attribute_limit) + "\n");
     } else {
       log::write(is_routine ? log::Level::debug : log::Level::info, line, {{"source", "heal"}});
     }
   };
   const auto coordinator = make_coordinator(config->cluster);
-  const bool restricted = options.launched || !options.checks.empty();
+  const bool restricted = own.launched || !own.checks.empty();
   return static_cast<int>(
       run_pass({.settings = config->healing,
                 .store = store,
@@ -92,20 +68,11 @@ int run_heal(const Options& options, const SharedConfig& config) {
                 .config_file = options.config_path(),
                 .environment = environment,
                 .probe_command = probe,
-                .only_checks = restricted ? std::optional(options.checks) : std::nullopt,
+                .only_checks = restricted ? std::optional(own.checks) : std::nullopt,
                 .observe = observe,
                 .read_every_extension = read_every_extension,
                 .say = [&](const std::string& line) { say(line, false); },
                 .say_routine = [&](const std::string& line) { say(line, true); }}));
-}
-
-int run_heal_history(const Options& options, const SharedConfig& /*config*/) {
-  const auto journal = HealingStore(options.state_directory).load();
-  if (!journal) return refuse(journal.error());
-  if (options.format == "json") return conclude(to_text(*journal));
-  Strings entries;
-  for (const JournalEntry& entry : journal->entries) entries.push_back(to_text(entry));
-  return conclude(entries.empty() ? "The journal is empty.\n" : join(entries, "\n"));
 }
 
 int run_heal_pause(const Options& options, const SharedConfig& /*config*/) {
@@ -121,5 +88,22 @@ int run_heal_reset(const Options& options, const SharedConfig& /*config*/) {
   const auto message = reset_healing(HealingStore(options.state_directory), system_now());
   return message ? conclude(*message + "\n") : refuse(message.error());
 }
+
+}  // namespace
+
+RunCommand heal_command(Flags& flags) {
+  const auto own = std::make_shared<HealFlags>();
+  flags.add_check_list("--check", own->checks, "Repair only the findings of these checks");
+  flags.add_switch("--launched", own->launched, "");
+  return [own](const Options& options, const SharedConfig& config) {
+    return run_heal(*own, options, config);
+  };
+}
+
+RunCommand heal_pause_command(Flags& /*flags*/) { return run_heal_pause; }
+
+RunCommand heal_resume_command(Flags& /*flags*/) { return run_heal_resume; }
+
+RunCommand heal_reset_command(Flags& /*flags*/) { return run_heal_reset; }
 
 }  // namespace ibmedic

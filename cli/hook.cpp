@@ -1,4 +1,6 @@
-#include "cli/commands.h"
+#include "cli/hook.h"
+
+#include "cli/command.h"
 #include "collectors/collection.h"
 #include "healing/remedies/shipped.h"
 #include "healing/remedies/windows/hooks.h"

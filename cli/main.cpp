@@ -1,4 +1,5 @@
 #include "cli/command_line.h"
+#include "cli/hook.h"
 #include "host/own_files.h"
 #include "host/process/self.h"
 
@@ -35,14 +36,14 @@ int run(const Strings& arguments) {
   const CommandKind& command = *line->command;
   log::configure(options.log_level, options.log_format);
   // An operator must be able to pause healing while the config is broken.
-  if (command.needs == CommandKind::Needs::nothing) return command.run(options, nullptr);
+  if (command.needs == CommandKind::Needs::nothing) return line->run(options, nullptr);
 
   const auto config =
       (options.replay_file.empty() ? check_paths(options.paths) : load_replay(options))
           .then([&](auto /*checked*/) { return load_config(options); });
   if (!config) return refuse(config.error(), bad_usage);
-  if (command.needs == CommandKind::Needs::config) return command.run(options, *config);
-  const auto exit_code = run_abandonable([&] { return command.run(options, *config); });
+  if (command.needs == CommandKind::Needs::config) return line->run(options, *config);
+  const auto exit_code = run_abandonable([&] { return line->run(options, *config); });
   return exit_code ? *exit_code : refuse(exit_code.error(), bad_usage);
 }
 

@@ -5,12 +5,25 @@
 #include "agent/api/verdict_json.h"
 #include "agent/monitor.h"
 #include "agent/text/verdict_text.h"
-#include "cli/commands.h"
+#include "cli/command.h"
 #include "healing/gates/processes.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
 namespace {
+
+constexpr int default_probe_port = 10316;
+
+struct ProbeFlags {
+  Strings devices;
+  bool force = false;
+  std::optional<double> least_gbps;
+  std::optional<double> most_microseconds;
+  std::optional<HttpAddress> listen;
+  std::optional<HttpAddress> peer;
+  Duration patience = 2min;
+  std::string format;
+};
 
 Outcome check_idle(Host& host, const Options& options, const Config& config) {
   // A repair's own steps may probe.
@@ -27,29 +40,29 @@ Outcome check_idle(Host& host, const Options& options, const Config& config) {
   return users.empty() ? Outcome(done) : invalid("RDMA is in use by " + users);
 }
 
-Result<ProbeResults> probe(const Options& options, const SharedConfig& config) {
+Result<ProbeResults> probe(const ProbeFlags& own, const Options& options,
+                           const SharedConfig& config) {
   if (own_platform().is_windows)
     return invalid("`probe` needs libibverbs, which Windows does not have");
   const auto host = open_local_host(options.paths);
-  if (!options.probe.force) {
+  if (!own.force) {
     if (const Outcome idle = check_idle(*host, options, *config); !idle)
       return invalid(idle.error().message + "; --force probes all the same");
   }
   if (!host->is_live())
     return invalid("the node's sysfs is not this kernel's, so its cards cannot be used");
   const auto report = Monitor({host, options.state_directory}, config).report(0ms, options.timeout);
-  const auto ports = choose_ports(*host, *report, options.probe.devices);
+  const auto ports = choose_ports(*host, *report, own.devices);
   if (!ports) return ports.error();
-  if (!options.probe.listen && !options.probe.peer) return probe_in_loopback(*ports);
+  if (!own.listen && !own.peer) return probe_in_loopback(*ports);
 
   const auto announce = [](int port) {
     print_error(fmt::format("ibmedic: waiting for a peer on port {}\n", port));
   };
-  const auto stream = options.probe.peer
-                          ? connect_stream(*options.probe.peer, options.probe.patience)
-                          : accept_stream(*options.probe.listen, options.probe.patience, announce);
+  const auto stream = own.peer ? connect_stream(*own.peer, own.patience)
+                               : accept_stream(*own.listen, own.patience, announce);
   if (!stream) return stream.error();
-  return probe_with_peer(*ports, options.probe.peer ? Role::leader : Role::follower, *stream);
+  return probe_with_peer(*ports, own.peer ? Role::leader : Role::follower, *stream);
 }
 
 Json result_json(const PortResult& result) {
@@ -75,13 +88,29 @@ std::string figures_text(const ProbeResults& results, bool is_loopback) {
   return text.empty() ? text : "\n" + text;
 }
 
-}  // namespace
+FlagSpec::Take take_positive(std::optional<double>& field) {
+  return [&field](const std::string& text) -> Outcome {
+    field = parse_real(text).value_or(0);
+    return *field > 0 ? Outcome(done) : invalid(quote(text) + " is not a positive number");
+  };
+}
 
-int run_probe(const Options& options, const SharedConfig& config) {
-  const bool is_loopback = !options.probe.listen && !options.probe.peer;
-  const auto results = probe(options, config);
+FlagSpec::Take take_address(std::optional<HttpAddress>& field, bool listens) {
+  return [&field, listens](const std::string& text) -> Outcome {
+    const auto parsed =
+        HttpAddress::parse(listens && text.empty() ? "0.0.0.0" : text, default_probe_port);
+    if (!parsed) return parsed.error();
+    field = *parsed;
+    if (listens && text.starts_with(':')) field->host = "0.0.0.0";
+    return done;
+  };
+}
+
+int run_probe(const ProbeFlags& own, const Options& options, const SharedConfig& config) {
+  const bool is_loopback = !own.listen && !own.peer;
+  const auto results = probe(own, options, config);
   Assessment assessment =
-      results ? judge_probe(*results, {options.probe.least_gbps, options.probe.most_microseconds})
+      results ? judge_probe(*results, {own.least_gbps, own.most_microseconds})
               : Assessment{
                     Status::unknown,
                     {{"probe", Status::unknown, printable(results.error().message, 1024), true}}};
@@ -90,7 +119,7 @@ int run_probe(const Options& options, const SharedConfig& config) {
         "Loopback does not cross the cable. For that, run `ibmedic probe --listen` on another node "
         "and `ibmedic probe --peer HOST` here.");
   }
-  if (options.format == "json") {
+  if (own.format == "json") {
     Json json = to_json(assessment);
     json.set("loopback", is_loopback);
     json.set("ports", Json::array_of(results.or_empty(), result_json));
@@ -103,6 +132,29 @@ int run_probe(const Options& options, const SharedConfig& config) {
           details(assessment, palette, false));
   }
   return static_cast<int>(assessment.status);
+}
+
+}  // namespace
+
+RunCommand probe_command(Flags& flags) {
+  const auto own = std::make_shared<ProbeFlags>();
+  flags.add_texts("--device", "NAME", own->devices, "Only this device or port; may be repeated");
+  flags.add("--min-gbps", "N", "Warn below this bandwidth", take_positive(own->least_gbps));
+  flags.add("--max-latency-us", "N", "Warn above this one-way latency",
+            take_positive(own->most_microseconds));
+  flags.add_switch("--force", own->force, "Probe even while a job or a repair is at work");
+  const FlagSpec& listen = flags.add("--listen", "[[HOST]:PORT]",
+                                     "Wait for one other node, on port 10316 if none is given",
+                                     take_address(own->listen, true));
+  FlagSpec& peer =
+      flags.add("--peer", "HOST[:PORT]", "Test across the fabric, with a node that listens",
+                take_address(own->peer, false));
+  peer.excludes = listen.name;
+  flags.add_duration("--wait", own->patience, 10ms, "How long to wait for the other node");
+  flags.add_format(own->format, {"text", "json"});
+  return [own](const Options& options, const SharedConfig& config) {
+    return run_probe(*own, options, config);
+  };
 }
 
 }  // namespace ibmedic

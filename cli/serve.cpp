@@ -1,7 +1,8 @@
+#include "cli/serve.h"
+
 #include <thread>
 
 #include "agent/build_info.h"
-#include "cli/commands.h"
 #include "exporter/http/guard.h"
 #include "exporter/http/routes.h"
 #include "exporter/http/server.h"
@@ -106,5 +107,7 @@ int run_serve(const Options& options, const SharedConfig& config) {
   // Destructors and exit handlers would pull the service and OpenSSL from under their threads.
   exit_at_once(0);
 }
+
+RunCommand serve_command(Flags& /*flags*/) { return run_serve; }
 
 }  // namespace ibmedic

@@ -1,10 +1,11 @@
 #include "host/process/service.h"
 
-#include "cli/commands.h"
+#include "cli/serve.h"
 #include "exporter/http/guard.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
+namespace {
 
 int run_service(const Options& options, const SharedConfig& /*config*/) {
   // Loaded in there, so that a mistake in it reaches the event log.
@@ -37,5 +38,13 @@ int run_service_uninstall(const Options& /*options*/, const SharedConfig& /*conf
   if (!removed) return refuse(removed.error());
   return conclude(std::string("The service is removed. Its config and state are kept.\n"));
 }
+
+}  // namespace
+
+RunCommand service_command(Flags& /*flags*/) { return run_service; }
+
+RunCommand service_install_command(Flags& /*flags*/) { return run_service_install; }
+
+RunCommand service_uninstall_command(Flags& /*flags*/) { return run_service_uninstall; }
 
 }  // namespace ibmedic

@@ -36,7 +36,7 @@ Collection::Collection(std::shared_ptr<Host> host, std::shared_ptr<const RdmaAcc
     : host_(std::move(host)), rdma_(std::move(rdma)), is_windows_(windows::runs_on(*host_)) {
   for (const Collector& collector : all_collectors()) {
     const Collector::Maker make = is_windows_ ? collector.on_windows : collector.on_linux;
-    readers_.push_back(make != nullptr ? make(host_) : nullptr);
+    readers_.push_back(make(host_));
   }
 }
 

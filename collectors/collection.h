@@ -13,7 +13,8 @@ struct Collector {
 
   std::string_view name;
   std::string_view reads;
-  Maker on_linux;  // null where the system has no such thing
+  // A maker returns null where the system has no such thing.
+  Maker on_linux;
   Maker on_windows;
 };
 

@@ -2,25 +2,20 @@
 
 #include "exporter/metrics/metrics.h"
 
-// Each declares all of its families, whatever the snapshot holds: the reference page is made from
-// the declarations.
+// Each function declares all of its metric families, whatever the snapshot holds, because the
+// reference page is made from the declarations.
 namespace ibmedic {
 
-void add_infiniband_metrics(const Snapshot& snapshot, Exposition& out);
-void add_counter_metrics(const Snapshot& snapshot, Exposition& out);
-void add_node_exporter_metrics(const Snapshot& snapshot, Exposition& out);
-void add_driver_metrics(const Snapshot& snapshot, Exposition& out);
-void add_ipoib_metrics(const Snapshot& snapshot, Exposition& out);
-void add_extension_metrics(const Snapshot& snapshot, Exposition& out);
-void add_pci_metrics(const Snapshot& snapshot, Exposition& out);
-void add_kernel_log_metrics(const Snapshot& snapshot, Exposition& out);
-void add_azure_metrics(const Snapshot& snapshot, Exposition& out);
-void add_fabric_metrics(const Snapshot& snapshot, Exposition& out);
-void add_verbs_metrics(const Snapshot& snapshot, Exposition& out);
-void add_resource_metrics(const Snapshot& snapshot, Exposition& out);
-void add_performance_counter_metrics(const Snapshot& snapshot, Exposition& out);
-void add_windows_card_metrics(const Snapshot& snapshot, Exposition& out);
-void add_services_metrics(const Snapshot& snapshot, Exposition& out);
+using AddMetrics = void(const Snapshot& snapshot, Exposition& out);
+
+#define COLLECTOR_ROW(name, on_linux, on_windows, metrics, ...) AddMetrics metrics;
+#include "collectors/list.def"
+#undef COLLECTOR_ROW
+
+// These are parts of the above that have a file of their own.
+AddMetrics add_counter_metrics, add_performance_counter_metrics, add_windows_card_metrics;
+
+AddMetrics add_node_exporter_metrics;
 void add_health_metrics(const Report& report, Exposition& out);
 void add_healing_metrics(const Report& report, Exposition& out);
 void add_program_metrics(const Report& report, const MetricsRequest& request, Exposition& out);

@@ -63,6 +63,8 @@ void add_ports(const Snapshot& snapshot, Exposition& out) {
 void add_infiniband_metrics(const Snapshot& snapshot, Exposition& out) {
   add_devices(snapshot, out);
   add_ports(snapshot, out);
+  add_counter_metrics(snapshot, out);
+  add_performance_counter_metrics(snapshot, out);
 }
 
 }  // namespace ibmedic

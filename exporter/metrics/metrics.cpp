@@ -3,29 +3,25 @@
 namespace ibmedic {
 namespace {
 
+// The sections of a scrape, in their order.
+enum class ScrapeSection { ports, software, cards, surroundings };
+
 struct Source {
   std::string_view collector;
-  void (*add)(const Snapshot& snapshot, Exposition& out);
+  AddMetrics* add;
+  ScrapeSection section;
 };
 
 constexpr Source sources[] = {
-    {"infiniband", add_infiniband_metrics},
-    {"infiniband", add_counter_metrics},
-    {"driver", add_driver_metrics},
-    {"ipoib", add_ipoib_metrics},
-    {"extension", add_extension_metrics},
-    {"pci", add_pci_metrics},
-    {"kernel_log", add_kernel_log_metrics},
-    {"azure", add_azure_metrics},
-    {"mad", add_fabric_metrics},
-    {"verbs", add_verbs_metrics},
-    {"rdma_netlink", add_resource_metrics},
-    {"infiniband", add_performance_counter_metrics},
-    {"pci", add_windows_card_metrics},
-    {"services", add_services_metrics},
+#define COLLECTOR_ROW(name, on_linux, on_windows, metrics, section, ...) \
+  {#name, metrics, ScrapeSection::section},
+#include "collectors/list.def"
+#undef COLLECTOR_ROW
 };
 
 }  // namespace
+
+void no_metrics(const Snapshot& /*snapshot*/, Exposition& /*out*/) {}
 
 std::vector<LabelledPort> labelled_ports(const Snapshot& snapshot) {
   std::vector<LabelledPort> ports;
@@ -37,8 +33,12 @@ std::vector<LabelledPort> labelled_ports(const Snapshot& snapshot) {
 }
 
 void add_metrics(const Report& report, const MetricsRequest& request, Exposition& out) {
-  for (const Source& source : sources) {
-    if (!contains(request.left_out, source.collector)) source.add(report.snapshot, out);
+  using enum ScrapeSection;
+  for (const ScrapeSection section : {ports, software, cards, surroundings}) {
+    for (const Source& source : sources) {
+      if (source.section == section && !contains(request.left_out, source.collector))
+        source.add(report.snapshot, out);
+    }
   }
   if (request.node_exporter_names && !contains(request.left_out, "infiniband"))
     add_node_exporter_metrics(report.snapshot, out);

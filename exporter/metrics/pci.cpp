@@ -54,6 +54,7 @@ void add_pci_metrics(const Snapshot& snapshot, Exposition& out) {
     errors.add({device, card.address, "nonfatal"}, end.errors.nonfatal);
     errors.add({device, card.address, "fatal"}, fatal_errors_of(card));
   }
+  add_windows_card_metrics(snapshot, out);
 }
 
 void add_kernel_log_metrics(const Snapshot& snapshot, Exposition& out) {
