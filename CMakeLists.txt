@@ -3,6 +3,7 @@ project(ibmedic VERSION 0.1.0 LANGUAGES CXX)
 
 option(IBMEDIC_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(IBMEDIC_TESTS "Build the tests, where Catch2 is installed" ON)
+option(IBMEDIC_UNIT_PER_FOLDER "Compile each folder as one unit, and not each layer" OFF)
 set(IBMEDIC_SANITIZERS "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -15,6 +16,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-Os -D_FORTIFY_SOURCE=2 -ffunction-sections -fdata-sections")
 set(CMAKE_CXX_FLAGS_DEBUG "-g1 -D_GLIBCXX_ASSERTIONS")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# A layer needs only the headers of those below it, so make may compile them side by side.
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong)
 add_link_options($<$<CONFIG:Release>:-Wl,--gc-sections>)
@@ -23,7 +26,7 @@ if(WIN32)
 else()
   set(other_platform windows)
   add_link_options(-Wl,--as-needed,-z,relro,-z,now)
-  # A fifth less code, for half a minute of each link. Set it OFF to edit and test faster.
+  # Link-time optimisation saves a fifth of the code, and costs about a minute for each link.
   if(NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
     include(CheckIPOSupported)
     check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
@@ -44,17 +47,21 @@ endif()
 
 include(cmake/libraries.cmake)
 
-# The files of one folder are compiled as one, since most of the work on each would be the same
-# headers and templates again. Their private names must therefore differ.
-function(compile_by_folder target)
+# The files of a target are compiled as one, since most of the work on each would be the same headers
+# and templates again. Their private names must therefore differ. Smaller units cost more in all,
+# but less after an edit.
+function(compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})
     get_filename_component(folder ${source} DIRECTORY)
-    get_filename_component(folder ${folder} NAME)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+    get_filename_component(group ${folder} NAME)
+    if(NOT IBMEDIC_UNIT_PER_FOLDER)
+      set(group all)
+    endif()
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
-    UNITY_BUILD_CODE_BEFORE_INCLUDE "// NOLINTNEXTLINE(bugprone-suspicious-include)")
 endfunction()
 
 # One library for each folder. It sees only its own headers and those of the layers that it
@@ -69,7 +76,7 @@ function(add_layer name)
   add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${view})
   target_link_libraries(${name} PUBLIC ${layer_USES} PRIVATE with_fmt ${layer_LIBRARIES})
-  compile_by_folder(${name})
+  compile_together(${name})
 endfunction()
 
 # The first two include a large library that their neighbours should not wait for. The fuzz targets

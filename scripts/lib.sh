@@ -6,6 +6,14 @@ cache=${IBMEDIC_CACHE:-$root/.cache}
 
 say() { printf '==> %s\n' "$*" >&2; }
 
+# timed NAME COMMAND... runs the command, and says how long it took.
+timed() {
+  local name=$1 began=$SECONDS
+  shift
+  "$@"
+  say "$name took $((SECONDS - began)) s"
+}
+
 # Installs what is missing of the named lists in scripts/packages/.
 install_packages() {
   local list package missing=() as_root=()

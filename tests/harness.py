@@ -1,5 +1,6 @@
 """Runs the built program, and the real programs that it is tested against."""
 
+import functools
 import gzip
 import json
 import os
@@ -39,6 +40,19 @@ def tool(name):
     return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(
         f"{name} is not installed"
     )
+
+
+@functools.cache
+def package(kind):
+    """The file that `scripts/package KIND` makes. Under ctest, it has been made for all rigs."""
+    if kind in ("tarball", "rpm", "image") and not (
+        os.geteuid() == 0 and shutil.which("micromamba")
+    ):
+        pytest.skip("the portable build needs root and micromamba")
+    if not os.environ.get("IBMEDIC_PACKAGED"):
+        subprocess.run([SOURCE / "scripts/package", kind], check=True)
+    ending = dict(tarball=".tar.gz", image="-image.tar", windows=".zip").get(kind, "." + kind)
+    return max(PACKAGES.glob("*" + ending), key=os.path.getmtime)
 
 
 def eventually(condition, seconds=30):

@@ -1,5 +1,4 @@
-# Catch2 tests mirror the source folders. tests/program runs the built program on made-up hosts,
-# and tests/rigs runs it on a real kernel or in a clean system.
+# The Catch2 tests mirror the source folders. The tests in Python run the built program.
 
 if(WIN32)
   add_library(Catch2::Catch2 INTERFACE IMPORTED)
@@ -20,8 +19,8 @@ if(TARGET Catch2::Catch2)
   target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
   target_compile_definitions(unit_tests PRIVATE CATCH_CONFIG_FAST_COMPILE
                              SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
-  # Catch2's header is most of the work on a test, so these are compiled by layer.
-  compile_by_folder(unit_tests)
+  compile_together(unit_tests)
+  # One unit for each layer's tests keeps every core busy, and their private names apart.
   foreach(source ${test_sources})
     string(REGEX REPLACE "^.*/tests/([a-z]+)/.*" "\\1" layer ${source})
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${layer})
@@ -40,17 +39,19 @@ else()
   set_tests_properties(unit_tests PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 
-file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests
-     tests/program/test_*.py tests/endurance/test_*.py tests/rigs/test_*.py)
-foreach(script ${scripts})
-  add_test(NAME ${script} COMMAND ${PROJECT_SOURCE_DIR}/tests/pytest tests/${script}
+# add_pytest(NAME SCRIPT BUILD_FOLDER) runs one file of tests on the program in that folder.
+function(add_pytest name script folder)
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/pytest tests/${script}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_tests_properties(${script} PROPERTIES ENVIRONMENT IBMEDIC=${PROJECT_BINARY_DIR}/ibmedic
-                       SKIP_RETURN_CODE 77 TIMEOUT 1800)
-  if(script MATCHES "^rigs/")
-    set_tests_properties(${script} PROPERTIES LABELS rig COST 600 TIMEOUT 3000)
-  endif()
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT IBMEDIC=${folder}/ibmedic SKIP_RETURN_CODE 77 TIMEOUT 3000)
+endfunction()
+
+file(GLOB plain_scripts CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests
+     tests/program/test_*.py tests/endurance/test_*.py tests/releases/test_*.py tests/fuzz/test_*.py)
+foreach(script ${plain_scripts})
+  add_pytest(${script} ${script} ${PROJECT_BINARY_DIR})
 endforeach()
 
+include(tests/rigs/rigs.cmake)
 include(tests/bench/bench.cmake OPTIONAL)
 include(tests/fuzz/fuzz.cmake OPTIONAL)

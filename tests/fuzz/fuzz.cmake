@@ -8,7 +8,7 @@ endif()
 file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.cpp)
 list(FILTER fuzz_sources EXCLUDE REGEX "/(replay|libfuzzer)\\.cpp$")
 add_library(fuzz_targets OBJECT ${fuzz_sources} tests/support/memory_host.cpp)
-compile_by_folder(fuzz_targets)
+compile_together(fuzz_targets)
 target_include_directories(fuzz_targets PUBLIC tests)
 target_link_libraries(fuzz_targets PUBLIC cli with_fmt)
 
@@ -27,8 +27,3 @@ else()
   add_library(fuzz OBJECT EXCLUDE_FROM_ALL tests/fuzz/libfuzzer.cpp)
 endif()
 target_link_libraries(fuzz PRIVATE fuzz_targets)
-
-add_test(NAME fuzz/test_replay.py COMMAND ${PROJECT_SOURCE_DIR}/tests/pytest tests/fuzz/test_replay.py
-         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-set_tests_properties(fuzz/test_replay.py PROPERTIES ENVIRONMENT IBMEDIC=${PROJECT_BINARY_DIR}/ibmedic
-                     SKIP_RETURN_CODE 77 TIMEOUT 1800)

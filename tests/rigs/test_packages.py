@@ -1,7 +1,6 @@
 """What scripts/package builds, installed and run away from the checkout."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -11,20 +10,8 @@ import yaml
 
 from debian_root import DebianRoot
 from guest import output
-from harness import PACKAGES, SOURCE, TOOLS, Metrics, eventually, fetch, free_port, tool
+from harness import SOURCE, Metrics, eventually, fetch, free_port, package, tool
 from hosts import catalog
-
-
-@pytest.fixture(scope="module")
-def built():
-    if os.geteuid() != 0 or not (shutil.which("micromamba") or (TOOLS / "toolchain").exists()):
-        pytest.skip("it needs root and micromamba")
-    # The zip belongs to the Wine rig, which may be building it right now.
-    for old in PACKAGES.glob("*"):
-        if old.is_file() and old.suffix != ".zip":
-            old.unlink()
-    subprocess.run([SOURCE / "scripts/package", "deb", "tarball", "rpm", "image"], check=True)
-    return lambda pattern: next(PACKAGES.glob(pattern))
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +33,12 @@ def serves(ibmedic, command):
     return Metrics(body.decode())("ib_port_state_id") == 4
 
 
-def test_the_deb_installs_serves_and_upgrades(ibmedic, built, debian):
+def test_the_deb_installs_serves_and_upgrades(ibmedic, debian):
     assert not re.search(
         "rdma|ibverbs|ibumad|civetweb",
-        output("dpkg-deb", "-f", built("*.deb"), "Depends", "Recommends"),
+        output("dpkg-deb", "-f", package("deb"), "Depends", "Recommends"),
     )
-    shutil.copy(built("*.deb"), debian.path / "new.deb")
+    shutil.copy(package("deb"), debian.path / "new.deb")
     output(
         *debian.command(
             "sh",
@@ -88,9 +75,9 @@ def test_the_deb_installs_serves_and_upgrades(ibmedic, built, debian):
     assert config.exists()
 
 
-def test_the_tarball_and_the_rpm_need_no_more_than_glibc_2_28(ibmedic, built, debian):
+def test_the_tarball_and_the_rpm_need_no_more_than_glibc_2_28(ibmedic, debian):
     (debian.path / "portable").mkdir()
-    output("tar", "-xf", built("*.tar.gz"), "--strip-components=1", "-C", debian.path / "portable")
+    output("tar", "-xf", package("tarball"), "--strip-components=1", "-C", debian.path / "portable")
     files = [debian.path / "portable/bin/ibmedic", *debian.path.glob("portable/lib/ibmedic/*")]
     for file in files:
         needs = output(tool("objdump"), "-p", file)
@@ -101,7 +88,7 @@ def test_the_tarball_and_the_rpm_need_no_more_than_glibc_2_28(ibmedic, built, de
         ), names
     assert serves(ibmedic, debian.command("/portable/bin/ibmedic"))
 
-    assert not re.search("rdma|ibverbs|ibumad", output(tool("rpm"), "-qpR", built("*.rpm")))
+    assert not re.search("rdma|ibverbs|ibumad", output(tool("rpm"), "-qpR", package("rpm")))
     output(
         tool("rpm"),
         "--root",
@@ -109,13 +96,13 @@ def test_the_tarball_and_the_rpm_need_no_more_than_glibc_2_28(ibmedic, built, de
         "-i",
         "--nodeps",
         "--noscripts",
-        built("*.rpm"),
+        package("rpm"),
     )
     assert (root / "usr/bin/ibmedic").read_bytes() == files[0].read_bytes()
     assert "ibmedic" in output(root / "usr/bin/ibmedic", "--version")
 
 
-def test_the_image_is_scraped(ibmedic, built):
+def test_the_image_is_scraped(ibmedic):
     store = ibmedic.directory
     buildah = [
         tool("buildah"),
@@ -126,7 +113,7 @@ def test_the_image_is_scraped(ibmedic, built):
         "--storage-driver",
         "vfs",
     ]
-    container = output(*buildah, "from", "--quiet", f"oci-archive:{built('*-image.tar')}").strip()
+    container = output(*buildah, "from", "--quiet", f"oci-archive:{package('image')}").strip()
     settings = json.loads(output(*buildah, "inspect", container))["OCIv1"]["config"]
     root = output(*buildah, "mount", container).strip()
     catalog.one_card(ibmedic.root)

@@ -13,7 +13,7 @@ import zipfile
 import pytest
 
 from certificates import certify
-from harness import BINARY, PACKAGES, SOURCE, Metrics, eventually, fetch, free_port, tool
+from harness import BINARY, SOURCE, Metrics, eventually, fetch, free_port, package, tool
 from hosts.node import status_text
 from repairs import AT_ONCE
 from wine import BUILD, DATA, HANDLER, MACHINE, PROGRAM, Wine, card_entries, registry_file
@@ -28,9 +28,7 @@ INSTALLER = "/work/MLNX_WinOF2-2_70_51000_All_x64.exe"
 @pytest.fixture(scope="module")
 def prefix(tmp_path_factory):
     tool("wine"), tool("x86_64-w64-mingw32-g++-posix")
-    for old in PACKAGES.glob("*.zip"):
-        old.unlink()
-    subprocess.run([SOURCE / "scripts/package", "windows"], check=True)
+    package("windows")
     wine = Wine(tmp_path_factory.mktemp("wine"))
     yield wine
     wine.server("-k")
@@ -84,7 +82,7 @@ def test_the_portable_tests_pass(wine):
 
 
 def test_the_zip_holds_a_program_that_needs_only_windows(wine):
-    [archive] = PACKAGES.glob("*-windows-*.zip")
+    archive = package("windows")
     names = {name.split("/", 1)[1] for name in zipfile.ZipFile(archive).namelist()}
     assert {"ibmedic.exe", "install.ps1", "config.yaml", "docs/windows.md"} <= names
     imports = subprocess.check_output(
