@@ -21,7 +21,7 @@ std::span<const ShippedRemedy> shipped_remedies() {
        vendors, "BUNDLE [--sha256=HEX] [--may-remove=A,B] [--no-reload] [-- FLAGS]",
        "Runs `mlnxofedinstall` from a local folder or `.tgz`, and reloads.", on_linux, reloads},
       {"install-packages", {driver_drift, driver_missing, driver_kernel_mismatch}, true, vendors,
-       "PACKAGE... [--may-remove=A,B] [--no-reload]",
+       "PACKAGE... [--may-remove=A,B] [--no-reload] [-- FLAGS]",
        "Installs `doca-ofed`, or any other packages or package files, through apt, dnf or zypper, "
        "and reloads.", on_linux, reloads},
       {"install-network-direct", {nd_driver_mismatch}, true, any_driver, "[FOLDER]",
