@@ -1,6 +1,7 @@
 """Whose driver is on disk, and what is advised when it is not the one that runs."""
 
 import dataclasses
+import lzma
 import shutil
 
 import pytest
@@ -13,20 +14,21 @@ from stand_ins import NEWER_KERNEL, OLD
 
 MODULES = f"/lib/modules/{KERNEL}"
 PLACE = f"{MODULES}/kernel/drivers/vendor"
-INBOX_FILE = module_file(intree="Y", vermagic=f"{KERNEL} SMP")
+INBOX_FILE = lzma.compress(module_file(intree="Y", vermagic=f"{KERNEL} SMP"))
 
 
 def move_under_kernel(node):
-    """DKMS installs there on a distribution that it does not know."""
-    node.mkdir(f"{MODULES}/kernel/drivers")
-    node.path(f"{MODULES}/updates/dkms").rename(node.path(PLACE))
-    index = node.read(f"{MODULES}/modules.dep")
+    """DKMS installs there on a distribution that it does not know, and compresses them."""
+    for path in node.path(f"{MODULES}/updates/dkms").iterdir():
+        node.write(f"{PLACE}/{path.name}.xz", lzma.compress(path.read_bytes()))
+    node.remove(f"{MODULES}/updates")
+    index = node.read(f"{MODULES}/modules.dep").replace(".ko:", ".ko.xz:")
     node.write(f"{MODULES}/modules.dep", index.replace("updates/dkms", "kernel/drivers/vendor"))
 
 
 def leave_only_dkms_copies(node):
     """A driver that has no mlx_compat, and is known only by what DKMS keeps of it."""
-    node.remove(f"{PLACE}/mlx_compat.ko")
+    node.remove(f"{PLACE}/mlx_compat.ko.xz")
     lines = node.read(f"{MODULES}/modules.dep").splitlines()
     node.write(f"{MODULES}/modules.dep", "\n".join(line for line in lines if "compat" not in line))
     build = f"/var/lib/dkms/mlnx-ofed-kernel/24.10/{KERNEL}/x86_64"
@@ -41,10 +43,12 @@ def test_the_vendors_modules_under_kernel_are_the_vendors(ibmedic, node, clue):
         leave_only_dkms_copies(node)
     ibmedic.configure(expect={"driver": {"flavor": "vendor", "version": RELEASE}})
     assert ibmedic.findings() == []
+    installed = ibmedic.metrics().labels("ib_driver_installed_info")
+    assert installed == {"flavor": "vendor", "version": "24.10-1.1.4"}
 
     # The kernel's package, installed again, overwrites them.
     for path in node.path(PLACE).iterdir():
-        if path.name != "mlx_compat.ko":
+        if path.name != "mlx_compat.ko.xz":
             path.write_bytes(INBOX_FILE)
     [finding] = ibmedic.check()["findings"]
     assert finding["message"] == "The loaded driver is vendor 24.10-1.1.4, but inbox is on disk."

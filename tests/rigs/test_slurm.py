@@ -8,6 +8,8 @@ import pytest
 
 from harness import BINARY, SOURCE, TOOLS, Program, eventually, tool
 from members import Member, repairs
+from repairs import AT_ONCE
+from stand_ins import OLD, StandIns
 
 NAMES = [f"n{index}" for index in range(1, 7)]
 # The daemons listen on every address, and will not start with loopback alone.
@@ -177,6 +179,23 @@ def test_a_drain_that_runs_out_while_slurm_answers_is_still_written_down(slurm, 
     assert member.results() == ["blocked"] and "DRAIN" not in slurm.field("n2", "State")
     (tmp_path / "go").touch()
     eventually(lambda: slurm.field("n2", "State") == "IDLE")
+
+
+def test_no_node_is_drained_for_a_daemon_that_would_stop_the_reload(slurm):
+    member = slurm.members[0]
+    tools = StandIns(member, member.node)
+    member.node.driver.load(OLD)
+    member.node.add_process(900, "telemetry", "/dev/infiniband/umad0")
+    healing = {
+        **AT_ONCE,
+        "standalone": False,
+        "hooks_directory": tools.hooks,
+        "remedies": [{"name": "reload-driver"}],
+        "ignore_processes": ["telemetry"],
+    }
+    member.configure(healing=healing, cluster=slurm.settings(member))
+    assert member.blocked(wrapper=slurm.inside) == "ignored_process"
+    assert "DRAIN" not in slurm.field("n1", "State")
 
 
 def test_an_administrators_drain_is_untouched(slurm, tmp_path):
