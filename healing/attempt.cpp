@@ -68,7 +68,7 @@ class Attempt {
     return carry_on();
   }
 
-  // The journal's last entry says how far it had come.
+  // Continues an attempt that an earlier pass began. The journal's last entry says how far it got.
   void resume() {
     hands_off_ = context_.store.keep_collectors_off_rdma();
     if (entry().verdict == Ending::running) {
@@ -92,7 +92,8 @@ class Attempt {
     return PassResult::failed;
   }
 
-  // Unset when the remedy is no longer wanted. The slow gates go first.
+  // Checks every gate again just before the hook, and returns nothing if the remedy is no longer
+  // wanted. The operator's gate commands are slow, so they run before the node is read.
   std::optional<std::vector<Block>> gates_closed_now(const Journal& past) {
     std::vector<Block> blocks = bench_.closed_own_gates(plan_);
     bench_.observe();
@@ -121,7 +122,8 @@ class Attempt {
       entry().open_gates = node_gates_of(plan_.remedy);
     }
     Outcome saved = bench_.save();
-    // What puts the node back must run, even on a full disk.
+    // A step that cannot be journalled does not start, except for those after the hook: they put
+    // the node back in order, and must run even on a full disk.
     if (!saved && step <= Step::remedy) {
       bench_.journal = before;
       return saved;
@@ -151,7 +153,9 @@ class Attempt {
     command.on_output(completion.output);
     entry().process_id = 0;
     entry().steps.back().result = result_text(completion);
-    // The end of the hook's output is worth more than that of the steps which follow it.
+    // The journal keeps the end of the hook's output. Another step's output is added only if that
+    // step failed and the hook did not exit with an error, so that it cannot push out the hook's
+    // reason.
     if (step == Step::remedy || (!completion.exit_code.is(0) && !entry().exit_code.value_or(0)))
       entry().output =
           output_tail((step == Step::remedy ? "" : entry().output + "\n") + completion.output);
@@ -189,9 +193,11 @@ class Attempt {
     });
   }
 
-  // A step that was cut short runs again. One that fails keeps no other from running.
+  // Runs those of the commands that have not ended yet, including one that was cut short. A failure
+  // of one does not keep the others from running.
   void run_rest(Step step, const Commands& commands, Duration timeout) {
-    // Twice is enough for a step that takes the pass down with it.
+    // A step may kill the pass itself. So the steps are given up once there have been more than
+    // twice as many starts as there are commands.
     for (std::size_t index = count_steps(step, true); index < commands.size(); ++index) {
       if (bench_.settings.mode != HealingMode::enforce ||
           count_steps(step, false) > 2 * commands.size()) {
@@ -203,7 +209,8 @@ class Attempt {
       if (completion.exit_code.is(0)) continue;
       entry().detail += fmt::format("; the {} step {} {}", name_of(step), commands[index][0],
                                     result_text(completion));
-      // Until the reboot, what needs the new driver cannot come back.
+      // While a reboot is due, a step that needs the new driver is bound to fail, and that does not
+      // fail the attempt.
       if (entry().verdict != Ending::reboot_required) entry().verdict = Ending::failed;
     }
   }
@@ -251,7 +258,8 @@ class Attempt {
   std::optional<std::string> probe() {
     if (!plan_.remedy.probe || bench_.settings.mode != HealingMode::enforce) return std::nullopt;
     const Completion completion = run(Step::probe, context_.probe_command, probe_timeout);
-    // A remedy that leaves jobs running may find the node too busy to probe.
+    // A remedy that is not disruptive leaves jobs running. The probe then refuses to run, which is
+    // no failure of the repair.
     if (completion.exit_code.is(0) ||
         (completion.exit_code.is(probe_unknown) && has_text(completion.output, "is in use by")))
       return std::nullopt;
@@ -262,11 +270,12 @@ class Attempt {
   PassState& bench_;
   const PassContext& context_;
   const Plan plan_;
-  std::optional<JournalEntry> draft_;  // until its first step starts
+  // The journal entry of this attempt, held here until its first step starts.
+  std::optional<JournalEntry> draft_;
   Result<std::unique_ptr<FileLock>> hands_off_;
 };
 
-// The remedy may have left the config since.
+// Rebuilds the plan of a journalled attempt, whose remedy may no longer be in the config.
 Plan plan_of(const PassState& pass, const JournalEntry& entry) {
   const Remedy* remedy = pass.settings.find_remedy(entry.remedy);
   Plan plan{remedy != nullptr ? *remedy : Remedy{entry.remedy}, entry.findings};

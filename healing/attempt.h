@@ -4,14 +4,14 @@
 
 namespace ibmedic {
 
-// Before-steps, every gate once more, the hook, the rollback if it failed, after-steps, and
-// verification. Nothing is started before the journal says so.
+// Runs the before-steps, checks every gate once more, and runs the hook. Then come the rollback if
+// the hook failed, the after-steps, and verification. Each step is in the journal before it starts.
 PassResult make_attempt(PassState& pass, const Plan& plan);
 
-// Takes the journal's unfinished attempt to its end, unless one of its steps is still at work.
+// Finishes the attempt of a pass that died, unless one of its steps is still running.
 void finish_orphan(PassState& pass);
 
-// Judges the attempt that asked for the reboot that has now been.
+// Once the node has rebooted, verifies the attempt that asked for the reboot.
 void verify_after_reboot(PassState& pass);
 
 }  // namespace ibmedic

@@ -7,7 +7,8 @@
 namespace ibmedic {
 namespace {
 
-// Repeats would push the real attempts out of the journal.
+// A dry run that matches the last one is not journalled, or its repeats would push out the real
+// attempts.
 bool is_repeat(const Journal& journal, const JournalEntry& entry) {
   const auto last =
       std::find_if(journal.entries.rbegin(), journal.entries.rend(),

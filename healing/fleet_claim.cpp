@@ -8,7 +8,7 @@ std::vector<Block> blocks_of(const Coordinator::Answer& answer) {
   return {{answer->block.reason, printable(answer->block.detail, 600), true}};
 }
 
-// All that the steps may take, and a margin for a pass that has to be started again.
+// The sum of all the steps' timeouts, with a margin in case the pass has to be started again.
 Duration longest_attempt(const HealingSettings& settings, const Remedy& remedy) {
   const auto steps =
       remedy.before.size() + remedy.after.size() + remedy.gates.size() + settings.gates.size();
@@ -35,7 +35,7 @@ std::vector<Block> drain_for(PassState& pass, const Plan& plan) {
 
   const auto before = journal.claim;
   const bool is_new = !before || before->stage != ClaimStage::draining;
-  // Most refusals come here, and leave nothing to undo.
+  // A look changes nothing in the cluster, so the refusals that it finds leave nothing to undo.
   auto answer = is_new ? coordinator->look(true) : std::nullopt;
   if (!answer) {
     if (is_new) journal.claim = {.since = pass.now(), .has_failed = before && before->has_failed};

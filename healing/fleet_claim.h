@@ -2,13 +2,13 @@
 
 #include "healing/pass_state.h"
 
-// The journal's record of what this node holds of the fleet, and the cluster, kept in step. The
+// Keeps the cluster in step with the journal's record of this node's repair slot and drain. The
 // journal is written first, so that no crash leaves a slot or a cordon that nobody knows of.
 namespace ibmedic {
 
 std::vector<Block> closed_fleet_gates(PassState& pass, const Plan& plan);
 
-// No block: the node has a slot and no job.
+// Takes a slot and drains the node. The result is empty once the node has a slot and runs no job.
 std::vector<Block> drain_for(PassState& pass, const Plan& plan);
 std::vector<Block> begin_in_fleet(PassState& pass, const Plan& plan, bool is_hook);
 

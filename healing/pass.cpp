@@ -59,8 +59,9 @@ class Pass {
     }
   }
 
-  // Adds the gates that need a look at the node, and then those that run a program. True when a
-  // shipped hook lacks something, which gives the turn to the next remedy.
+  // Adds to the plan the closed gates that need a look at the node, and then those that run a
+  // program. Returns true if a shipped hook's precondition fails, so that the next remedy is tried
+  // in its place.
   bool look_closer(Plan& plan, Strings& details) {
     const auto add = [&](const std::vector<Block>& more) {
       plan.blocks.insert(plan.blocks.end(), more.begin(), more.end());
@@ -111,7 +112,8 @@ class Pass {
     if (plans.empty()) return say_nothing_to_do();
 
     for (const Plan& plan : plans) journal_.remedies[plan.remedy.name].blocks = plan.blocks;
-    // Asked once, or a drain that runs out meanwhile would end with no word and start again.
+    // This is decided once for the whole pass. If the drain timed out between two such questions,
+    // it would be called off with no journal entry, and then start again.
     const bool is_overdue = is_drain_overdue();
     for (Plan& plan : plans) {
       if (is_dry_run()) {
@@ -122,7 +124,8 @@ class Pass {
         if (plan.remedy.disruptive && is_overdue) return give_slot_back(plan);
         if (const auto result = drain_and_attempt(plan)) return *result;
       }
-      // A drain can take hours, and is not given up for what passes by itself.
+      // A drain can take hours, so it is kept while the only closed gates are those that open by
+      // themselves, such as a package manager at work.
       is_draining_ |= plan.remedy.disruptive && !is_overdue &&
                       std::all_of(plan.blocks.begin(), plan.blocks.end(), [](const Block& block) {
                         return block.from_node && block.reason != precondition_gate;
@@ -147,7 +150,8 @@ class Pass {
     return PassResult::waiting;
   }
 
-  // Unset, with the plan's gates filled in, while the fleet or a job keeps it waiting.
+  // Returns nothing while the cluster or a job keeps the attempt waiting. The plan's blocks then
+  // say why.
   std::optional<PassResult> drain_and_attempt(Plan& plan) {
     journal_.remedies[plan.remedy.name].blocks = plan.blocks = drain_for(pass_, plan);
     if (!plan.blocks.empty()) return std::nullopt;
@@ -174,7 +178,8 @@ class Pass {
     return PassResult::fine;
   }
 
-  // The file may be there for a package's sake too, and is then left as it is.
+  // Writes or removes the file that asks for a reboot. A package update may have written that file
+  // too, and its request is left alone.
   void signal_reboot() {
     const bool wanted = wants_reboot_signal(journal_, pass_.seen.assessment, pass_.now());
     if (is_dry_run() || wanted == journal_.reboot_signalled) return;
@@ -238,7 +243,8 @@ PassResult run_pass(const PassContext& context) {
 }
 
 Result<std::string> reset_healing(const HealingStore& store, const Instant& now) {
-  // A failure shows in the journal and the cluster a moment before its pass has ended.
+  // A failure shows in the journal and the cluster a moment before its pass ends, so a reset that
+  // follows at once has to wait for the lock.
   const auto lock = store.lock(10s);
   if (!lock && lock.error().cause == Cause::timed_out)
     return failure("a pass is at work, so nothing was reset; try again when it has ended");

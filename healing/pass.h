@@ -24,7 +24,7 @@ struct PassContext {
   std::function<Observation()> observe;  // reads everything afresh
   std::function<Reading<std::vector<Extension>>()> read_every_extension;
   std::function<void(const std::string&)> say;
-  // For what a pass that changes nothing says each time.
+  // Takes the messages that are the same in every pass while nothing changes.
   std::function<void(const std::string&)> say_routine;
 };
 

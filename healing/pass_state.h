@@ -19,12 +19,14 @@ class PassState {
   void observe() { seen = context.observe(); }
   // Writes only what has changed.
   Outcome save();
-  // For a journal that is not on disk.
+  // Starts an empty journal, after the one on disk has been set aside.
   void start_afresh();
 
-  // As the node was last seen, with the gates that the journal and the clock decide.
+  // Plans the repairs for the node as it was last seen. Their blocks are only the gates that the
+  // journal and the clock decide.
   std::vector<Plan> plan(const Journal& past) const;
-  // The caller keeps the collectors off RDMA, or their brief use would pass for a job's.
+  // The caller must keep the collectors from opening RDMA devices meanwhile, or they would be taken
+  // for a job.
   std::vector<Block> closed_node_gates(const Plan& plan, bool with_idle_gates) const;
   // Runs the operator's gate commands.
   std::vector<Block> closed_own_gates(const Plan& plan) const;

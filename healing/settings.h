@@ -49,7 +49,8 @@ using Commands = std::vector<Strings>;
 struct Remedy {
   std::string name;
   Strings checks;
-  // Either of these two. command_of() gives what is run.
+  // A remedy has either a command of the operator's, or in `use` the name of a shipped hook.
+  // command_of() gives what is run.
   Strings command;
   std::string use;
   Strings arguments;
@@ -81,7 +82,7 @@ struct HealingSettings {
   std::string hooks_directory;
   std::vector<Remedy> remedies;
 
-  // These follow from the rest of the config, and from the flags.
+  // These are no config keys. They are derived from the rest of the config, and from the flags.
   bool has_coordinator = false;
   bool runs_on_node = false;  // this process is in a container, and its hooks are not
   Strings own_hook_command;   // on Windows, where the shipped hooks are part of the program

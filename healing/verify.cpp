@@ -7,7 +7,8 @@
 namespace ibmedic {
 namespace {
 
-// Those that jobs need. The stack's inner modules differ from one driver to the next.
+// The modules that jobs need, and that a repair must bring back. The stack's inner modules are left
+// out, since they differ from one driver to the next.
 constexpr const char* kept_modules[] = {"ib_uverbs",      "ib_umad",     "ib_ipoib", "rdma_ucm",
                                         "nvidia_peermem", "nv_peer_mem", "ko2iblnd", "beegfs"};
 
@@ -27,7 +28,7 @@ std::string driver_text(const Snapshot& snapshot) {
 
 Baseline take_baseline(Host& host, const Observation& now, const std::optional<Baseline>& unmet) {
   Baseline baseline;
-  // By identity, since a driver reload can change every name.
+  // Ports are recorded by PCI address and number, since a driver reload can rename every device.
   for (const Device& device : now.snapshot.devices.or_empty()) {
     for (const Port& port : device.ports.or_empty()) {
       if (port.active()) baseline.ports.push_back(identity_of(device, port.number));
@@ -83,7 +84,8 @@ std::optional<std::string> still_wrong(Host& host, const JournalEntry& attempt,
     }
   }
   for (const Finding& finding : findings) {
-    // One that is not disruptive mends a little, and may bring the next fault to light.
+    // A new critical finding fails only a disruptive remedy. The others mend one small thing, which
+    // may uncover the next fault.
     if (attempt.disruptive && finding.severity == Severity::critical &&
         !contains(attempt.before.critical_checks, finding.check))
       return fmt::format("{} is new: {}", finding.check, finding.message);

@@ -18,7 +18,8 @@ struct Observation {
 
 std::string driver_text(const Snapshot& snapshot);
 
-// What the node has now, and what an earlier attempt has not brought back.
+// Lists the ports, modules and mounts that the node has now, together with those that an earlier
+// attempt failed to bring back.
 Baseline take_baseline(Host& host, const Observation& now, const std::optional<Baseline>& unmet);
 
 // Why the attempt cannot be called a success yet, or nothing once it can.

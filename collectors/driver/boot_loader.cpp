@@ -40,7 +40,8 @@ Reading<std::string> kernel_of_image(std::string_view path) {
   return parse_kernel_release(file.substr(image_prefix.size()));
 }
 
-// Keeps the settings with these names, as "name=value". Others can hold a kernel's command line.
+// Keeps only the settings with these names, as "name=value". The others are dropped, since they can
+// hold a kernel command line with secrets in it.
 Host::Extractor settings_named(const Strings& names) {
   return [names](OpenFile& file) -> Result<std::string> {
     std::string kept;
@@ -50,7 +51,8 @@ Host::Extractor settings_named(const Strings& names) {
       if (name.size() == line.size() || !contains(names, name)) return;
       const std::string_view value = line.substr(name.size() + 1);
       const bool is_shell = name.starts_with("GRUB_");
-      // The last one counts, and find_fact() takes the first.
+      // Of two settings with one name the last counts. find_fact() takes the first, so the order is
+      // reversed.
       kept.insert(0, fmt::format("{}={}\n", name,
                                  is_shell ? join(shell_words(value), " ") : std::string(value)));
     });
@@ -97,7 +99,8 @@ class Grub {
   }
 
  private:
-  // These are often root's alone, and there is the guess to fall back on.
+  // Often only root can read GRUB's files. A denied read is not reported, since the next kernel can
+  // still be guessed.
   Reading<std::string> read(const std::string& path, const Host::Extractor& extractor) {
     auto text = files_.host().extract(path, extractor);
     return !text && text.error().cause == Cause::denied ? text : files_.noted(std::move(text));
@@ -116,7 +119,8 @@ class Grub {
 Result<std::string> extract_grub_menu(OpenFile& file) {
   std::string defaults;
   Strings items;
-  std::vector<bool> open_blocks;  // true for those of the menu
+  // One for each brace that is open: true if it belongs to a menu entry or a submenu.
+  std::vector<bool> open_blocks;
   const Outcome outcome = file.for_each_line(menu_limit, [&](std::string_view line) {
     const Strings words = shell_words(line);
     if (words.empty()) return;
@@ -166,7 +170,8 @@ Reading<NextKernel> read_next_kernel(Files& files, const Strings& installed) {
   const std::string entry = grub.entry();
   if (const auto kernel = grub.kernel_of(entry)) return NextKernel{*kernel};
 
-  // Without the menu: an entry's name has its kernel in it, and the first entry is the highest.
+  // The menu gave no answer. An entry's name usually contains its kernel's release, and failing
+  // that the highest kernel is the guess, since GRUB lists it first.
   std::string named;
   std::string highest;
   for (const std::string& kernel : installed) {

@@ -35,7 +35,8 @@ Result<std::string> extract_bundle_version(OpenFile& file) {
   return invalid("it names no release");
 }
 
-// Anything else would differ from the file's, and pass for a stale driver.
+// Text that is no checksum is an error. It would differ from the checksum on disk, and be taken for
+// a stale driver.
 Reading<std::string> parse_checksum(std::string_view text) {
   if (to_lower(trim(text)).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") !=
       std::string::npos)
@@ -43,7 +44,7 @@ Reading<std::string> parse_checksum(std::string_view text) {
   return parse_label(text);
 }
 
-// The rest of a line gives a place in the kernel's memory away.
+// Keeps only the names from /proc/modules, since the rest of a line holds a kernel address.
 Result<std::string> extract_module_names(OpenFile& file) {
   std::string names;
   const Outcome outcome = file.for_each_line(mebibyte, [&](std::string_view line) {
@@ -59,7 +60,8 @@ class DriverReader : public SlowReader<Driver> {
       : SlowReader(host, "/sys/module and /lib/modules", &Snapshot::driver), installed_(files()) {}
 
  private:
-  // A reload shows at once, though the rest is read rarely.
+  // The driver is read in full only rarely. This cheap look at the loaded module makes a reload
+  // show at once.
   bool has_changed(const Round& /*round*/) override {
     const std::string directory = "/sys/module/" + watched_module_;
     const auto version = files().host().read(directory + "/version");
@@ -122,7 +124,7 @@ class DriverReader : public SlowReader<Driver> {
         return read_modules(index, configured, boots);
       });
       if (modules) driver.kernels.emplace_back(std::move(*modules)).kernel = kernel;
-      // Not knowing must not pass for a kernel without a driver.
+      // An index that cannot be read must not be taken for a kernel without a driver.
       if (modules.failed() && kernel == next) driver.next_kernel = modules.error();
       if (modules.failed() && kernel == running) driver.installed = modules.error();
     }
@@ -145,7 +147,8 @@ class DriverReader : public SlowReader<Driver> {
     return modules;
   }
 
-  // /sys/module has built-in modules too; a tree that was copied may have either source alone.
+  // /sys/module also lists built-in modules, which /proc/modules does not. Both are read, since a
+  // copy of a node's files may have only one of them.
   Reading<Strings> read_loaded_modules() {
     auto modules = files().list("/sys/module");
     const auto table = files().noted(files().host().extract("/proc/modules", extract_module_names));
@@ -166,7 +169,8 @@ class DriverReader : public SlowReader<Driver> {
     DriverBuild build{.module = printable(module)};
     build.version = files().parse(directory + "/version", Version::parse);
     build.source_checksum = files().parse(directory + "/srcversion", parse_checksum);
-    // A version proves nothing: inbox mlx4_core says 4.0-0, and there was a vendor 4.0 too.
+    // A version alone does not show whose module it is: the inbox mlx4_core says 4.0-0, and the
+    // vendor had a release 4.0 too.
     const bool out_of_tree = has_text(files().label(directory + "/taint").or_empty(), "O");
     const auto& on_disk = driver.installed;
     const bool is_vendor_file = on_disk && on_disk->flavor == Flavor::vendor && on_disk->version &&

@@ -12,7 +12,8 @@ constexpr std::size_t extracts_kept = 64;
 // know.
 bool is_under_kernel(std::string_view path) { return path.starts_with("kernel/"); }
 
-// Of modules.dep ("path: dependencies") or modules.builtin ("path"), the paths that matter.
+// Keeps the paths of the RDMA modules and of the module `also`. It reads modules.dep, whose lines
+// are "path: dependencies", and modules.builtin, whose lines are "path".
 Host::Extractor rdma_paths(const std::string& also, bool may_be_empty) {
   return [also, may_be_empty](OpenFile& file) -> Result<std::string> {
     std::string paths;
@@ -24,7 +25,8 @@ Host::Extractor rdma_paths(const std::string& also, bool may_be_empty) {
       if (!name.empty() && (is_rdma_module(name) || name == also)) paths.append(path).append("\n");
     });
     if (!outcome) return outcome.error();
-    // modprobe reads a binary twin, so a damaged index does not show that a driver is missing.
+    // modprobe reads modules.dep.bin and not this file, so a damaged one does not show that the
+    // driver is missing.
     if (!names_a_module && !may_be_empty) return invalid("it names no module");
     return paths;
   };
@@ -121,7 +123,8 @@ Strings InstalledModules::find_dkms_modules(const ModuleIndex& index, const std:
   return modules;
 }
 
-// A copy of a node may have the index alone.
+// A copy of a node's files may have the index without the modules. A file that is not there then
+// proves nothing.
 bool InstalledModules::has_module_files(const ModuleIndex& index) {
   const Strings entries = files_.list(index.directory).or_empty();
   return std::any_of(entries.begin(), entries.end(), [](const std::string& entry) {
@@ -133,7 +136,7 @@ Strings InstalledModules::kernels() {
   auto names = files_.list("/lib/modules");
   if (names.absent()) names = files_.list("/usr/lib/modules");
   Strings kernels = std::move(names).or_empty();
-  // A kernel that was removed leaves its directory behind.
+  // A kernel that was removed can leave its directory behind, but not its index.
   std::erase_if(kernels, [&](const std::string& kernel) {
     return !parse_kernel_release(kernel).is(kernel) ||
            (files_.host().status("/lib/modules/" + kernel + "/modules.dep").absent() &&
@@ -160,7 +163,8 @@ Reading<DriverBuild> InstalledModules::build(const ModuleIndex& index, const std
   if (status.failed() || (status.absent() && has_module_files(index))) return status.error();
   build.path = printable(index.paths.at(module), attribute_limit);
   build.flavor = flavor_of(index, module);
-  // Unpacking costs megabytes, and the kernel's own modules have no version to find.
+  // A compressed inbox module is not opened: unpacking it costs megabytes, and it has no version to
+  // find.
   if (!status || depth == Depth::place || (build.flavor == Flavor::inbox && !file.ends_with(".ko")))
     return build;
 

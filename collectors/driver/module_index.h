@@ -44,7 +44,7 @@ class InstalledModules {
   // Absent when the index lacks the module, or names a file that is not there.
   Reading<DriverBuild> build(const ModuleIndex& index, const std::string& module,
                              Depth depth = Depth::content);
-  // Those that have an index, lowest first.
+  // Lists the installed kernels that have a module index, lowest first.
   Strings kernels();
 
   void forget() { extracts_.clear(); }

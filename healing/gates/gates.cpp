@@ -22,7 +22,7 @@ constexpr const char* hook_libraries[] = {"bundle.sh", "common.sh",  "dkms.sh",
                                           "links.sh",  "modules.sh", "package-managers.sh",
                                           "reload.sh"};
 
-// Its program, and the script that this runs if it is an interpreter.
+// The files that a command executes: its program, and the script if the program is an interpreter.
 Strings code_of(const Strings& command) {
   Strings paths{command[0]};
   const std::string program = to_lower(base_name(with_slashes(command[0])));
@@ -52,7 +52,7 @@ Result<std::string> unsafe_hook(const GateView& view) {
     for (const std::string& path : code_of(command)) paths.push_back(path);
   }
   if (own_platform().is_windows) {
-    // Any user can make a folder in %ProgramData%, and so could have made this one.
+    // Any user can create folders in %ProgramData%, and so might own the state directory.
     paths.push_back(view.state_directory);
   } else if (shipped_hook_of(remedy) != nullptr) {
     const std::string library = hook[0].substr(0, hook[0].rfind('/')) + "/lib/";
@@ -90,7 +90,9 @@ Result<std::string> extension(const GateView& view) {
       const auto is_treated = [&](const Finding& finding) {
         return finding.check == name_of(CheckId::extension_stuck) && finding.subject == each.type;
       };
-      // A handler at work refreshes its status every two minutes, and some never write one.
+      // A handler at work refreshes its status every two minutes, and some handlers never write
+      // one. So an extension that is not about InfiniBand closes the gate only while its status is
+      // fresh.
       const bool is_silent = each.updated_at && view.snapshot.taken_at.wall - *each.updated_at > 1h;
       if (std::any_of(findings.begin(), findings.end(), is_treated) ||
           (!installs_driver && (is_silent || !each.updated_at)))
@@ -106,7 +108,7 @@ Result<std::string> volatile_state(const GateView& view) {
   if (view.settings.allows(Risk::volatile_state)) return open;
   const auto in_memory = is_in_memory(view.state_directory);
   if (!in_memory) return in_memory.error();
-  // A container sees its own mount of the folder, and the node's table says what lies behind it.
+  // In a container the directory is a bind mount, so the node's own mount table is asked too.
   const auto mounts = read_mounts(view.host);
   const Mount* holder = nullptr;
   for (const Mount& mount : mounts.or_empty()) {

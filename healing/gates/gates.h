@@ -32,7 +32,8 @@ struct Gate {
   Result<std::string> (*look_on_windows)(const GateView& view) = look;
 };
 
-// A before-step may open those for an idle node.
+// The gates for an idle node can be left out, for the time before the before-steps that may open
+// them.
 std::vector<Block> closed_node_gates(const GateView& view, bool with_idle_gates);
 Strings node_gates_of(const Remedy& remedy);
 bool is_idle_gate(std::string_view reason);

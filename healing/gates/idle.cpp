@@ -27,7 +27,8 @@ Result<Strings> entries_where(Host& host, const std::string& directory, const ch
 
 bool is_not_zero(std::string_view value) { return value != "0"; }
 
-// From another PID namespace no process is to be seen, but the kernel counts their contexts.
+// From inside a PID namespace the node's processes cannot be seen, but the kernel still counts
+// their verbs contexts.
 Result<std::string> hidden_users(Host& host) {
   const auto devices = host.is_live() ? read_rdma_resources() : Error{};
   for (const auto& [device, totals] : devices.or_empty()) {
@@ -75,7 +76,8 @@ Result<std::string> busy(const GateView& view) {
   return names_of(*view.processes, uses_verbs).empty() ? hidden_users(view.host) : open;
 }
 
-// Such a process is no job, but its open device keeps a module loaded all the same.
+// A process of ignore_processes is no job, but the device that it has open keeps a module from
+// being unloaded all the same.
 Result<std::string> ignored_process(const GateView& view) {
   if (!reloads_stack(view.plan.remedy)) return open;
   if (!view.processes) return view.processes.error();
@@ -107,7 +109,8 @@ Result<std::string> storage(const GateView& view) {
   if (lustre.failed()) return lustre.error();
   if (lustre || contains(view.snapshot.driver.or_empty().modules.or_empty(), "ko2iblnd"))
     return std::string("Lustre's ko2iblnd is loaded");
-  // These are loaded on many nodes that never use them.
+  // These modules are loaded on many nodes that never use them, so they count only when they have
+  // users besides other modules.
   for (const std::string module :
        {"rpcrdma", "nvme_rdma", "nvmet_rdma", "ib_iser", "ib_isert", "ib_srpt"}) {
     const auto users = view.host.read("/sys/module/" + module + "/refcnt");

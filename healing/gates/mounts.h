@@ -20,7 +20,7 @@ struct Mount {
   std::vector<std::uint32_t> servers() const;
 };
 
-// Those of the node's first process. With no such file there are none.
+// Reads the mounts of the node's PID 1. If it has no mount table, the list is empty.
 Result<std::vector<Mount>> read_mounts(Host& host);
 
 }  // namespace ibmedic

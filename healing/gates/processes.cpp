@@ -18,7 +18,7 @@ bool is_package_lock(std::string_view path) {
                      [&](std::string_view lock) { return path.ends_with(lock); });
 }
 
-// A process that has ended meanwhile is absent, and no obstacle.
+// A process that has ended since /proc was listed is reported as absent, which closes no gate.
 Result<NodeProcess> read_process(Host& host, const std::string& id) {
   const std::string directory = "/proc/" + id;
   const auto descriptors = host.list(directory + "/fd");
@@ -31,7 +31,7 @@ Result<NodeProcess> read_process(Host& host, const std::string& id) {
       process.rdma_nodes.emplace_back(base_name(*target));
     process.holds_package_lock |= is_package_lock(target.or_empty());
   }
-  // One that nobody has reaped does nothing any more.
+  // A zombie has ended, and does not count although its name is still listed.
   if (descriptors.or_empty().empty() && has_text(host.read(directory + "/stat").or_empty(), ") Z "))
     return {};
   return process;
@@ -79,7 +79,8 @@ Result<NodeProcesses> read_processes(Host& host) {
   NodeProcesses processes;
   for (const std::string& id : entries.or_empty()) {
     auto process = all_digits(id) ? read_process(host, id) : Error{};
-    // The links of a process that ends at that moment are refused, even to root.
+    // While a process is exiting, even root is denied its descriptors' links. A second look finds
+    // it gone.
     if (process.failed()) process = read_process(host, id);
     if (process.failed()) return process.error();
     if (process) processes.push_back(std::move(*process));

@@ -21,7 +21,7 @@ Result<std::vector<RoutesOverCards::Route>> RoutesOverCards::read_routes() {
   const std::string path = "/proc/1/net/route";
   const auto ipv4 = host_.read(path, table_limit);
   if (ipv4.failed()) return ipv4.error();
-  // The heading is there even when no route is.
+  // The kernel prints a heading even when there is no route, so an empty file is a failed read.
   if (ipv4 && trim(*ipv4).empty()) return invalid(path + ": it is empty");
   const auto ipv6 = host_.read("/proc/1/net/ipv6_route", table_limit);
   if (ipv6.failed()) return ipv6.error();
@@ -85,7 +85,8 @@ Result<std::string> RoutesOverCards::first_over_card(
 }
 
 Result<std::string> RoutesOverCards::default_route() {
-  // Two halves stand in for a default route where another must stay in the table.
+  // Software that must leave the default route in place overrides it with 0.0.0.0/1 and
+  // 128.0.0.0/1, so those count as well.
   return first_over_card([](const Route& route) { return route.prefix_length <= 1; });
 }
 

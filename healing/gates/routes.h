@@ -5,8 +5,8 @@
 
 namespace ibmedic {
 
-// What would be cut off by a reload of the driver, which takes the cards' Ethernet ports down too.
-// Each gives the name of the interface, or an empty one.
+// Finds the routes that a driver reload would cut, which takes the cards' Ethernet ports down too.
+// Each method returns the interface of such a route, or an empty name if there is none.
 class RoutesOverCards {
  public:
   RoutesOverCards(Host& host, const Snapshot& snapshot);

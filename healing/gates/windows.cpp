@@ -12,7 +12,8 @@ const std::string open;
 using Adapter = windows::Adapters::Adapter;
 constexpr unsigned adapter_up = 1;
 
-// By adapter. Absent where Windows has no such counter.
+// Counts the active RDMA connections of each adapter. The result is absent where Windows has no
+// such counter.
 Result<Counts> active_connections(Host& host) {
   const auto sets = windows::ask<windows::CounterSets>(host);
   if (!sets) return sets.error();
@@ -38,7 +39,8 @@ bool may_carry_rdma(const Snapshot& snapshot) {
   return snapshot.driver.or_empty().loaded.or_empty().flavor == Flavor::network_direct;
 }
 
-// The first adapter that matters and that an install would take down, or an empty name.
+// Returns the name of the first adapter that passes `matters` and that a driver install would take
+// down, or an empty name.
 Result<std::string> first_over_card(const GateView& view,
                                     const std::function<bool(const Adapter&)>& matters) {
   const auto devices = windows::ask<windows::Devices>(view.host);
@@ -50,7 +52,8 @@ Result<std::string> first_over_card(const GateView& view,
       return to_lower(device.interface_guid) == to_lower(adapter.guid);
     });
   };
-  // Under a team or a virtual switch, a card's adapter is connected and has no address.
+  // A card's adapter that is connected and has no address lies under a team or a virtual switch.
+  // Any virtual adapter may then depend on it.
   const bool is_lent =
       std::any_of(adapters->all.begin(), adapters->all.end(), [&](const Adapter& adapter) {
         return is_on_card(adapter) && adapter.status == adapter_up && adapter.addresses.empty();
@@ -67,7 +70,8 @@ Result<std::string> first_over_card(const GateView& view,
 
 }  // namespace
 
-// Nobody documents whether a job's connections show in the counter, so its libraries count too.
+// It is not documented whether a job's connections show in the RDMA Activity counters, so a process
+// that has loaded an RDMA library makes the node busy too.
 Result<std::string> busy(const GateView& view) {
   auto users = idle_gate::busy(view);
   if (!users.is(open)) return users;

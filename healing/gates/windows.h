@@ -2,7 +2,7 @@
 
 #include "healing/gates/idle.h"
 
-// The idle gates, as Windows lets them be told.
+// The Windows versions of the gates for an idle node.
 namespace ibmedic::windows_gate {
 
 idle_gate::Look busy, virtual_functions, default_route, network_mount;

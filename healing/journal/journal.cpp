@@ -5,7 +5,7 @@
 namespace ibmedic {
 namespace {
 
-// It stops at the largest that is read back, or the journal would spoil itself.
+// The count stops at a value that can still be read back, or the journal would become unreadable.
 int count_up(int& count) { return count = std::min(count + 1, 1 << 30); }
 
 }  // namespace
@@ -18,7 +18,7 @@ bool Moment::is_in_boot_of(const Moment& earlier) const {
 Duration elapsed(const Moment& from, const Moment& to) {
   if (to.is_in_boot_of(from)) return std::max(to.time.steady - from.time.steady, 0ms);
   const Duration by_wall = to.time.wall - from.time.wall;
-  // Under a clock that was set back, the uptime is still known to have passed.
+  // If the wall clock was set back, at least the time since boot is known to have passed.
   return by_wall < 0ms ? to.time.steady : std::min(by_wall, to.time.steady);
 }
 
@@ -131,8 +131,8 @@ void describe(Fields& fields, Journal& journal) {
   fields.required("entries", journal.entries);
 }
 
-// The same hardware with a new system keeps its limits, or a diskless node would lose them at
-// every boot.
+// The hardware's identity decides where it is known. A diskless node has a new system at every
+// boot, and would otherwise lose its attempt limits each time.
 bool Journal::is_of_other_machine(const Machine& here) const {
   const bool knows_hardware = !machine.hardware.empty() && !here.hardware.empty();
   return knows_hardware ? machine.other_hardware_than(here) : machine.other_system_than(here);

@@ -23,8 +23,8 @@ struct Moment {
   bool operator==(const Moment&) const = default;
 };
 
-// Never more than has really passed, whatever the wall clock does. So of the time before a reboot,
-// none counts.
+// Returns at most the time that has really passed, whatever the wall clock does. Across a reboot,
+// only the time since the boot counts.
 Duration elapsed(const Moment& from, const Moment& to);
 
 void describe(Fields& fields, Moment& moment);
@@ -33,7 +33,8 @@ void describe(Fields& fields, Moment& moment);
 struct Block {
   std::string reason;
   std::string detail;
-  // Only a pass can tell whether it is still closed: the journal and the clock do not decide it.
+  // Set if the gate was found closed by a look at the node, and not from the journal or the clock.
+  // Only another pass can tell whether it still is.
   bool from_node = false;
 
   bool operator==(const Block&) const = default;
@@ -77,7 +78,8 @@ struct Baseline {
   Strings ports;  // those that were up, by identity
   Strings modules;
   Strings mounts;
-  Strings critical_checks;  // these were critical already
+  // The checks that were critical before the repair, and so are not held against it.
+  Strings critical_checks;
 };
 
 struct JournalEntry {
@@ -99,8 +101,8 @@ struct JournalEntry {
   std::optional<int> exit_code;  // the hook's
   std::string output;            // can hold tokens: for the operator's terminal only
 
-  // For the pass that takes over if this one dies: how the attempt will end, once that is known
-  // (`healed` still has to be verified), and the step's process.
+  // These let another pass take over if this one dies: how the attempt will end, once that is
+  // known, and the process of the running step. A verdict of `healed` has still to be verified.
   Ending verdict = Ending::running;
   int process_id = 0;
   std::uint64_t process_start = 0;
@@ -108,11 +110,14 @@ struct JournalEntry {
 };
 void describe(Fields& fields, JournalEntry& entry);
 
-// What limits a remedy. It is kept apart from the entries, since old ones are dropped.
+// The counts and times that limit a remedy. They are kept apart from the entries, since old entries
+// are dropped.
 struct RemedyRecord {
   int attempts = 0;  // towards the limit
   int failures_in_a_row = 0;
-  int blocked_in_a_row = 0;  // after its before-steps had run
+  // The attempts in a row that were journalled as blocked, as when a gate stayed closed after the
+  // before-steps.
+  int blocked_in_a_row = 0;
   std::optional<Moment> last_ended;
   std::optional<Moment> healthy_since;
   std::uint64_t attempts_total = 0;
@@ -131,7 +136,8 @@ constexpr std::array<ClaimStage, 4> every(ClaimStage /*kind*/) {
 }
 std::string_view name_of(ClaimStage stage);
 
-// A slot or a cordon that this node may hold. It is `draining` during the attempt too.
+// Records that this node may hold a repair slot or a cordon in the cluster. The stage stays
+// `draining` while the attempt runs.
 struct FleetClaim {
   ClaimStage stage = ClaimStage::draining;
   Moment since;
@@ -145,7 +151,7 @@ struct FleetClaim {
   void call_off() { move_to(has_failed ? ClaimStage::failed : ClaimStage::over); }
 };
 
-// A refusal that stands for a while, so that the cluster is not asked again.
+// A refusal by the cluster, which is remembered for a while so that the cluster is not asked again.
 struct FleetRest {
   Moment since;
   Duration length{};
@@ -159,7 +165,8 @@ struct Journal {
 
   Machine machine;
   RemedyRecords remedies;
-  // From before a disruptive repair that has not succeeded. The next one is judged against it.
+  // What the node had before a disruptive repair that has not succeeded. The next attempt must
+  // bring all of that back.
   std::optional<Baseline> unmet;
   // The attempt that asked for a reboot, until it is verified after one.
   std::optional<JournalEntry> needs_reboot;
@@ -174,8 +181,8 @@ struct Journal {
   bool awaits_reboot(const Moment& now) const;
 
   void add(JournalEntry entry);
-  // These two work on the last entry, which add() made with the ending `running`.
-  // It counts once, when its hook is about to start or it fails before that.
+  // These two work on the last entry, which add() made with the ending `running`. An attempt is
+  // counted once: when its hook is about to start, or when it fails before that.
   void count_attempt();
   void end_attempt(Ending ending, std::string detail, const Moment& now);
 

@@ -18,11 +18,12 @@ class HealingStore {
   // Only the holder of this lock writes the journal or runs a hook.
   Result<std::unique_ptr<FileLock>> lock(Duration patience) const;
   bool is_pass_running() const;
-  // Waits until no collector has anything of the RDMA stack open, and lets none open anything.
+  // Waits until no collector has an RDMA device open, and keeps them from opening one for as long
+  // as the returned lock is held.
   Result<std::unique_ptr<FileLock>> keep_collectors_off_rdma() const;
 
-  // Empty when there is none yet. A damaged one is an error and stays where it is, since starting
-  // afresh would forget the attempt limit.
+  // Returns an empty journal when there is none yet. A damaged one is an error and stays where it
+  // is, since starting afresh would forget the attempt limit.
   Result<Journal> load() const;
   Outcome save(const Journal& journal) const;
   // An attempt must not start unless its result can be written too.
@@ -31,11 +32,12 @@ class HealingStore {
   // Keeps the journal under another name, which is returned.
   Result<std::string> set_aside(WallTime now) const;
 
-  // The output of the latest steps. Only its end is kept, and a failure to keep it is no obstacle.
+  // The log holds the output of the latest steps. Only its end is kept, and a failure to write it
+  // does not stop a repair.
   std::string load_log() const;
   void save_log(std::string_view text) const;
 
-  // Needs no lock, so that it takes effect during a long repair too.
+  // Pausing needs no lock, so that it takes effect during a long repair too.
   Outcome set_paused(bool paused) const;
   bool is_paused() const;
 

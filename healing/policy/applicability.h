@@ -16,7 +16,7 @@ struct NodeFacts {
   bool is_windows = false;
 };
 
-// Why the remedy cannot help here, or nothing if it may. Pure.
+// Returns why the remedy cannot help on this node, or nothing if it may. It has no side effects.
 std::optional<std::string> why_inapplicable(const HealingSettings& settings, const Remedy& remedy,
                                             const NodeFacts& node);
 

@@ -19,7 +19,7 @@ std::optional<int> parse_day(std::string_view text) {
   return std::nullopt;
 }
 
-// None for anything but days.
+// Returns a bit for each named day, or 0 if the text is not a list of days.
 unsigned parse_days(std::string_view text) {
   unsigned days = 0;
   for (const std::string_view part : split(text, ',')) {

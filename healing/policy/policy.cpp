@@ -14,7 +14,7 @@ bool answers(const Remedy& remedy, const Finding& finding) {
   return finding.severity != Severity::info && contains(remedy.checks, finding.check);
 }
 
-// Why the remedy's turn is over, or nothing if it is not.
+// Returns why the remedy is passed over for the next one, or nothing if it may still be tried.
 std::optional<Block> out_of_line(const HealingSettings& settings, const Journal& journal,
                                  const Remedy& remedy, const NodeFacts& node) {
   const RemedyRecord& record = journal.record_of(remedy.name);
@@ -31,7 +31,8 @@ std::optional<Block> out_of_line(const HealingSettings& settings, const Journal&
   return std::nullopt;
 }
 
-// A finding rests after any of its remedies, so that escalating does not skip the cooldown.
+// Returns what is left of the cooldown. An attempt of any remedy for the same finding starts one,
+// so that moving on to the next remedy does not skip it.
 Duration rest_left(const HealingSettings& settings, const Journal& journal, const Plan& plan,
                    const Moment& now) {
   Duration left{};
@@ -69,7 +70,8 @@ void add_closed_gates(const HealingSettings& settings, const Journal& journal,
                       const Circumstances& circumstances, Plan& plan) {
   std::vector<Block>& blocks = plan.blocks;
   if (const JournalEntry* entry = journal.unfinished()) {
-    // Its own count must not read as the limit being reached.
+    // This replaces the other blocks. The running attempt is counted already, and would otherwise
+    // show as the limit being reached.
     blocks = {{"running", fmt::format("an attempt of {} has not ended", entry->remedy)}};
   } else if (const Duration left = rest_left(settings, journal, plan, circumstances.now);
              left > 0ms && blocks.empty()) {
@@ -138,7 +140,8 @@ RemedyRecords follow_healthy_spells(const HealingSettings& settings, RemedyRecor
   for (auto& [name, record] : records) {
     const Remedy* remedy = settings.find_remedy(name);
     if (remedy == nullptr || record.attempts == 0) continue;
-    // A repair can clear its finding by breaking more.
+    // The whole node must be free of critical findings, since a repair can clear its own finding by
+    // breaking something else.
     const bool healthy =
         assessment.status != Status::critical &&
         std::all_of(remedy->checks.begin(), remedy->checks.end(),

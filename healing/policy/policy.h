@@ -6,13 +6,15 @@
 #include "healing/policy/applicability.h"
 #include "healing/settings.h"
 
-// Which remedy answers which finding, and whether its past and the clock allow an attempt. Pure.
+// Decides which remedy answers which finding, and whether the journal and the clock allow an
+// attempt. Nothing here has side effects.
 namespace ibmedic {
 
 struct Plan {
   Remedy remedy;
   std::vector<Finding> findings;
-  std::vector<Block> blocks;  // none: it may run, as far as the journal can tell
+  // The closed gates. With none, the remedy may run as far as the journal can tell.
+  std::vector<Block> blocks;
 };
 
 struct Circumstances {
@@ -22,24 +24,26 @@ struct Circumstances {
   NodeFacts node;
 };
 
-// The gate that a shipped hook closes when it lacks something.
+// The gate that is closed when a shipped hook's own checks fail, as for missing kernel headers.
 constexpr std::string_view precondition_gate = "precondition";
 
-// One plan for each remedy that is next in line for a finding, in the config's order. A finding's
-// remedies take turns in that order, each until its attempts are used up; one that cannot help is
-// passed over. When none is left, each has a plan that says why. Info starts nothing.
+// Returns one plan for each remedy that is next in line for a finding, in the config's order. A
+// finding's remedies take turns in that order, each until its attempts are used up, and one that
+// cannot help is passed over. When none is left, each has a plan that says why. A finding of the
+// severity info starts nothing.
 std::vector<Plan> plan_repairs(const HealingSettings& settings, const Journal& journal,
                                const std::vector<Finding>& findings,
                                const Circumstances& circumstances);
 
 Duration cooldown_after(const HealingSettings& settings, const RemedyRecord& record);
 
-// The records, with each healthy spell begun or ended, and the attempts given back after a long
-// one.
+// Returns the records with the start of each remedy's healthy spell noted or cleared. A remedy
+// whose spell has lasted `rearm_after` gets its attempts back.
 RemedyRecords follow_healthy_spells(const HealingSettings& settings, RemedyRecords records,
                                     const Assessment& assessment, const Moment& now);
 
-// Whether to ask for the reboot that a repair needs: not while the next kernel lacks the driver.
+// Whether to ask for the reboot that a repair needs. It is not asked for while the next kernel
+// lacks the driver.
 bool wants_reboot_signal(const Journal& journal, const Assessment& assessment, const Moment& now);
 
 // Whether a pass has something to settle, even with no finding to repair.

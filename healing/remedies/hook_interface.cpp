@@ -8,7 +8,8 @@ namespace {
 
 constexpr std::size_t variable_limit = 16384;
 
-// A shell script has no JSON parser at hand. What is not known is left unset.
+// Gives the node's facts as environment variables, since a shell script has no JSON parser at hand.
+// A fact that is not known is left unset.
 Strings facts_for(const HookBrief& brief) {
   Strings variables;
   const auto set = [&](const char* name, std::string_view value) {

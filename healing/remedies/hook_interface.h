@@ -19,16 +19,17 @@ struct HookBrief {
   std::size_t before_steps = 0;
   const std::vector<Finding>& findings;
   const Snapshot& snapshot;
-  const Strings& environment;  // what does not come from the snapshot
+  // Further variables, as NAME=value, that do not come from the snapshot.
+  const Strings& environment;
 };
 
 Command hook_command(const HookBrief& brief, Step step, const Strings& arguments, Duration timeout);
 
-// "exited with 3", "timed out after 1m".
+// Says how a command ended, such as "exited with 3" or "timed out after 1m".
 std::string result_text(const Completion& completion);
 
-// The lines that a shipped hook begins with `prefix`, without it. Those are its own words, which
-// hold no token.
+// Returns the text of the output lines that begin with "ibmedic <prefix>: ". A shipped hook writes
+// only its own words there, so they hold no token and are safe to show.
 Strings shipped_lines(const Completion& completion, std::string_view prefix);
 
 }  // namespace ibmedic

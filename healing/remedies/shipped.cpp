@@ -55,7 +55,8 @@ const ShippedRemedy* find_shipped(std::string_view name) {
 
 const ShippedRemedy* shipped_hook_of(const Remedy& remedy) {
   if (remedy.command.empty()) return find_shipped(remedy.use);
-  // An operator's own script may have the same name, and would not know the check step.
+  // The folder must match too. An operator's own script may have the same name, and would do its
+  // real work when it is run as the precondition check.
   const std::string& path = remedy.command[0];
   const std::string name(base_name(path));
   const bool is_ours =

@@ -11,7 +11,8 @@ namespace ibmedic {
 // A hook of healing/hooks/ or healing/remedies/windows/, and what a remedy that uses it gets by
 // default.
 struct ShippedRemedy {
-  // `vendors` put an ordinary card's driver in place, which a Network Direct VM cannot use.
+  // Which driver a remedy changes. Those marked `vendors` install or load the driver of an ordinary
+  // card, which a Network Direct VM cannot use.
   enum class Touches { no_driver, any_driver, vendors };
   enum class Runs { on_linux, on_windows, on_both };
 
@@ -29,7 +30,7 @@ constexpr std::string_view extension_remedy = "rerun-extension";
 
 std::span<const ShippedRemedy> shipped_remedies();
 const ShippedRemedy* find_shipped(std::string_view name);
-// Also for a remedy that names the hook by its path.
+// Returns the shipped hook that a remedy runs, whether by name or by its path, or else null.
 const ShippedRemedy* shipped_hook_of(const Remedy& remedy);
 // Whether the remedy is a shipped hook that will unload the RDMA stack.
 bool reloads_stack(const Remedy& remedy);

@@ -24,7 +24,8 @@ need_right_architecture() {
 
 os_release() { on_node_path cat /etc/os-release | sed -nE "s/^$1=[\"']?([A-Za-z0-9. _-]*).*/\1/p" || true; }
 
-# As bundles name it. Debian's os-release has no point release.
+# Prints the node's distribution as bundles name it, such as ubuntu22.04. Debian's point release is
+# not in os-release, and comes from debian_version.
 node_distribution() {
   local name version point
   name=$(os_release ID) version=$(os_release VERSION_ID)
@@ -62,7 +63,7 @@ need_perl_modules() {
   done
 }
 
-# Without the version or the architecture that a package manager may add.
+# Strips the version and the architecture that a package manager may add to a name.
 plain_package_names() { sed -E 's/-[^-]+-[^-]+\.(x86_64|aarch64|ppc64le|i686|noarch)$//; s/:[a-z0-9]+$//'; }
 
 shipped_packages() {
@@ -90,7 +91,8 @@ removed_debs() {
   on_node apt-get remove --simulate "${matching[@]}" | awk '$1 == "Remv" { print $2 }'
 }
 
-# The uninstaller of rpms follows only what requires a package by its name.
+# Prints the rpms that would be removed. Like the vendor's uninstaller, it follows only the
+# dependencies that name a package.
 removed_rpms() {
   local found more names
   found=$(shipped_packages && old_packages)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# What the shipped hooks share. Each first checks all that it needs, then calls end_of_checks, and
-# only then changes anything. ibmedic runs that first part alone, as a gate.
+# What the shipped hooks share. Each hook first checks all that it needs, then calls end_of_checks,
+# and only then changes anything. ibmedic also runs that first part alone, as the precondition gate.
 set -Eeuo pipefail
 shopt -s nullglob
 export LC_ALL=C
@@ -12,7 +12,8 @@ kernel=${IBMEDIC_KERNEL:-}
 driver=${IBMEDIC_DRIVER_MODULE:-}
 expected=${IBMEDIC_EXPECT_VERSION:-}
 
-# ibmedic shows the lines of these two to anyone, so they never quote another program's output.
+# ibmedic shows what `fail` and `plan` print to anyone who asks. So they never quote another
+# program's output, which can hold tokens.
 fail() {
   printf '\nibmedic error: %s\n' "$*"
   exit 1
@@ -30,7 +31,7 @@ needs_reboot() {
   exit 194
 }
 
-# The subjects of the findings of the named checks, a line each.
+# Prints the subject of each finding of the named checks, one on a line.
 subjects_of() {
   local findings finding
   read -ra findings <<<"${IBMEDIC_FINDINGS:-}"
@@ -39,7 +40,8 @@ subjects_of() {
   done
 }
 
-# Programs are the node's own, never those of a container or of the machine that holds its tree.
+# Prints the path of a program on the node. Programs are never taken from the container, or from the
+# machine on which the node's tree is mounted.
 path_of() {
   local folder
   [[ $1 != /* ]] || { [[ -x $root$1 ]] && echo "$1"; return; }
@@ -59,7 +61,8 @@ need_programs() {
   for name; do has_program "$name" || fail "$name is not installed"; done
 }
 
-# A tree with no shell is no system that could be entered: it is a test's, and holds stand-ins.
+# Whether the node's programs must be run through chroot. A root without /bin/sh is a test's tree,
+# whose stand-ins are run directly.
 is_other_system() { [[ -n $root && (-e $root/bin/sh || -L $root/bin/sh) ]]; }
 
 on_node() {
@@ -69,7 +72,8 @@ on_node() {
   if is_other_system; then chroot "$root" "$path" "$@"; else "$root$path" "$@"; fi
 }
 
-# For a path that may lead through an absolute link, which only the node can follow.
+# Runs a command on the node's file that its last argument names. The path may lead through an
+# absolute link, which resolves correctly only inside the node's root.
 on_node_path() {
   local path=${*: -1}
   if is_other_system; then on_node "$@"; else command "${@:1:$#-1}" "$root$path"; fi 2>/dev/null
@@ -89,7 +93,8 @@ need_headers() {
   [[ $release == *"\"$1\""* ]] || fail "$build holds the headers of another kernel"
 }
 
-# What is run as root must not be anyone else's to change: the file, or a folder above it.
+# Fails if another user could change the file or a folder above it, since it is going to be run as
+# root.
 need_trusted() {
   local path owner mode
   [[ -e $root$1 ]] || fail "$1 does not exist"
@@ -127,7 +132,8 @@ compare_versions() {
   echo 0
 }
 
-# The vendor's kernel packages have the release's first five numbers after "OFED.", and then their own.
+# Prints the vendor's release in a package's version. The kernel packages have its first five
+# numbers after "OFED.", followed by numbers of their own.
 release_in() {
   if [[ $1 =~ OFED\.(([0-9]+\.){4}[0-9]+) ]]; then echo "${BASH_REMATCH[1]}"; else echo "${1#*:}"; fi
 }
@@ -140,10 +146,12 @@ meets_expectation() {
   [[ $order == 0 || ($order == 1 && $expected == '>='*) ]]
 }
 
-# A lower bound is no wish for an older driver.
+# Whether the config names exactly this version, which allows a downgrade to it. A lower bound such
+# as ">= 5.8" does not.
 is_asked_for() { [[ -n $expected && $expected != '>='* ]] && meets_expectation "$1"; }
 
-# For the vendor's release that is about to be installed.
+# Fails unless the vendor's release that is about to be installed suits the expectation and the
+# cards, and is no downgrade that nobody asked for.
 need_right_release() {
   local present=${IBMEDIC_INSTALLED_VERSION:-${IBMEDIC_LOADED_VERSION:-}}
   [[ ${IBMEDIC_EXPECT_FLAVOR:-vendor} == vendor ]] || fail "the expected driver is not the vendor's"

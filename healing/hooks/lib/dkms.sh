@@ -5,12 +5,13 @@ source "${BASH_SOURCE[0]%/*}/reload.sh"
 
 dkms_tree=/var/lib/dkms
 vendor_packages=(mlnx-ofed-kernel mlnx-ofa_kernel)
-# These are built against the core, and so after it.
+# These packages are built against the vendor's core modules, and so after them.
 companions=(iser isert srp mlnx-nfsrdma mlnx-nvme)
 # DKMS's exit code for a package that says it is not for this kernel.
 not_for_this_kernel=77
 
-# The newest comes first. A removed package can leave a link to a source that is gone.
+# Prints the versions of a package whose source DKMS has, newest first. A removed package can leave
+# a link to a source that is gone.
 versions_of() {
   local path
   for path in "$root$dkms_tree/$1"/*/; do
@@ -29,7 +30,8 @@ current_version_of() {
   versions_of "$1" | sed -n 1p
 }
 
-# A companion's version has the release in it, where the vendor gave it one.
+# Prints the newest version of a companion package that fits `release`. A version with "OFED." in it
+# names its release, and any other is taken to fit.
 companion_version_of() {
   local version
   for version in $(versions_of "$1"); do
@@ -39,7 +41,8 @@ companion_version_of() {
   done
 }
 
-# The GPU driver's package has many names. Its peer memory module is built against the core's symbols.
+# Prints the DKMS packages that build a GPU's peer memory module, which uses the RDMA core's
+# symbols. They are found by their dkms.conf, since the GPU driver's package has many names.
 peer_memory_packages() {
   local path name version
   for path in "$root$dkms_tree"/*/; do
@@ -64,7 +67,8 @@ dkms_setting() {
     "$root"/etc/dkms/*.conf "$root"/etc/dkms/framework.conf.d/*.conf | tail -n 1
 }
 
-# A site's own signing script cannot be judged beforehand. What it makes is judged before any unload.
+# Where modules must be signed, fails unless DKMS has an enrolled key. A site's own signing script
+# cannot be judged beforehand, so its modules are checked after the build and before any unload.
 need_dkms_signing() {
   local certificate key=''
   needs_signatures && [[ -z $(dkms_setting 'sign_tool|SIGN_TOOL|POST_BUILD') ]] || return 0
@@ -94,7 +98,8 @@ choose_source() {
     [[ -n $version ]] || fail "DKMS has ${versions[0]}, not the expected $expected"
     need_right_release "$release"
   else
-    # Another package's version need not be its driver's, which is judged once it is built.
+    # The version of any other package may differ from that of its module, which is checked once it
+    # is built.
     version=${version:-${versions[0]}}
   fi
 }
@@ -126,7 +131,7 @@ check_dkms() {
   for name in "${builds[@]}" "${optional_builds[@]}"; do plan "build $name afresh for $target with DKMS, and install it"; done
 }
 
-# What DKMS and the vendor's build scripts keep of a package for the target kernel.
+# Prints the paths in which DKMS keeps a package's build and state for the target kernel.
 state_of() {
   local path folder=$root$dkms_tree/${1%/*}
   for path in "$root$dkms_tree/$1/$target" "$folder/kernel-$target-"* "$folder/original_module/$target"; do
@@ -159,7 +164,7 @@ save_modules_like() {
   save_paths < <(files_of_modules "${names[@]}") && saved_modules+=("${names[@]}")
 }
 
-# The log of a failed build is not among what is removed.
+# Removes the new builds and puts the saved files back. The make.log of a failed build stays.
 undo_builds() {
   local build index
   { for build in "${saved_builds[@]}"; do state_of "$build"; done && files_of_modules "${saved_modules[@]}"; } |
@@ -171,7 +176,8 @@ undo_builds() {
   on_node depmod -a "$target" && rm -rf "$backup"
 }
 
-# Leaves in `trouble` what failed, if anything did.
+# Saves the present state, and then builds and installs each PACKAGE/VERSION. If something fails,
+# `trouble` says what.
 build_each() {
   local build code
   trouble="the modules that are there cannot be saved in /var/tmp"
@@ -234,8 +240,9 @@ has_good_build() {
   done
 }
 
-# After packages were installed. autoinstall fails for any module of the node, and passes over one
-# that it believes to be installed, so the vendor's are judged by what is on disk.
+# Builds the modules after packages were installed. `dkms autoinstall` fails if any module of the
+# node does, and skips one that it believes to be installed. So its exit code is ignored, and the
+# vendor's modules are judged by what is on disk.
 autoinstall_dkms() {
   local name
   on_node dkms autoinstall -k "$kernel" || echo "DKMS could not build every module. Only the driver's matter here."

@@ -1,16 +1,18 @@
 # shellcheck shell=bash
-# Describes the interfaces that go with the driver as a list of steps, and takes those steps.
-# A step is a line: its kind, the interface, and the rest.
+# Records the interfaces that vanish with the driver as a list of steps, and later takes those steps
+# to restore them. A step is one line: its kind, the interface, and its arguments.
 # shellcheck source=healing/hooks/lib/common.sh
 source "${BASH_SOURCE[0]%/*}/common.sh"
 
 net=$root/sys/class/net
-# In an order that the kernel accepts: the mode limits the rest, and the delays need miimon.
+# These are in an order that the kernel accepts: the mode limits the other options, and the delays
+# need miimon.
 bond_options=(mode fail_over_mac miimon updelay downdelay peer_notif_delay use_carrier arp_interval
   arp_validate arp_all_targets arp_missed_max primary primary_reselect num_grat_arp resend_igmp
   all_slaves_active min_links)
 
-# A bond takes the type of its members, so those over IPoIB are among these.
+# Prints the interfaces of the type InfiniBand. A bond takes the type of its members, so bonds over
+# IPoIB are among them.
 ipoib_interfaces() {
   local path
   for path in "$net"/*; do
@@ -22,7 +24,8 @@ is_bond() { [[ -d $net/$1/bonding ]]; }
 is_child() { [[ $(<"$net/$1/ifindex") != "$(<"$net/$1/iflink")" ]]; }
 is_switched_on() { (($(<"$net/$1/flags") & 1)); }
 
-# A child that netlink made has no such file, and on older kernels a parent has only the file.
+# A child interface that was made by netlink has no `mode` file in sysfs. On older kernels, a parent
+# shows its mode only in that file.
 ipoib_mode() {
   if [[ -e $net/$1/mode ]]; then
     cat "$net/$1/mode"
@@ -41,7 +44,8 @@ set_ipoib_mode() {
   fi
 }
 
-# Callers test what the describe_ functions return, which turns `set -e` off inside them.
+# Callers test what the describe_ functions return, which turns `set -e` off inside them. So they
+# pass each failure on by hand.
 describe_child() {
   local parent broadcast pkey maker=netlink
   parent=$(grep -lx "$(<"$net/$1/iflink")" "$net"/*/ifindex) && broadcast=$(<"$net/$1/broadcast") || return
@@ -82,7 +86,7 @@ describe_state() {
   ! is_switched_on "$1" || echo "link $1 up"
 }
 
-# What DHCP or a router gave is theirs to give again.
+# Addresses from DHCP or a router are left out, since those will give them again.
 describe_addresses() {
   on_node ip -o address show dev "$1" scope global | awk '!/ dynamic / {
     step = "address " $2 " " $4
@@ -97,8 +101,9 @@ describe_addresses() {
   }'
 }
 
-# Of all the named interfaces, and from every table: nodes with several rails keep one for each.
-# A filter by device would hide a route with several next hops. A gateway's own route comes first.
+# Prints the static routes of the named interfaces from every table, since nodes with several rails
+# keep a table for each. All routes are listed, because a filter by device would hide those with
+# several next hops. Routes through a gateway come last, after the route that reaches that gateway.
 describe_routes() {
   local family
   for family in -4 -6; do
@@ -142,7 +147,8 @@ wait_for_interface() {
   done
 }
 
-# Only a child that create_child made has its files in sysfs, and can be removed by delete_child.
+# A child is made again in the way that it was first made. Only one from create_child has all its
+# files in sysfs, and can be removed by delete_child.
 add_child() {
   local name=$1 parent=$2 pkey=$3 maker=${4:-netlink}
   if [[ $maker == sysfs ]]; then

@@ -8,8 +8,9 @@ is_loaded() { [[ -d $root/sys/module/$1 ]]; }
 # is_on_disk MODULE [KERNEL]
 is_on_disk() { on_node modinfo -k "${2:-$kernel}" -n "$1" >/dev/null 2>&1; }
 
-# Secure Boot asks for signatures through the kernel's lockdown, and shim can be told to waive that.
-# So the firmware's variable counts only where the lockdown cannot be read.
+# Whether the kernel loads only signed modules. Secure Boot enforces that through the kernel's
+# lockdown, which shim can be told to waive. So the firmware's SecureBoot variable counts only where
+# the lockdown cannot be read.
 needs_signatures() {
   local lockdown=$root/sys/kernel/security/lockdown
   local secure_boot=$root/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c
@@ -23,8 +24,8 @@ needs_signatures() {
   fi
 }
 
-# The kernel lists each certificate by its name and its key's id. A container may be shown none,
-# and then no key can be ruled out.
+# Whether the kernel may trust the key with this name or id, both of which /proc/keys shows. In a
+# container that file may show no certificate, and then no key can be ruled out.
 may_trust_key() {
   local keys
   keys=$(grep -s ' asymmetri ' "$root/proc/keys") || return 0
@@ -65,7 +66,7 @@ need_driver_on_disk() {
   [[ -z $obstacle ]] || fail "$obstacle"
 }
 
-# For the message of a failure in mid-install.
+# Says what is loaded and what is on disk, for the message of an install that failed halfway.
 driver_state() {
   local running="no $driver is loaded" obstacle
   ! is_loaded "$driver" || running="$driver is still loaded"

@@ -5,15 +5,17 @@ source "${BASH_SOURCE[0]%/*}/modules.sh"
 # shellcheck source=healing/hooks/lib/links.sh
 source "${BASH_SOURCE[0]%/*}/links.sh"
 
-# The modules, links and units that are still to be brought back, a file for each. They are on disk,
-# so that a retry knows what a failed reload had found.
+# This folder lists the modules, links and units that are still to be brought back, in a file for
+# each kind. They are on disk, so that a retry can restore what a failed reload had found.
 memory=$root/run/ibmedic
 openibd=/etc/init.d/openibd
 reloads=true
-# rdma-core's daemons hold the stack on an idle node. The socket is first, or it would start ibacm again.
+# rdma-core's daemons hold the stack even on an idle node. The socket is stopped first, or it would
+# start ibacm again.
 daemon_units=(ibacm.socket ibacm.service srp_daemon.service)
 
-# The loaded modules that must go for the driver to go, each before those that it uses.
+# Prints the loaded modules that have to be unloaded with the driver, each before those that it
+# uses.
 stack_modules() {
   local module
   for module in "$driver" ib_core mlx_compat; do with_holders "$module"; done | awk '!seen[$0]++'
@@ -34,8 +36,9 @@ belongs_to_stack() {
   esac
 }
 
-# Prints a module of others that keeps the stack loaded, if there is one. The check comes before the
-# before-steps, which may unload it, and ko2iblnd has a gate of its own after them.
+# Names a module that is no part of RDMA and keeps the stack loaded, if there is one. The
+# precondition check runs ahead of the before-steps, which may unload it, so with before-steps the
+# check ignores it. It always ignores ko2iblnd, which the storage gate looks for after those steps.
 foreign_module() {
   local module
   for module in $(stack_modules); do
@@ -93,13 +96,15 @@ plan_reload() {
   fi
 }
 
-# Changes when the driver is loaded anew: sysfs gives a new folder a new number.
+# Prints a text that changes whenever the driver is loaded anew, since sysfs then gives its folder a
+# new inode number.
 driver_instance() {
   stat -c %i "$root/sys/module/$driver" 2>/dev/null || true
   cat "$root/sys/module/$driver"/{version,srcversion} 2>/dev/null || true
 }
 
-# The same for all that a reload restores. An installer may unload some of it by itself.
+# Prints such a text for all that a reload restores, since an installer may unload some of that by
+# itself.
 stack_instance() {
   local name
   driver_instance
@@ -108,7 +113,8 @@ stack_instance() {
   for name in $(ipoib_interfaces); do cat "$net/$name/ifindex"; done
 }
 
-# record FILE COMMAND: what an earlier run has yet to restore comes last, and so has the last word.
+# record FILE COMMAND saves the command's output. What an earlier run has yet to restore is kept
+# after it, and so overrides it in the restore.
 record() {
   local file=$memory/$1
   "$2" >"$file.new" && touch "$file" && cat "$file" >>"$file.new" && mv "$file.new" "$file"
@@ -118,7 +124,8 @@ modules_in_load_order() { stack_modules | tac; }
 
 remember_stack() {
   local is_first=true
-  # A record of a stack that has not been down since is only out of date.
+  # If the stack has stayed up since the last record was made, that record is out of date and has
+  # nothing to restore.
   if [[ -e $memory/instance && $(<"$memory/instance") == "$(stack_instance)" ]]; then
     rm -f "$memory"/{modules,links,units}
   fi
@@ -134,7 +141,8 @@ remember_stack() {
 restore_modules() {
   local module left=()
   for module in "$driver" $(<"$memory/modules"); do
-    # The two flavors have different inner modules. ibmedic verifies those that jobs need.
+    # A module that is no longer on disk is skipped, since the vendor's stack and the kernel's own
+    # have different inner modules. ibmedic verifies those that jobs need.
     is_loaded "$module" || ! is_on_disk "$module" || on_node modprobe -- "$module" || left+=("$module")
   done
   [[ $driver != mlx[45]_core ]] || is_loaded "${driver%core}ib" || on_node modprobe -- "${driver%core}ib" || true
@@ -162,7 +170,8 @@ restore_stack() {
   [[ -s $memory/modules || -s $memory/links || -s $memory/units ]] || rm -r "$memory"
 }
 
-# Nothing is forced. Leaves in `obstacle` what stopped it, if anything did.
+# Stops the daemons and unloads the modules, never by force. If something prevents that, `obstacle`
+# says what.
 unload_stack() {
   local unit module
   for unit in $(active_units); do
@@ -177,8 +186,8 @@ unload_stack() {
   done
 }
 
-# Leaves in `obstacle` why the old stack stays, if it does, and then all is put back. It must not be
-# called as a condition, which would turn `set -e` off.
+# Reloads the stack. If the old one cannot be unloaded, everything is put back and `obstacle` says
+# why. This function must not be called as a condition, which would turn `set -e` off inside it.
 reload_stack() {
   local old untouched openibd_code=0 outcome
   obstacle=$(foreign_module)
@@ -189,7 +198,8 @@ reload_stack() {
   old=$(driver_instance)
   unload_stack
   if [[ -z $obstacle ]] && has_program $openibd; then on_node $openibd restart || openibd_code=$?; fi
-  # Its exit code is the same whether it would not stop the stack, or could not start it.
+  # openibd has one exit code for refusing to stop the stack and for failing to start it. Whether
+  # the old driver is still loaded tells them apart.
   if ((openibd_code != 0)) && [[ -n $old && $(driver_instance) == "$old" ]]; then
     obstacle="openibd would not stop the stack"
   fi
@@ -210,7 +220,8 @@ reload_stack() {
   [[ -z $obstacle ]] || obstacle="$outcome, and all else is as it was"
 }
 
-# The end of every hook that has put a new driver on disk.
+# Loads the new driver, or asks for a reboot. Every hook that has put a driver on disk ends with
+# this.
 activate_driver() {
   obstacle=$(load_obstacle "$kernel")
   if [[ -n $obstacle ]]; then

@@ -20,7 +20,8 @@ struct Installer {
   Version version;
 };
 
-// By the vendor's names: MLNX_WinOF2-2_22_50000_All_x64.exe, MLNX_VPI_WinOF-5_50_53000_All_....exe
+// Tells the driver and its version from the vendor's file name, such as
+// MLNX_WinOF2-2_22_50000_All_x64.exe or MLNX_VPI_WinOF-5_50_53000_All_....exe.
 Result<Installer> identify(const std::string& path) {
   std::string name = to_lower(base_name(path));
   const auto at = name.find("winof");

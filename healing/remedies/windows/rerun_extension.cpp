@@ -68,7 +68,7 @@ Result<Command> enable_command(const Extension& extension, const std::string& fo
   return command;
 }
 
-// The command only starts the work.
+// The enable command only starts the work. Its result arrives later, in the status file.
 Result<int> await_status(const HookContext& context, const Extension& before, Duration quiet_time) {
   for (const Duration start = system_now().steady;; std::this_thread::sleep_for(1s)) {
     const auto now = extension_in(context.observe());
@@ -94,7 +94,7 @@ Result<HookPlan> plan_rerun_extension(const HookContext& context) {
   if (!quiet_time) return quiet_time.error();
   const auto extension = extension_in(context.observe());
   if (!extension) return extension.error();
-  // Microsoft advises a retry for its two timeouts alone.
+  // Microsoft advises a retry only for the codes 240 and 840, which are timeouts.
   if (extension->status != ExtensionStatus::error ||
       (!extension->code.is(240) && !extension->code.is(840))) {
     return invalid(fmt::format(

@@ -13,7 +13,7 @@ struct Healer {
   Moment now{{WallTime(1'800'000'000s), 1h}, "first boot"};
   std::vector<Finding> findings{{.check = "driver_drift"}};
 
-  // "<remedy>", or "<remedy>: <closed gates>".
+  // Describes the first plan as "<remedy>", or as "<remedy>: <closed gates>" if it is blocked.
   std::string next() const {
     const auto plans = plan_repairs(settings, journal, findings, {now});
     if (plans.empty()) return "nothing";

@@ -1,4 +1,5 @@
-// The policy and the journal against a model that keeps its own books, by the true time.
+// Drives the policy and the journal with random events, and checks them against a model that keeps
+// its own counts and knows the true time.
 #include <set>
 
 #include "healing/policy/policy.h"
@@ -19,7 +20,7 @@ class World {
     if (dice.one_in(4)) settings_.maintenance_windows = {night};
   }
 
-  // Empty while no rule is broken.
+  // Takes one random step. Returns the rule that was broken, or an empty text.
   std::string step() {
     switch (dice_.below(16)) {
       case 0:
@@ -60,7 +61,8 @@ class World {
     restart();
   }
 
-  // Only what is on disk lasts. To parse it each time would be most of the test's work.
+  // A restart keeps only what is on disk. The journal goes through its text form at just one
+  // restart in 50, since parsing it each time would be most of the test's work.
   void restart() {
     pass_lives_ = false;
     if (dice_.one_in(50)) journal_ = *parse_journal(to_text(journal_));
@@ -183,7 +185,8 @@ TEST_CASE("In 100,000 random histories no remedy starts through a closed gate") 
         FAIL("history " << history << " starts one " << rule);
     }
   }
-  // A policy that starts nothing would pass too.
+  // A policy that starts nothing would break no rule either, so each remedy and gate must have been
+  // seen at work.
   for (const char* name :
        {"reload", "reinstall", "load", "rearmed", "running", "max_attempts", "cooldown", "paused",
         "window", "boot_grace", "reboot_required", "no_coordinator", "cannot_help"}) {
