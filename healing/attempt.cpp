@@ -25,21 +25,21 @@ std::string output_tail(std::string_view output) {
 class Attempt {
  public:
   Attempt(PassState& pass, Plan plan)
-      : bench_(pass), context_(pass.context), plan_(std::move(plan)) {}
+      : pass_(pass), context_(pass.context), plan_(std::move(plan)) {}
 
   PassResult make() {
     const Remedy& remedy = plan_.remedy;
-    const Journal past = bench_.journal;
+    const Journal past = pass_.journal;
     hands_off_ = context_.store.keep_collectors_off_rdma();
     if (!hands_off_) return stay_out({{"busy", hands_off_.error().message, true}});
-    draft_ = bench_.entry_for(plan_);
+    draft_ = pass_.entry_for(plan_);
 
     if (const auto refused =
-            remedy.before.empty() ? std::vector<Block>() : begin_in_fleet(bench_, plan_, false);
+            remedy.before.empty() ? std::vector<Block>() : begin_in_fleet(pass_, plan_, false);
         !refused.empty())
       return stay_out(refused);
     for (const Strings& command : remedy.before) {
-      const Completion completion = run(Step::before, command, bench_.settings.step_timeout);
+      const Completion completion = run(Step::before, command, pass_.settings.step_timeout);
       if (completion.exit_code.is(0)) continue;
       if (draft_) return cannot_start(completion);
       if (completion.exit_code.is(hook_try_later))
@@ -49,20 +49,20 @@ class Attempt {
     }
 
     auto blocks = gates_closed_now(past);
-    if (blocks && blocks->empty()) blocks = begin_in_fleet(bench_, plan_, true);
+    if (blocks && blocks->empty()) blocks = begin_in_fleet(pass_, plan_, true);
     if (!blocks || !blocks->empty()) {
       if (draft_) return blocks ? stay_out(*blocks) : PassResult::fine;
       if (!blocks)
         return finish(Ending::blocked, "the finding has gone, or is no longer this remedy's");
-      bench_.journal.remedies[remedy.name].blocks = entry().blocks = *blocks;
+      pass_.journal.remedies[remedy.name].blocks = entry().blocks = *blocks;
       return finish(Ending::blocked, blocks->front().reason + ": " + blocks->front().detail);
     }
 
     context_.say(fmt::format("Running {}, attempt {} of {}, for {}: {}", remedy.name,
-                             past.record_of(remedy.name).attempts + 1, bench_.settings.max_attempts,
+                             past.record_of(remedy.name).attempts + 1, pass_.settings.max_attempts,
                              plan_.findings[0].check, plan_.findings[0].message));
     const Completion completion =
-        run(Step::remedy, bench_.settings.command_of(remedy), remedy.timeout);
+        run(Step::remedy, pass_.settings.command_of(remedy), remedy.timeout);
     if (draft_) return cannot_start(completion);
     judge_hook(completion);
     return carry_on();
@@ -79,10 +79,10 @@ class Attempt {
   }
 
  private:
-  JournalEntry& entry() { return bench_.journal.entries.back(); }
+  JournalEntry& entry() { return pass_.journal.entries.back(); }
 
   PassResult stay_out(const std::vector<Block>& blocks) {
-    bench_.journal.remedies[plan_.remedy.name].blocks = blocks;
+    pass_.journal.remedies[plan_.remedy.name].blocks = blocks;
     for (const Block& block : blocks) context_.say_routine(blocked_text(plan_.remedy, block));
     return PassResult::waiting;
   }
@@ -95,37 +95,37 @@ class Attempt {
   // Checks every gate again just before the hook, and returns nothing if the remedy is no longer
   // wanted. The operator's gate commands are slow, so they run before the node is read.
   std::optional<std::vector<Block>> gates_closed_now(const Journal& past) {
-    std::vector<Block> blocks = bench_.closed_own_gates(plan_);
-    bench_.observe();
-    for (const Plan& plan : bench_.plan(past)) {
+    std::vector<Block> blocks = pass_.closed_own_gates(plan_);
+    pass_.observe();
+    for (const Plan& plan : pass_.plan(past)) {
       if (plan.remedy.name != plan_.remedy.name) continue;
-      for (const auto& more : {plan.blocks, bench_.closed_node_gates(plan, true)})
+      for (const auto& more : {plan.blocks, pass_.closed_node_gates(plan, true)})
         blocks.insert(blocks.end(), more.begin(), more.end());
       return blocks;
     }
     // A before-step can hide the finding, by unloading the very module that it is about.
-    if (draft_ || !still_wrong(context_.host, entry(), bench_.seen)) return std::nullopt;
+    if (draft_ || !still_wrong(context_.host, entry(), pass_.seen)) return std::nullopt;
     if (context_.store.is_paused()) blocks.push_back({"paused", "healing was paused meanwhile"});
-    for (const Block& block : bench_.closed_node_gates(plan_, true)) blocks.push_back(block);
+    for (const Block& block : pass_.closed_node_gates(plan_, true)) blocks.push_back(block);
     return blocks;
   }
 
   Outcome record_start(Step step, const Command& command, const ProcessMark& process) {
-    const Journal before = bench_.journal;
-    if (draft_) bench_.journal.add(*draft_);
+    const Journal before = pass_.journal;
+    if (draft_) pass_.journal.add(*draft_);
     entry().steps.push_back({step, command.arguments});
     entry().process_id = process.id;
     entry().process_start = process.start_ticks;
-    entry().process_deadline = bench_.now().time.steady + command.timeout;
+    entry().process_deadline = pass_.now().time.steady + command.timeout;
     if (step == Step::remedy) {
-      bench_.journal.count_attempt();
+      pass_.journal.count_attempt();
       entry().open_gates = node_gates_of(plan_.remedy);
     }
-    Outcome saved = bench_.save();
+    Outcome saved = pass_.save();
     // A step that cannot be journalled does not start, except for those after the hook: they put
     // the node back in order, and must run even on a full disk.
     if (!saved && step <= Step::remedy) {
-      bench_.journal = before;
+      pass_.journal = before;
       return saved;
     }
     draft_.reset();
@@ -133,16 +133,15 @@ class Attempt {
   }
 
   Completion run(Step step, const Strings& arguments, Duration timeout) {
-    Command command = bench_.command_for(plan_, step, arguments, timeout);
+    Command command = pass_.command_for(plan_, step, arguments, timeout);
     bool started = false;
     command.before_start = [&](const ProcessMark& process) {
       Outcome recorded = record_start(step, command, process);
       started = static_cast<bool>(recorded);
       return recorded;
     };
-    const std::string heading =
-        fmt::format("== {} {} {}: {}\n", format_time(bench_.now().time.wall), plan_.remedy.name,
-                    name_of(step), join(arguments, " "));
+    const std::string heading = fmt::format("== {} {} {}: {}\n", format_time(pass_.now().time.wall),
+                                            plan_.remedy.name, name_of(step), join(arguments, " "));
     const std::string earlier = context_.store.load_log() + heading;
     command.on_output = [&](const std::string& output) {
       context_.store.save_log(earlier + output);
@@ -199,7 +198,7 @@ class Attempt {
     // A step may kill the pass itself. So the steps are given up once there have been more than
     // twice as many starts as there are commands.
     for (std::size_t index = count_steps(step, true); index < commands.size(); ++index) {
-      if (bench_.settings.mode != HealingMode::enforce ||
+      if (pass_.settings.mode != HealingMode::enforce ||
           count_steps(step, false) > 2 * commands.size()) {
         entry().detail += fmt::format("; the {} steps were not run", name_of(step));
         if (entry().verdict != Ending::interrupted) entry().verdict = Ending::failed;
@@ -220,11 +219,11 @@ class Attempt {
                              count_steps(Step::remedy, true) > 0 && entry().exit_code != 0 &&
                              count_steps(Step::after, false) == 0;
     if (hook_failed) run_rest(Step::rollback, plan_.remedy.rollback, plan_.remedy.timeout);
-    run_rest(Step::after, plan_.remedy.after, bench_.settings.step_timeout);
-    bench_.save();
+    run_rest(Step::after, plan_.remedy.after, pass_.settings.step_timeout);
+    pass_.save();
     hands_off_ = {};
 
-    bench_.observe();
+    pass_.observe();
     Ending ending = entry().verdict;
     std::string detail = entry().detail;
     if (ending == Ending::healed) {
@@ -232,31 +231,31 @@ class Attempt {
       ending = wrong ? Ending::failed : Ending::healed;
       detail = wrong ? detail + ", but " + *wrong : "the finding has cleared";
     } else if (ending == Ending::interrupted && count_steps(Step::remedy, false) > 0 &&
-               !still_wrong(context_.host, entry(), bench_.seen) && !probe()) {
+               !still_wrong(context_.host, entry(), pass_.seen) && !probe()) {
       ending = Ending::healed;
       detail += ", and the finding has cleared";
     }
-    entry().driver_after = driver_text(bench_.seen.snapshot);
+    entry().driver_after = driver_text(pass_.seen.snapshot);
     context_.say(fmt::format("{}: {}: {}", plan_.remedy.name, name_of(ending), detail));
-    bench_.journal.end_attempt(ending, std::move(detail), bench_.now());
+    pass_.journal.end_attempt(ending, std::move(detail), pass_.now());
     if (ending == Ending::healed) return PassResult::fine;
     return ending == Ending::failed ? PassResult::failed : PassResult::waiting;
   }
 
   std::optional<std::string> verify() {
-    const Duration deadline = bench_.now().time.steady + bench_.settings.verify_timeout;
+    const Duration deadline = pass_.now().time.steady + pass_.settings.verify_timeout;
     for (Duration pause = 100ms;; pause = std::min<Duration>(pause * 2, 5s)) {
-      auto wrong = still_wrong(context_.host, entry(), bench_.seen);
+      auto wrong = still_wrong(context_.host, entry(), pass_.seen);
       if (!wrong) return probe();
-      const Duration left = deadline - bench_.now().time.steady;
+      const Duration left = deadline - pass_.now().time.steady;
       if (left <= 0ms) return wrong;
       std::this_thread::sleep_for(std::min(pause, left));
-      bench_.observe();
+      pass_.observe();
     }
   }
 
   std::optional<std::string> probe() {
-    if (!plan_.remedy.probe || bench_.settings.mode != HealingMode::enforce) return std::nullopt;
+    if (!plan_.remedy.probe || pass_.settings.mode != HealingMode::enforce) return std::nullopt;
     const Completion completion = run(Step::probe, context_.probe_command, probe_timeout);
     // A remedy that is not disruptive leaves jobs running. The probe then refuses to run, which is
     // no failure of the repair.
@@ -267,7 +266,7 @@ class Attempt {
            printable(split(completion.output, '\n')[0], 400);
   }
 
-  PassState& bench_;
+  PassState& pass_;
   const PassContext& context_;
   const Plan plan_;
   // The journal entry of this attempt, held here until its first step starts.
