@@ -1,10 +1,13 @@
 """Runs the built program, and the real programs that it is tested against."""
 
+import contextlib
 import functools
 import gzip
+import http.client
 import json
 import os
 import re
+import select
 import shutil
 import socket
 import subprocess
@@ -23,6 +26,10 @@ NO_PROXY = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 STATUSES = ["ok", "warning", "critical", "unknown"]  # by exit code
 # On a busy or emulated processor even a healthy read can exceed the default timeout.
 PATIENT = "--collect.timeout=1m"
+# The seconds after which any wait is given up. It only ends a test that has failed.
+LIMIT = 180
+# Prometheus would otherwise wait five seconds before it takes up its targets.
+PROMPT_DISCOVERY = "--scrape.discovery-reload-interval=100ms"
 
 
 def tool(name):
@@ -55,16 +62,39 @@ def package(kind):
     return max(PACKAGES.glob("*" + ending), key=os.path.getmtime)
 
 
-def eventually(condition, seconds=30):
+def eventually(condition, seconds=LIMIT):
     """Polls until the condition returns a true value, and returns it.
 
-    The time limit is there only to end a test that has failed.
+    Many conditions start a program, so the polls become rarer as the wait goes on.
     """
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, "the condition never held"
+        time.sleep(min(0.01 + waited / 8, 0.5))
     return value
+
+
+def growing(seconds):
+    """Timeouts to try in turn, where one must run out on a hung step and spare the sound ones.
+
+    A test goes on to the next only while a sound step was cut short, and then asserts on the last.
+    """
+    return [seconds, 5 * seconds, 25 * seconds]
+
+
+def seconds_for(action):
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began
+
+
+def assert_quicker_than(seconds, measure, tries=5):
+    """A busy machine can only add to a time, so one try within the bound shows that it is kept."""
+    times = []
+    while len(times) < tries and min(times, default=seconds) >= seconds:
+        times.append(measure())
+    assert min(times) < seconds, times
 
 
 def is_alive(process):
@@ -80,7 +110,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def fetch(url, method="GET", headers=None, timeout=30):
+def fetch(url, method="GET", headers=None, timeout=LIMIT):
     """Returns (status, headers, body); the status is 0 while nothing listens."""
     request = urllib.request.Request(url, method=method, headers=headers or {})
     try:
@@ -166,7 +196,7 @@ class Background:
     def stop(self):
         self.process.terminate()
         try:
-            return self.process.wait(30)
+            return self.process.wait(LIMIT)
         finally:
             self.process.kill()
 
@@ -191,6 +221,52 @@ class Server(Background):
         """How many threads ("task") or descriptors ("fd") it has."""
         return len(os.listdir(f"/proc/{self.process.pid}/{what}"))
 
+    def wait_until_at_rest(self):
+        """Every thread sleeps, so it has taken up what was sent to it, and no thread is ending."""
+
+        def look():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                files = Path(f"/proc/{self.process.pid}/task").iterdir()
+                texts = [(thread / "status").read_text() for thread in files]
+                if all("State:\tS" in text for text in texts):
+                    return re.findall(r"ctxt_switches:\t(\d+)", "".join(texts))
+
+        # A thread that has run between two looks has been switched out once more.
+        eventually(lambda: (first := look()) and first == look())
+
+    def connect(self):
+        return socket.create_connection(self.address.split(":"), timeout=LIMIT)
+
+    def begin_scrape(self):
+        """Sends the request. Returns a function that waits for the answer."""
+        connection = http.client.HTTPConnection(self.address, timeout=LIMIT)
+        connection.request("GET", "/metrics")
+
+        def answer():
+            with contextlib.closing(connection):
+                response = connection.getresponse()
+                assert response.status == 200
+                return Metrics(response.read().decode())
+
+        return answer
+
+    def crowd_until(self, condition, count):
+        """Keeps that many silent clients connected, with a new one for each that is dropped."""
+        clients = []
+
+        def holds():
+            for dropped in select.select(clients, [], [], 0)[0]:
+                clients.remove(dropped)
+                dropped.close()
+            clients.extend(self.connect() for _ in range(count - len(clients)))
+            return condition()
+
+        try:
+            eventually(holds)
+        finally:
+            for client in clients:
+                client.close()
+
 
 class Program:
     def __init__(self, directory):
@@ -206,10 +282,12 @@ class Program:
         self.config.write_text(json.dumps(sections, indent=1, default=str))
 
     def command(self, *arguments):
+        """Of a flag that is given twice the last counts, so a test can set each of these itself."""
         own = [
             f"--path.rootfs={self.root}",
             f"--state.dir={self.state}",
             f"--config.file={self.config}",
+            PATIENT,
         ]
         return [BINARY, *own, *map(str, arguments)]
 
@@ -218,7 +296,7 @@ class Program:
             [*wrapper, *self.command(*arguments)],
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=LIMIT,
             **options,
         )
         assert code is None or done.returncode == code, done.stdout + done.stderr
@@ -242,18 +320,18 @@ class Program:
             for finding in self.check(*arguments, **options)["findings"]
         ]
 
-    def capture(self):
-        self.run("capture", file := self.directory / "capture.gz")
+    def capture(self, *flags):
+        self.run("capture", file := self.directory / "capture.gz", *flags)
         return json.loads(gzip.decompress(file.read_bytes()))
 
-    def replayed(self, change=None):
+    def replayed(self, change=None, flags=()):
         """Makes a capture, and returns the verdict of a run that is given only that file."""
-        capture, file = self.capture(), self.directory / "capture.gz"
+        capture, file = self.capture(*flags), self.directory / "capture.gz"
         if change:
             change(capture)
             file.write_text(json.dumps(capture))
         command = [BINARY, "check", "--format=json", "--replay", file]
-        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, timeout=120).stdout)
+        return json.loads(subprocess.run(command, stdout=subprocess.PIPE, timeout=LIMIT).stdout)
 
     def journal(self):
         return json.loads(self.run("heal", "history", "--format=json").stdout)["entries"]

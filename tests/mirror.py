@@ -31,6 +31,11 @@ class Mirror:
             self.faults = faults
             self.changed.notify_all()
 
+    def release(self):
+        """Ends every fault, and waits until no read hangs."""
+        self.set_faults({})
+        eventually(lambda: not self.hanging)
+
     def read_count(self, pattern):
         return len(fnmatch.filter(self.reads, pattern))
 
@@ -42,9 +47,10 @@ class Mirror:
 
     def _suffer(self, path):
         with self.changed:
-            self.hanging += 1
-            self.changed.wait_for(lambda: self._fault(path) != HANG)
-            self.hanging -= 1
+            if self._fault(path) == HANG:
+                self.hanging += 1
+                self.changed.wait_for(lambda: self._fault(path) != HANG)
+                self.hanging -= 1
             if number := self._fault(path):
                 raise OSError(number, os.strerror(number))
 

@@ -1,5 +1,6 @@
 """For the tests of healing: a remedy whose hook works on the scratch tree."""
 
+import contextlib
 import json
 
 from harness import eventually
@@ -63,6 +64,20 @@ def heal_in_turn(ibmedic, *arguments, **options):
         return "another pass is at work" not in text and text
 
     return eventually(said)
+
+
+@contextlib.contextmanager
+def stored_entries(journal_file):
+    """The journal's entries, for a test to change while no pass is at work."""
+    journal = json.loads(journal_file.read_text())
+    yield journal["entries"]
+    journal_file.write_text(json.dumps(journal, indent=1))
+
+
+def let_an_hour_pass(journal_file):
+    """For the step that is running, whose deadline is all that a later pass knows of its time."""
+    with stored_entries(journal_file) as entries:
+        entries[-1]["process_deadline"] -= 3_600_000
 
 
 def attempts(ibmedic):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Server, eventually, tool
+from harness import LIMIT, Server, eventually, tool
 
 # switch: {port: (node, rate)}
 CABLES = {
@@ -66,7 +66,7 @@ class Fabric:
         eventually(lambda: f"@{self.socket}:ctl" in Path("/proc/net/unix").read_text())
         self.configure()
 
-    def configure(self, interval="200ms", timeout="2s", **sections):
+    def configure(self, interval="200ms", timeout="30s", **sections):
         mad = {"interval": interval, "timeout": timeout}
         self.ibmedic.configure(collectors={"mad": mad}, **sections)
 
@@ -93,8 +93,11 @@ class Fabric:
         eventually(lambda: mark in self.simulator.log)
 
     def ask(self, program, *arguments, node="node4"):
-        command = [tool(program), *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=60, **self.on(node))
+        patience = [] if program == "ibstat" else ["-t", "30000"]  # ibstat sends no MAD
+        command = [tool(program), *patience, *map(str, arguments)]
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=LIMIT, **self.on(node)
+        )
         return done.stdout
 
     def lid_of(self, name):

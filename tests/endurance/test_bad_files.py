@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import PATIENT, STATUSES, Metrics, Program, eventually, is_alive
+from harness import LIMIT, STATUSES, Metrics, Program, eventually, growing, is_alive
 from hosts import azure, catalog
 from mirror import HANG, mounted
 from repairs import AT_ONCE, runs
@@ -105,7 +105,7 @@ class Bench:
         hook = self.program.script("hook", f"echo $IBMEDIC_FINDINGS >> {directory}/runs")
         remedy = dict(name="any", checks=checks, command=[hook], disruptive=False)
         self.program.configure(expect=expect, healing={**AT_ONCE, "remedies": [remedy]})
-        self.healthy = self.program.metrics(PATIENT)
+        self.healthy = self.program.metrics()
         assert self.healthy("ibmedic_node_status") == 0, self.program.run("status").stdout
         # This saves a history of the healthy node, so that the program notices what seems to
         # vanish.
@@ -152,11 +152,18 @@ class Bench:
         return lost
 
     def complaints(self, file, fault):
+        for seconds in growing(3) if fault == "hanging" else [60]:
+            wrongs = self.wrongs(file, fault, f"--collect.timeout={seconds}s")
+            # A sound read that is cut short costs its values too, but must start no remedy either.
+            if wrongs["started a remedy for"] or not any(wrongs.values()):
+                break
+        return [f"{file} {fault}: {what} {names}" for what, names in wrongs.items() if names]
+
+    def wrongs(self, file, fault, timeout):
         program = self.program
         shutil.rmtree(program.state)
         shutil.copytree(program.directory / "past", program.state)
         (program.directory / "runs").unlink(missing_ok=True)
-        timeout = "--collect.timeout=3s" if fault == "hanging" else PATIENT
 
         def run(command):
             return program.run(*command, timeout, code=None, encoding="utf-8")
@@ -167,8 +174,8 @@ class Bench:
             scraped, checked = pool.map(run, commands)
             # The process has exited, but the kernel withholds its exit code while one of its reads
             # hangs.
-            eventually(lambda: not is_alive(healer.process.pid), 120)
-        assert scraped.returncode == 0 and healer.process.wait(30) in (0, 1, 2), (file, fault)
+            eventually(lambda: not is_alive(healer.process.pid))
+        assert scraped.returncode == 0 and healer.process.wait(LIMIT) in (0, 1, 2), (file, fault)
         verdict = json.loads(checked.stdout)
         assert checked.returncode == STATUSES.index(verdict["status"]), file
 
@@ -181,12 +188,11 @@ class Bench:
         if "/infiniband/" in file and fault in READS:
             allowed.add("device_unresponsive")
         found = {each["check"] for each in verdict["findings"] if each["severity"] != "info"}
-        wrongs = {
+        return {
             "lost": self.lost_values(file, Metrics(scraped.stdout)),
             "found": found - allowed,
             "started a remedy for": started,
         }
-        return [f"{file} {fault}: {what} {names}" for what, names in wrongs.items() if names]
 
 
 def sample_of(files, fault):

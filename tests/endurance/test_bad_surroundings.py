@@ -3,18 +3,16 @@
 IBMEDIC_ENDURANCE=full scrapes more often in each.
 """
 
-import contextlib
 import errno
 import os
 import resource
 import signal
-import socket
 import subprocess
 import time
 
 import pytest
 
-from harness import PATIENT, Metrics, eventually, fetch, free_port, tool
+from harness import LIMIT, Metrics, eventually, fetch, free_port, tool
 from hosts import catalog
 from repairs import REPAIR, configure, heal_in_turn, runs
 
@@ -103,7 +101,7 @@ def test_without_room_for_state_it_judges_and_does_not_repair(ibmedic, node, vol
     configure(ibmedic, REPAIR)
     if since == "the start":
         volume.spoil(how)
-    server = ibmedic.serve(PATIENT)
+    server = ibmedic.serve()
     server.scrape()
     if since == "later":
         volume.spoil(how)
@@ -112,8 +110,8 @@ def test_without_room_for_state_it_judges_and_does_not_repair(ibmedic, node, vol
     assert set(metrics.each("ibmedic_finding", "check")) == {"link_flapping", "driver_drift"}
     assert metrics("ibmedic_history_stored") == 0
     assert metrics("ibmedic_healing_blocked", reason="journal") == 1
-    assert "driver_drift driver" in ibmedic.findings(PATIENT)
-    assert ibmedic.run("heal", PATIENT, code=None).returncode != 0
+    assert "driver_drift driver" in ibmedic.findings()
+    assert ibmedic.run("heal", code=None).returncode != 0
     # No hook may run, since an attempt that is not in the journal would escape the attempt limit.
     assert runs(ibmedic) == []
     assert not list(ibmedic.state.glob("*.tmp-*"))
@@ -147,7 +145,7 @@ SHIFTS = [3600, -3600, 20 * YEAR, -20 * YEAR, 60 - int(time.time()), 0]
 
 def test_a_clock_that_jumps_changes_no_value_and_no_verdict(ibmedic, node):
     clock = Clock(ibmedic.directory)
-    server = ibmedic.serve(PATIENT, env=clock.environment)
+    server = ibmedic.serve(env=clock.environment)
     server.scrape()
     before = flap(node, server, 4)
     assert before("ibmedic_finding", check="link_flapping") == 1
@@ -159,7 +157,7 @@ def test_a_clock_that_jumps_changes_no_value_and_no_verdict(ibmedic, node):
         metrics = scrape_steadily(server, of_devices(before), SCRAPES // 4)
         assert metrics.find("ibmedic_finding") == before.find("ibmedic_finding")
         assert server.get("/")[0] == server.get("/api/v1/status")[0] == 200
-        checked = ibmedic.run("check", PATIENT, code=2, env=clock.environment)
+        checked = ibmedic.run("check", code=2, env=clock.environment)
         assert "link_flapping" in checked.stdout
     print(f"\nclock: {len(SHIFTS)} jumps, {len(SHIFTS) * (SCRAPES // 4)} whole scrapes", end=" ")
 
@@ -168,7 +166,7 @@ def test_a_clock_that_jumps_changes_no_value_and_no_verdict(ibmedic, node):
 def test_a_clock_that_jumps_shortens_no_wait(ibmedic, drifted, gate):
     clock = Clock(ibmedic.directory)
     configure(ibmedic, "exit 1", **{gate: "30m"})
-    server = ibmedic.serve(PATIENT, env=clock.environment)
+    server = ibmedic.serve(env=clock.environment)
     eventually(lambda: server.scrape()("ibmedic_healing_blocked", reason=gate))
     attempts = runs(ibmedic)
     assert len(attempts) == (gate == "cooldown")
@@ -176,13 +174,13 @@ def test_a_clock_that_jumps_shortens_no_wait(ibmedic, drifted, gate):
         clock.shift(seconds)
         assert server.scrape()("ibmedic_healing_blocked", reason=gate) == 1
         if gate == "cooldown":
-            assert "(cooldown)" in heal_in_turn(ibmedic, PATIENT, code=1, env=clock.environment)
+            assert "(cooldown)" in heal_in_turn(ibmedic, code=1, env=clock.environment)
     assert runs(ibmedic) == attempts
 
 
 def test_a_clock_that_is_set_back_does_not_stop_the_collections(ibmedic, node):
     clock = Clock(ibmedic.directory)
-    server = ibmedic.serve(PATIENT, "--collect.interval=1s", env=clock.environment)
+    server = ibmedic.serve("--collect.interval=1s", env=clock.environment)
     server.scrape()
     clock.shift(-YEAR)
     node.cards[0].port.down()
@@ -197,7 +195,7 @@ def test_a_closed_log_pipe_stops_neither_scrapes_nor_a_repair(ibmedic, node, sin
     reader, writer = os.pipe()
     if since == "the start":
         os.close(reader)
-    server = subprocess.Popen(ibmedic.command(PATIENT, *flags), stdout=writer, stderr=writer)
+    server = subprocess.Popen(ibmedic.command(*flags), stdout=writer, stderr=writer)
     os.close(writer)
 
     def scrape():
@@ -218,7 +216,7 @@ def test_a_closed_log_pipe_stops_neither_scrapes_nor_a_repair(ibmedic, node, sin
         node.write("/sys/module/mlx5_core/version", "23.10-2.1.3")
         eventually(lambda: scrape() and ibmedic.results() == ["healed"])
         server.terminate()
-        assert server.wait(30) == 0
+        assert server.wait(LIMIT) == 0
     finally:
         server.kill()
     print(f"\nlog pipe closed since {since}: {SCRAPES} scrapes and 1 repair", end=" ")
@@ -230,9 +228,9 @@ def limited(count):
 
 @pytest.mark.parametrize("limit", [32, 64, 300, 512] if FULL else [32, 300])
 def test_a_low_open_file_limit_costs_no_value(ibmedic, big_node, limit):
-    expected = of_devices(ibmedic.metrics(PATIENT))
-    assert of_devices(ibmedic.metrics(PATIENT, preexec_fn=limited(limit))) == expected
-    server = ibmedic.serve(PATIENT, preexec_fn=limited(limit))
+    expected = of_devices(ibmedic.metrics())
+    assert of_devices(ibmedic.metrics(preexec_fn=limited(limit))) == expected
+    server = ibmedic.serve(preexec_fn=limited(limit))
     metrics = scrape_steadily(server, expected, SCRAPES // 4)
     assert metrics("process_max_fds") == limit
     assert not any(count for _, count in metrics.find("ibmedic_read_errors_total"))
@@ -243,13 +241,9 @@ def test_a_low_open_file_limit_costs_no_value(ibmedic, big_node, limit):
 def test_running_out_of_files_starts_no_remedy_and_leaves_no_trace(ibmedic):
     catalog.eight_cards(ibmedic.root, 2)
     configure(ibmedic, "", dict(checks=["driver_drift", "driver_missing", "port_down"]))
-    server = ibmedic.serve(PATIENT, "--collect.interval=1s", preexec_fn=limited(24))
+    server = ibmedic.serve("--collect.interval=1s", preexec_fn=limited(24))
     expected = of_devices(server.scrape())
-    host, port = server.address.split(":")
-    with contextlib.ExitStack() as clients:
-        for _ in range(40):
-            clients.enter_context(socket.create_connection((host, int(port))))
-        eventually(lambda: "Too many open files" in server.log)
+    server.crowd_until(lambda: "Too many open files" in server.log, 40)
     eventually(lambda: of_devices(server.scrape()) == expected)
     assert not server.scrape().find("ibmedic_finding")
     assert runs(ibmedic) == []

@@ -4,14 +4,13 @@ import contextlib
 import http.client
 import os
 import resource
-import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Metrics, eventually
+from harness import LIMIT, Metrics, assert_quicker_than, seconds_for
 from hosts import catalog
 from mirror import mounted
 
@@ -21,10 +20,6 @@ SLOW_CLIENTS = 64
 ANSWER_SECONDS = 5
 
 
-def connect(server):
-    return socket.create_connection(server.address.split(":"), timeout=30)
-
-
 def test_a_crowd_of_scrapers_causes_one_read_for_each_max_age(ibmedic, tmp_path):
     catalog.one_card(tmp_path / "tree")
     ibmedic.root = tmp_path / "mirror"
@@ -32,7 +27,7 @@ def test_a_crowd_of_scrapers_causes_one_read_for_each_max_age(ibmedic, tmp_path)
         began = time.monotonic()
         server = ibmedic.serve("--collect.max-age=1s")
         server.scrape()
-        end = time.monotonic() + (60 if FULL else 3)
+        end = time.monotonic() + (60 if FULL else 3)  # how long the crowd keeps at it
         together = threading.Barrier(SCRAPERS)
 
         def keep_scraping(_):
@@ -55,7 +50,7 @@ def test_a_crowd_of_scrapers_causes_one_read_for_each_max_age(ibmedic, tmp_path)
 def be_slow(server, opening, pause, connected, stop):
     """Sends the opening and then a byte after each pause. Once dropped, it comes back."""
     while not stop.is_set():
-        with contextlib.suppress(ConnectionError), connect(server) as client:
+        with contextlib.suppress(ConnectionError), server.connect() as client:
             client.sendall(opening)
             connected.release()
             client.settimeout(pause or 0.2)
@@ -78,8 +73,8 @@ MANNERS = {
 }
 
 
-@pytest.mark.parametrize("manner", MANNERS)
-def test_slow_clients_do_not_keep_a_scrape_waiting(ibmedic, node, manner):
+def longest_wait(ibmedic, manner):
+    """For a scrape, or for the server's end, among slow clients."""
     server = ibmedic.serve()
     server.scrape()
     connected, stop = threading.Semaphore(0), threading.Event()
@@ -90,18 +85,23 @@ def test_slow_clients_do_not_keep_a_scrape_waiting(ibmedic, node, manner):
             for _ in range(SLOW_CLIENTS)
         ]
         try:
-            assert all(connected.acquire(timeout=30) for _ in clients)
+            assert all(connected.acquire(timeout=LIMIT) for _ in clients)
             for _ in range(10 if FULL else 1):
                 began = time.monotonic()
                 body = server.get("/metrics")[2]
                 waits.append(time.monotonic() - began)
                 assert Metrics(body.decode())("ib_devices") == 1
-            server.process.terminate()
-            assert server.process.wait(ANSWER_SECONDS) == 0
+            ending = seconds_for(server.stop)
+            assert server.process.returncode == 0
         finally:
             stop.set()
     print(f"\n{SLOW_CLIENTS} clients, {manner}: a scrape waited {max(waits):.1f} s at most")
-    assert max(waits) < ANSWER_SECONDS
+    return max(*waits, ending)
+
+
+@pytest.mark.parametrize("manner", MANNERS)
+def test_slow_clients_do_not_keep_a_scrape_waiting(ibmedic, node, manner):
+    assert_quicker_than(ANSWER_SECONDS, lambda: longest_wait(ibmedic, manner), 1 if FULL else 5)
 
 
 BULK = b"a" * (1 << 20)
@@ -118,10 +118,10 @@ def test_an_oversized_request_is_refused_before_its_end(ibmedic, node, part):
     server = ibmedic.serve()
     server.scrape()
     began = time.monotonic()
-    with connect(server) as client:
+    with server.connect() as client:
         with pytest.raises(ConnectionError):
             client.sendall(OVERSIZED[part] % BULK)
-            while time.monotonic() - began < ANSWER_SECONDS:
+            for _ in range(256):  # far more than the sockets' buffers hold
                 client.sendall(BULK)
         seconds = time.monotonic() - began
         response = http.client.HTTPResponse(client)
@@ -138,11 +138,9 @@ def test_held_files_leave_room_for_clients_under_the_open_file_limit(ibmedic, bi
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))
     )
     server.scrape()
+    server.wait_until_at_rest()
     alone = server.count("fd")
-    with contextlib.ExitStack() as clients:
-        for _ in range(2 * SLOW_CLIENTS):
-            clients.enter_context(connect(server))
-        eventually(lambda: server.count("fd") >= alone + SLOW_CLIENTS // 2)
+    server.crowd_until(lambda: server.count("fd") >= alone + SLOW_CLIENTS // 2, 2 * SLOW_CLIENTS)
     metrics = server.scrape()
     print(f"\nWith a limit of {limit} open files, {alone} are open between scrapes")
     assert len(metrics.find("ib_port_hw_out_of_buffer_total")) == len(big_node.cards)

@@ -129,7 +129,9 @@ class WindowsMachine:
             },
         }
         config = json.dumps({"expect": self.expect})
-        path.write_text(json.dumps({"version": 1, "config": config, "recording": recording}))
+        # A replay collects for as long as its capture was allowed to, up to these ten seconds.
+        capture = {"version": 1, "timeout_ms": 10_000, "config": config, "recording": recording}
+        path.write_text(json.dumps(capture))
         return path
 
 

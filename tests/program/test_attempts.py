@@ -2,6 +2,7 @@
 
 import os
 import random
+import select
 import signal
 import subprocess
 import time
@@ -9,9 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import eventually, is_alive, tool
+from harness import eventually, is_alive, seconds_for, tool
 from hosts.catalog import RELEASE
-from repairs import REPAIR, attempts, blocked_by, configure, runs, step
+from repairs import (
+    REPAIR,
+    attempts,
+    blocked_by,
+    configure,
+    let_an_hour_pass,
+    runs,
+    step,
+    stored_entries,
+)
 
 MOUNT = "10.1.0.1@o2ib:/fs /scratch lustre rw 0 0"
 SENTINEL = "/var/run/reboot-required"
@@ -204,44 +214,61 @@ def test_a_restart_of_the_exporter_neither_kills_the_hook_nor_starts_another(ibm
 
 @pytest.mark.parametrize("ends", [True, False])
 def test_the_next_pass_finishes_what_a_killed_one_began(ibmedic, drifted, ends):
-    steps = {"after": step(ibmedic, "after"), "timeout": "1h" if ends else "2s"}
+    steps = {"after": step(ibmedic, "after"), "timeout": "1h"}
     configure(ibmedic, f"{wait_for_go(ibmedic)}; {REPAIR}", steps, max_attempts=1)
     first = ibmedic.start(ibmedic.command("heal"))
     eventually(lambda: runs(ibmedic))
     first.process.kill()
+    first.process.wait()
     hook = ibmedic.journal()[0]["process_id"]
     if ends:
         (ibmedic.directory / "go").touch()
+    else:
+        let_an_hour_pass(ibmedic.state / "journal.json")
     ibmedic.serve("--collect.interval=100ms")
     eventually(lambda: ibmedic.results() == ["healed" if ends else "interrupted"])
     assert runs(ibmedic) == ["1", "after"] and not is_alive(hook)
+
+
+def kill_after(seconds, command):
+    """Returns how long the command took if it has ended by itself, and otherwise None."""
+    began = time.monotonic()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    with open(os.pidfd_open(process.pid)) as ended:
+        has_ended = select.select([ended], [], [], seconds)[0]
+    process.kill()
+    process.wait()
+    return time.monotonic() - began if has_ended else None
 
 
 def test_sigkill_at_200_random_moments_loses_and_doubles_no_attempt(ibmedic, drifted):
     """An attempt is counted just before its hook starts, so a kill can leave one that never ran."""
     alone = f"mkdir {ibmedic.directory}/inside || echo twice >> {ibmedic.directory}/runs"
     steps = {"before": ["/bin/true"], "after": ["/bin/true"]}
+    # The hook's length and the moments of the kills are the input.
     configure(
         ibmedic,
         f"{alone}; sleep 0.01; rmdir {ibmedic.directory}/inside; exit 1",
         steps,
         max_attempts=1000,
     )
-    began = time.monotonic()
-    ibmedic.run("heal", code=2)
-    length = time.monotonic() - began
+    length = seconds_for(lambda: ibmedic.run("heal", code=2))
 
     dice, entries, cut_in = random.Random(7), {}, set()
-    for _ in range(200):
-        process = subprocess.Popen(ibmedic.command("heal"), stdout=subprocess.DEVNULL)
-        time.sleep(dice.uniform(0, 1.2 * length))
-        process.kill()
-        process.wait()
+    for kills in range(900):
+        if kills >= 200 and len(cut_in) >= 3:
+            break
+        # The moments follow the length of a pass, which changes with the machine's load.
+        took = kill_after(dice.uniform(0, 1.2 * length), ibmedic.command("heal"))
+        length = took or 1.03 * length
         journal = ibmedic.journal()
         if journal[-1]["result"] == "running":
             cut_in.add(journal[-1]["steps"][-1]["step"])
             eventually(lambda: not is_alive(journal[-1]["process_id"]))
         entries |= {str(entry["started"]): entry for entry in journal}
+        # The program drops old entries too. With a long journal, a pass does little but copy it.
+        with stored_entries(ibmedic.state / "journal.json") as stored:
+            del stored[:-2]
     eventually(lambda: ibmedic.run("heal", code=None).returncode == 2)
     entries |= {str(entry["started"]): entry for entry in ibmedic.journal()}
 
@@ -259,15 +286,18 @@ def test_sigkill_at_200_random_moments_loses_and_doubles_no_attempt(ibmedic, dri
     assert len(list(ibmedic.state.iterdir())) < 12
 
 
-def test_the_listening_process_can_start_nothing_and_keeps_two_capabilities(ibmedic, drifted):
+def test_the_listening_process_can_start_nothing_and_keeps_two_capabilities(ibmedic, node):
     configure(ibmedic, f"grep CapEff /proc/self/status > {ibmedic.directory}/hooks; {REPAIR}")
     trace = ibmedic.directory / "trace"
     server = ibmedic.serve()
     tracer = ibmedic.start(
         [tool("strace"), "-f", "-o", trace, "-e", "%process", "-p", server.process.pid]
     )
+    eventually(lambda: "attached" in tracer.log)
+    node.write("/sys/module/mlx5_core/version", "23.10-2.1.3")
     eventually(lambda: server.scrape() and ibmedic.results() == ["healed"])
     tracer.stop()
+    server.wait_until_at_rest()
     assert "exec" not in trace.read_text()
 
     def status(path):

@@ -11,9 +11,11 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, SOURCE, free_port, tool
+from harness import BINARY, LIMIT, SOURCE, free_port, growing, tool
 from hosts import catalog
 from mirror import HANG, mounted
+
+PATIENT_DEADLINE = "--deadline=2m"
 
 
 @pytest.fixture
@@ -55,7 +57,7 @@ def test_watch_shows_traffic_and_ends_with_its_reader(ibmedic, node):
             node.cards[0].port.count(port_xmit_data=10**9)
     assert float(rates[2]) == 0
     watch.stdout.close()
-    assert watch.wait(30) == 0
+    assert watch.wait(LIMIT) == 0
 
 
 def test_fail_on_picks_the_checks_that_set_the_exit_code(ibmedic, sick):
@@ -83,16 +85,17 @@ def test_severity_and_enabled_are_the_operators(ibmedic, sick):
 
 class TestARunningExportersVerdict:
     def test_it_is_fresh_and_the_same_as_a_local_one(self, ibmedic, big_node):
-        source = f"--from={ibmedic.serve().address}"
-        ibmedic.run("check", source)
+        source = f"--from={ibmedic.serve().address}", PATIENT_DEADLINE
+        ibmedic.run("check", *source)
         big_node.cards[3].port.down()
-        assert ibmedic.check(source) == ibmedic.check()
-        ibmedic.run("check", source, "--fail-on=link_errors")
+        assert ibmedic.check(*source) == ibmedic.check()
+        ibmedic.run("check", *source, "--fail-on=link_errors")
 
     def test_the_nhc_snippet_dies_only_on_a_critical_fault_of_this_node(self, ibmedic, node):
         snippet = (SOURCE / "deploy/slurm/ibmedic.nhc").read_text()
         snippet = snippet.replace(":10315", ibmedic.serve().address)
-        script = f'PATH={BINARY.parent}; die() {{ echo "$2"; }}\n{snippet}\ncheck_ibmedic'
+        script = f'PATH={BINARY.parent}; die() {{ echo "$2"; }}\n{snippet}\n'
+        script += f"check_ibmedic {PATIENT_DEADLINE}"
         for state in ("4: ACTIVE", "junk"):
             node.cards[0].port.set(state=state)
             assert subprocess.check_output([tool("bash"), "-c", script]) == b""
@@ -112,9 +115,9 @@ class TestARunningExportersVerdict:
     def test_a_wait_does_not_take_a_booting_node_for_healthy(self, ibmedic, node):
         node.boot(seconds_ago=10)
         node.cards[0].port.down()
-        source = f"--from={ibmedic.serve().address}"
-        ibmedic.run("check", source)
-        ibmedic.run("check", source, "--wait=50ms", code=3)
+        source = f"--from={ibmedic.serve().address}", PATIENT_DEADLINE
+        ibmedic.run("check", *source)
+        ibmedic.run("check", *source, "--wait=50ms", code=3)
 
 
 def test_the_status_route_has_the_snapshot_and_no_secret(ibmedic, node):
@@ -186,10 +189,16 @@ class TestCapture:
         catalog.eight_cards(ibmedic.directory / "source", 3)
         ibmedic.root.rmdir()
         with mounted(ibmedic.directory / "source", ibmedic.root) as mirror:
-            mirror.set_faults({"*/mlx5_1/ports/1/state": HANG, "*/mlx5_2/ports/1/state": errno.EIO})
-            live = ibmedic.check()
+            faults = {"*/mlx5_1/ports/1/state": HANG, "*/mlx5_2/ports/1/state": errno.EIO}
+            mirror.set_faults(faults)
+            for seconds in growing(3):
+                timeout = f"--collect.timeout={seconds}s"
+                live = ibmedic.check(timeout, fresh=True)
+                replayed = ibmedic.replayed(flags=[timeout])
+                # A sound read that was cut short leaves one of the two with less to say.
+                if len(live["findings"]) == 1 and replayed["checks"] == live["checks"]:
+                    break
             assert [finding["subject"] for finding in live["findings"]] == ["mlx5_1"]
-            replayed = ibmedic.replayed()
             assert (replayed["findings"], replayed["checks"]) == (live["findings"], live["checks"])
 
     def test_a_replay_writes_nothing_and_repairs_nothing(self, ibmedic, node):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 
@@ -41,8 +42,7 @@ def findings(server):
 
 
 def only_finding(server, check):
-    eventually(lambda: check in findings(server))
-    [finding] = findings(server).values()
+    [finding] = eventually(lambda: check in (found := findings(server)) and found).values()
     return finding
 
 
@@ -89,7 +89,16 @@ def test_values_equal_those_of_perfquery_sminfo_and_iblinkinfo(fabric):
             "ib_subnet_manager_activity_total": int(activity),
         }
 
-    before, ours, after = moving(), Metrics(fabric.run("metrics").stdout), moving()
+    def looks():
+        """The program gives its own port 200 ms to answer, which a busy machine can miss."""
+        before, ours, after = moving(), Metrics(fabric.run("metrics").stdout), moving()
+        return not ours.find("ibmedic_read_errors_total", cause="timed_out") and (
+            before,
+            ours,
+            after,
+        )
+
+    before, ours, after = eventually(looks)
     assert before["ib_port_transmit_bytes_total"] >= 2**42
     for name in before:
         assert before[name] <= ours(name) <= after[name], name
@@ -164,7 +173,7 @@ def test_a_link_back_at_1x_is_degraded_with_no_config_and_no_history(fabric):
 
 
 def test_errors_on_the_switch_side_alone_are_link_errors(fabric):
-    fabric.configure(checks={"link_errors": {"window": "4s"}})
+    fabric.configure(checks={"link_errors": {"window": "1h"}})
     fabric.start_manager()
     fabric.console('PerformanceSet "leaf1"[2] PortCounters.PortRcvErrors=5000')
     server = fabric.serve()
@@ -172,7 +181,9 @@ def test_errors_on_the_switch_side_alone_are_link_errors(fabric):
     healthy(server)
     fabric.console('PerformanceSet "leaf1"[2] PortCounters.PortRcvErrors=9000')
     message = only_finding(server, "link_errors")["message"]
-    assert message == f"{LINK} is counting errors: port_rcv_errors +4000 at the far end within 4s."
+    assert message == f"{LINK} is counting errors: port_rcv_errors +4000 at the far end within 1h."
+    fabric.configure(checks={"link_errors": {"window": "1s"}})
+    server.process.send_signal(signal.SIGHUP)
     assert healthy(server)("ib_port_errors_total", counter="port_rcv_errors") == 0
 
     fabric.console('PerformanceSet "leaf1"[2] PortCounters.PortRcvErrors=65535')
@@ -204,7 +215,7 @@ def test_the_last_manager_killed(fabric):
 
 
 def test_a_stopped_manager_is_down_by_the_programs_own_deadline(fabric):
-    fabric.configure(timeout="300ms")
+    fabric.configure(timeout="300ms")  # a sound survey that misses it is made again
     manager = fabric.start_manager()
     healthy(server := fabric.serve())
     manager.send_signal(signal.SIGSTOP)
@@ -222,8 +233,8 @@ def test_scrapes_go_on_while_a_survey_waits_for_an_answer(fabric):
 
     def is_stuck():
         metrics = server.scrape()
-        assert metrics("ib_port_transmit_bytes_total") > 0
-        return metrics("ibmedic_collection_timestamp_seconds") > metrics(stamp) + 2
+        is_old = metrics("ibmedic_collection_timestamp_seconds") > metrics(stamp) + 2
+        return is_old and metrics("ib_port_transmit_bytes_total")
 
     eventually(is_stuck)
     stuck_at = server.scrape()(stamp)
@@ -293,9 +304,18 @@ def test_every_mad_is_a_get_and_a_one_shot_reuses_a_recent_answer(fabric):
     fabric.start_manager()
     own = {(0x81, 1, 0x15), (4, 1, 0x01), (4, 1, 0x12), (4, 1, 0x1D)}
     past_the_port = {(0x81, 1, 0x10), (0x81, 1, 0x11), (1, 1, 0x11), (1, 1, 0x20)}
-    first = mads_sent(fabric, "check")
+
+    def whole_check(fresh):
+        """After an answer of its own port that misses the program's 200 ms, it asks no further."""
+        if fresh:
+            shutil.rmtree(fabric.ibmedic.state, ignore_errors=True)
+        mads = mads_sent(fabric, "check")
+        assert set(mads) <= own | (past_the_port if fresh else set())
+        return set(mads) >= own and mads
+
+    first = eventually(lambda: whole_check(fresh=True))
     assert set(first) == own | past_the_port and first.count((1, 1, 0x20)) == 1
-    assert sorted(mads_sent(fabric, "check")) == sorted(own)
+    assert sorted(eventually(lambda: whole_check(fresh=False))) == sorted(own)
     assert "leaf1 port 2" in fabric.run("status").stdout
     assert mads_sent(fabric, "check", "--no-collector.mad") == []
 

@@ -2,13 +2,11 @@
 
 import errno
 import fnmatch
-import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Metrics, eventually
+from harness import Metrics, assert_quicker_than, eventually, growing, seconds_for
 from mirror import HANG, mounted
 
 
@@ -27,30 +25,42 @@ def few_cards(big_node):
 
 
 def serve(ibmedic, *flags):
-    server = ibmedic.serve("--collect.timeout=30s", "--collect.interval=1h", *flags)
+    """A scrape that waits for a hung read never returns, unless it names a timeout of its own."""
+    server = ibmedic.serve("--collect.timeout=1h", "--collect.interval=1h", *flags)
     eventually(lambda: server.get("/-/ready")[0] == 200)
+    server.wait_until_at_rest()
     return server
+
+
+def scrape_within(server, seconds):
+    return server.scrape(headers={"X-Prometheus-Scrape-Timeout-Seconds": str(seconds)})
 
 
 def test_a_failing_and_a_hung_device_cost_only_themselves(ibmedic, mirror, few_cards):
     server = serve(ibmedic)
     healthy = server.scrape()
-    mirror.set_faults({"*/mlx5_1/ports/*": errno.EIO, "*/mlx5_2/ports/*": HANG})
 
-    def scrape():
-        # The client gives up when Prometheus would, so a late answer fails the test.
-        return server.scrape(headers={"X-Prometheus-Scrape-Timeout-Seconds": "5"}, timeout=5)
+    def first_answer_after_the_hang():
+        mirror.release()
+        eventually(lambda: len(server.scrape().find("ib_port_receive_bytes_total")) == 4)
+        mirror.set_faults({"*/mlx5_1/ports/*": errno.EIO, "*/mlx5_2/ports/*": HANG})
+        return seconds_for(lambda: scrape_within(server, 2))
+
+    # Prometheus would give up on a later one.
+    assert_quicker_than(2, first_answer_after_the_hang)
+    eventually(lambda: scrape_within(server, 2) and mirror.hanging)
 
     def of_others(metrics):
         others = {("device", "mlx5_0"), ("device", "mlx5_3")}
         return {key: value for key, value in metrics.series.items() if key[1] & others}
 
-    for _ in range(3):
-        scrape()
-    time.sleep(0.2)
+    eventually(lambda: of_others(server.scrape()) == of_others(healthy))
+    for _ in range(2):
+        server.scrape()
+    server.wait_until_at_rest()
     threads, descriptors = server.count("task"), server.count("fd")
     for _ in range(25):
-        metrics = scrape()
+        metrics = server.scrape()
         assert of_others(metrics) == of_others(healthy)
     assert set(metrics.each("ib_port_state_id", "device")) == {"mlx5_0", "mlx5_3"}
     assert set(metrics.each("ib_port_receive_bytes_total", "device")) == {"mlx5_0", "mlx5_3"}
@@ -66,8 +76,13 @@ def test_a_failing_and_a_hung_device_cost_only_themselves(ibmedic, mirror, few_c
 
 
 def test_a_hung_interface_or_module_file_costs_no_device(ibmedic, mirror, few_cards):
-    mirror.set_faults({"*/ib1/operstate": HANG, "*/modules.dep": HANG})
-    metrics = ibmedic.metrics("--collect.timeout=5s")
+    for seconds in growing(3):
+        mirror.release()
+        mirror.set_faults({"*/ib1/operstate": HANG, "*/modules.dep": HANG})
+        metrics = ibmedic.metrics(f"--collect.timeout={seconds}s")
+        late = metrics.each("ibmedic_read_errors_total", "collector", cause="timed_out")
+        if late == {"ipoib": 1, "driver": 1} and mirror.hanging == 2:
+            break
     assert len(metrics.find("ib_port_state_id")) == 4
     assert set(metrics.each("ib_ipoib_up", "interface")) == {"ib0", "ib2", "ib3"}
     assert metrics("ibmedic_scrape_collector_success", collector="driver") == 0
@@ -77,13 +92,14 @@ def test_a_hung_interface_or_module_file_costs_no_device(ibmedic, mirror, few_ca
 
 def test_unlistable_ports_cost_one_device(ibmedic, mirror, few_cards):
     mirror.set_faults({"*/mlx5_0/ports": errno.EIO})
-    metrics = ibmedic.metrics("--collect.timeout=30s")
+    metrics = ibmedic.metrics()
     assert metrics("ib_device_readable", device="mlx5_0") == 0
     assert len(metrics.find("ib_port_state_id")) == 3
 
 
 def test_a_failing_file_is_omitted_counted_and_left_alone(ibmedic, mirror, few_cards):
     mirror.set_faults({"*/mlx5_0/*/VL15_dropped": errno.EINVAL, "*/mlx5_1/*/rate": errno.EINVAL})
+    began = time.monotonic()
     server = serve(ibmedic)
     for _ in range(6):
         metrics = server.scrape()
@@ -91,7 +107,8 @@ def test_a_failing_file_is_omitted_counted_and_left_alone(ibmedic, mirror, few_c
     assert metrics("ib_port_rate_bytes_per_second", device="mlx5_1") is None
     assert len(metrics.find("ib_port_errors_total")) == 4 * 12 - 1
     reads = mirror.read_count("*/mlx5_0/*/VL15_dropped"), mirror.read_count("*/mlx5_1/*/rate")
-    assert max(reads) <= 3
+    # A file that is left alone is tried again after 20 seconds at the soonest.
+    assert max(reads) <= 3 + (time.monotonic() - began) // 20
     assert metrics("ibmedic_read_errors_total", collector="infiniband", cause="failed") == sum(
         reads
     )
@@ -100,7 +117,7 @@ def test_a_failing_file_is_omitted_counted_and_left_alone(ibmedic, mirror, few_c
 
 @pytest.mark.parametrize("flag", ["device-exclude=mlx5_[1-7]", "device-include=_0$"])
 def test_no_file_of_a_filtered_device_is_touched(ibmedic, mirror, flag):
-    metrics = ibmedic.metrics(f"--collector.infiniband.{flag}", "--collect.timeout=30s")
+    metrics = ibmedic.metrics(f"--collector.infiniband.{flag}")
     assert metrics.each("ib_port_state_id", "device") == {"mlx5_0": 4}
     assert not fnmatch.filter(mirror.touched, "*/mlx5_[1-7]/*")
     assert not fnmatch.filter(mirror.touched, "*/ib[1-7]/statistics*")
@@ -133,27 +150,26 @@ def test_overlapping_scrapes_share_one_collection(ibmedic, mirror, few_cards):
     server = serve(ibmedic)
     mirror.reads.clear()
     mirror.set_faults({"*/mlx5_0/*/state": HANG})
-    with ThreadPoolExecutor(6) as pool:
-        scrapes = [pool.submit(server.scrape) for _ in range(6)]
-        eventually(
-            lambda: subprocess.getoutput(f"ss -Htn state established src {server.address}").count(
-                "\n"
-            )
-            == 5
-        )
-        time.sleep(0.5)
-        mirror.set_faults({})
-    assert all(isinstance(scrape.result(), Metrics) for scrape in scrapes)
+    answers = [server.begin_scrape() for _ in range(6)]
+    eventually(lambda: mirror.hanging)
+    server.wait_until_at_rest()
+    mirror.release()
+    assert all(isinstance(answer(), Metrics) for answer in answers)
     assert mirror.read_count("*/mlx5_1/*/state") == 1
 
 
 def test_a_scrape_with_less_time_is_not_held_by_one_with_more(ibmedic, mirror, few_cards):
     server = serve(ibmedic)
-    mirror.set_faults({"*/mlx5_0/*/state": HANG})
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(server.scrape, timeout=60)
+    for seconds in growing(2):
+        mirror.release()
+        eventually(lambda: len(server.scrape().find("ib_port_state_id")) == 4)
+        mirror.set_faults({"*/mlx5_0/*/state": HANG})
+        patient_answer = server.begin_scrape()
         eventually(lambda: mirror.hanging)
-        metrics = server.scrape(headers={"X-Prometheus-Scrape-Timeout-Seconds": "4"}, timeout=10)
+        metrics = scrape_within(server, seconds)
+        patient_answer()
+        if len(metrics.find("ib_port_state_id")) >= 3:
+            break
     assert len(metrics.find("ib_port_state_id")) == 3
 
 
@@ -161,7 +177,7 @@ def test_the_agents_secrets_are_never_opened(ibmedic, big_node, mirror, few_card
     path = big_node.add_extension()
     big_node.write("/var/lib/waagent/TransportPrivate.pem", "SECRET")
     big_node.raw_link(f"{path}/config/HandlerStatus", "0.settings")
-    assert ibmedic.metrics("--collect.timeout=30s")("ib_extension_status", status="success") == 1
+    assert ibmedic.metrics()("ib_extension_status", status="success") == 1
     assert {name.rsplit("/", 1)[1] for name in fnmatch.filter(mirror.reads, "*/waagent/*")} == {
         "HandlerState",
         "0.status",

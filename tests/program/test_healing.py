@@ -7,7 +7,7 @@ import signal
 
 import pytest
 
-from harness import eventually, is_alive, tool
+from harness import LIMIT, eventually, growing, is_alive, tool
 from repairs import REPAIR, configure, runs
 
 
@@ -92,7 +92,8 @@ def test_only_exit_0_and_a_fresh_collection_make_a_success(
 
 
 def test_the_finding_may_take_a_while_to_clear(ibmedic, drifted):
-    configure(ibmedic, f"(sleep 0.5; {REPAIR}) &", verify_timeout="1m")
+    # The delay is the input.
+    configure(ibmedic, f"(sleep 0.5; {REPAIR}) &", verify_timeout="2m")
     ibmedic.run("heal")
 
 
@@ -154,9 +155,14 @@ def test_unknown_and_accepted_versions_start_nothing(ibmedic, drifted):
 
 
 def test_a_timeout_ends_the_whole_process_group(ibmedic, drifted):
-    configure(ibmedic, f"sleep 600 & echo $! > {ibmedic.directory}/child; wait", {"timeout": "1s"})
-    assert "timed out after 1s" in ibmedic.run("heal", code=2).stdout
-    assert not is_alive((ibmedic.directory / "child").read_text().strip())
+    child = ibmedic.directory / "child"
+    child.touch()
+    for seconds in growing(1):
+        configure(ibmedic, f"sleep 600 & echo $! > {child}; wait", {"timeout": f"{seconds}s"})
+        assert f"timed out after {seconds}s" in ibmedic.run("heal", code=2).stdout
+        if child.read_text():
+            break
+    assert not is_alive(int(child.read_text()))
 
 
 def test_the_end_of_a_flood_of_output_is_kept(ibmedic, drifted):
@@ -215,7 +221,7 @@ def test_a_reset_waits_for_a_pass_that_is_ending(ibmedic, drifted):
         fcntl.lockf(lock, fcntl.LOCK_EX)
         reset = ibmedic.start([*tracer, *ibmedic.command("heal", "reset")], env=environment)
         eventually(lambda: trace.exists() and "EAGAIN" in trace.read_text())
-    assert reset.process.wait(30) == 0, reset.log
+    assert reset.process.wait(LIMIT) == 0, reset.log
     assert ibmedic.results() == ["failed", "reset"]
 
 

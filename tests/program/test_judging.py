@@ -3,13 +3,13 @@
 import http.server
 import json
 import os
+import shutil
 import subprocess
 import threading
-import time
 
 import pytest
 
-from harness import eventually
+from harness import LIMIT, eventually
 from hosts import azure, card, catalog
 from hosts.catalog import RELEASE
 from hosts.node import KERNEL, Node, status_text
@@ -189,8 +189,9 @@ def test_a_counter_reset_and_a_driver_reload_raise_nothing(ibmedic, node):
 
 def test_flaps_between_scrapes_count_clear_and_fire_again(ibmedic, node):
     node.remove(f"{node.cards[0].port.path}/counters/link_downed")  # so the carrier counts
-    ibmedic.configure(checks={"link_flapping": {"clear_after": "2s"}})
-    server = ibmedic.serve()
+    ibmedic.configure(checks={"link_flapping": {"clear_after": "200ms"}})
+    # The scrape that first sees a flap reports it, however short the time until it clears.
+    server = ibmedic.serve("--collect.interval=1h")
 
     def flapping():
         return server.scrape()("ibmedic_finding", check="link_flapping")
@@ -485,11 +486,13 @@ def test_ports_that_are_still_coming_up_are_info_and_wait_waits_for_them(ibmedic
     assert (ibmedic.check()["status"], ibmedic.findings()) == ("ok", ["port_down mlx5_0:1 info"])
     ibmedic.run("check", "--wait=100ms", code=2)
 
+    shutil.rmtree(ibmedic.state)
     waiting = ibmedic.start(ibmedic.command("check", "--wait"))
-    time.sleep(0.5)
+    eventually((ibmedic.state / "history.json").exists)  # it has seen the port down
     assert waiting.process.poll() is None
     node.cards[0].port.up()
-    assert waiting.process.wait(60) == 0
+    assert waiting.process.wait(LIMIT) == 0
+    # This is more than info only if that process has seen the port up.
     node.cards[0].port.down()
     assert ibmedic.findings() == ["port_down mlx5_0:1"]
 

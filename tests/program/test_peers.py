@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import Metrics, eventually, fetch, free_port, tool
+from harness import PROMPT_DISCOVERY, Metrics, eventually, fetch, free_port, tool
 from hosts import card
 
 ROCE_COUNTERS = """np_cnp_sent np_ecn_marked_roce_packets roce_slow_restart roce_slow_restart_cnps
@@ -48,7 +48,7 @@ def test_prometheus_scrapes_it_and_answers_a_query(ibmedic, big_node):
     config.write_text(json.dumps({"scrape_configs": [job]}))
     ibmedic.start(
         [tool("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"]
-        + [f"--storage.tsdb.path={ibmedic.directory}/tsdb"]
+        + [f"--storage.tsdb.path={ibmedic.directory}/tsdb", PROMPT_DISCOVERY]
     )
 
     def query(expression):
@@ -56,7 +56,7 @@ def test_prometheus_scrapes_it_and_answers_a_query(ibmedic, big_node):
         rows = json.loads(body)["data"]["result"] if status == 200 else []
         return [(row["metric"].get("device"), float(row["value"][1])) for row in rows]
 
-    eventually(lambda: query("sum(ib_port_rate_bytes_per_second)") == [(None, 8 * 50e9)], 90)
+    eventually(lambda: query("sum(ib_port_rate_bytes_per_second)") == [(None, 8 * 50e9)])
     big_node.cards[5].port.count(port_xmit_data=250)
     moved = "ib_port_transmit_bytes_total-min_over_time(ib_port_transmit_bytes_total[5m])>0"
     assert eventually(lambda: query(moved)) == [("mlx5_5", 1000)]

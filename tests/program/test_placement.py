@@ -16,6 +16,7 @@ def test_every_thread_is_pinned_and_yields_and_a_repair_does_neither(ibmedic, dr
     ibmedic.configure(healing={**AT_ONCE, "remedies": [remedy]})
     server = ibmedic.serve(f"--process.cpus={max(own)}", "--process.low-priority")
     server.scrape()
+    server.wait_until_at_rest()
     for thread in map(int, os.listdir(f"/proc/{server.process.pid}/task")):
         assert os.sched_getaffinity(thread) == {max(own)}
         assert os.getpriority(os.PRIO_PROCESS, thread) == 19

@@ -3,13 +3,12 @@
 import gzip
 import json
 import signal
-import socket
 import subprocess
 import time
 
 import pytest
 
-from harness import BINARY, Metrics, eventually, tool
+from harness import BINARY, Metrics, assert_quicker_than, eventually, seconds_for, tool
 
 
 def test_routes(ibmedic, node):
@@ -85,7 +84,7 @@ def test_a_scrape_keeps_nothing_of_the_one_before(ibmedic, node):
     ]:
         server.scrape("?exclude[]=infiniband")
         # A directory that has only just changed is always listed again, which would hide a stale
-        # cache.
+        # cache. So this age is an input.
         time.sleep(0.05)
         server.scrape()
         change()
@@ -125,12 +124,15 @@ def test_reload_takes_a_good_config_and_keeps_the_old_over_a_bad_one(ibmedic, no
 
 
 def test_sigterm_ends_it_cleanly_though_a_client_is_connected(ibmedic, node):
-    server = ibmedic.serve()
-    host, port = server.address.split(":")
-    with socket.create_connection((host, port)) as client:
-        client.sendall(b"GET /metr")
-        server.process.terminate()
-        assert server.process.wait(3) == 0
+    def time_to_end():
+        server = ibmedic.serve()
+        with server.connect() as client:
+            client.sendall(b"GET /metr")
+            seconds = seconds_for(server.stop)
+        assert server.process.returncode == 0
+        return seconds
+
+    assert_quicker_than(3, time_to_end)
 
 
 def test_an_address_in_use_is_refused(ibmedic, node):

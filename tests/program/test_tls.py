@@ -3,6 +3,7 @@
 import base64
 import http.client
 import json
+import re
 import socket
 import ssl
 import subprocess
@@ -10,7 +11,7 @@ import subprocess
 import pytest
 
 from certificates import certify
-from harness import eventually, fetch, free_port, tool
+from harness import LIMIT, PROMPT_DISCOVERY, eventually, fetch, free_port, tool
 
 HASH = "$2b$04$1YiU/ZxeMO5t5yMF9PbV2u.M8yu9OapaQghM.Q81nKdIcqGrAslXu"  # of "open: sesame"
 SERVER = {"cert_file": "server.crt", "key_file": "server.key"}
@@ -45,7 +46,7 @@ class Web:
         if client:
             context.load_cert_chain(self.folder / f"{client}.crt", self.folder / f"{client}.key")
         connection = http.client.HTTPSConnection(
-            address or self.server.address, context=context, timeout=30
+            address or self.server.address, context=context, timeout=LIMIT
         )
         headers = (
             {"Authorization": "Basic " + base64.b64encode(login.encode()).decode()} if login else {}
@@ -91,17 +92,23 @@ def test_prometheus_gets_in_with_a_certificate_and_a_password_and_with_nothing_l
     (config := web.folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": jobs}))
     address = f"127.0.0.1:{free_port()}"
     ibmedic.start(
-        [tool("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"],
+        [tool("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"]
+        + [PROMPT_DISCOVERY],
         cwd=web.folder,
     )
 
     def health():
         status, _, body = fetch(f"http://{address}/api/v1/targets")
         targets = json.loads(body)["data"]["activeTargets"] if status == 200 else []
-        found = {target["labels"]["job"]: target["health"] for target in targets}
+        # A scrape that ran out of its second shows neither that it was let in nor kept out.
+        found = {
+            target["labels"]["job"]: target["health"]
+            for target in targets
+            if not re.search("deadline exceeded|timeout", target["lastError"])
+        }
         return len(found) == 4 and "unknown" not in found.values() and found
 
-    assert eventually(health, 90) == {
+    assert eventually(health) == {
         "right": "up",
         "none": "down",
         "foreign": "down",

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, Metrics
+from harness import BINARY, LIMIT, Metrics
 from hosts import windows
 from hosts.windows import DOWN, ETHERNET_MEDIUM
 
@@ -18,7 +18,7 @@ class Replay:
 
     def run(self, machine, *arguments):
         command = [BINARY, *arguments, "--replay", machine.write(self.file)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=LIMIT)
         assert done.stdout, done.stderr
         return done.stdout
 
