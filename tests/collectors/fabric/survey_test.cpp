@@ -123,6 +123,7 @@ struct Rig {
   Snapshot snapshot;
 
   Rig() {
+    settings.fabric.timeout = 1min;  // it bounds the wait for a survey's thread
     for (int card = 0; card < 4; ++card) {
       const std::string port = fmt::format("/sys/class/infiniband/mlx5_{}/ports/1/", card);
       for (const auto& [file, text] : {std::pair("state", "4: ACTIVE"),

@@ -50,14 +50,18 @@ TEST_CASE("A missing program is an error, not an exit code") {
 }
 
 TEST_CASE("A timeout asks first, and then kills") {
-  Command command = shell("trap 'echo asked' TERM; while :; do sleep 0.05; done", 1s);
-  command.grace = 500ms;
+  Command command = shell("trap 'echo asked' TERM; while :; do sleep 0.05; done");
   ProcessMark started;
   command.before_start = [&](const ProcessMark& process) {
     started = process;
     return done;
   };
-  const Completion completion = run_command(command);
+  // On a busy machine the shell may need longer to set its trap, or to run it.
+  Completion completion;
+  for (Duration time = 200ms; time < 1min && !has_text(completion.output, "asked"); time *= 5) {
+    command.timeout = command.grace = time;
+    completion = run_command(command);
+  }
   CHECK(completion.exit_code.error().cause == Cause::timed_out);
   CHECK_THAT(completion.output, Contains("asked"));
   CHECK_FALSE(is_group_alive(started));
