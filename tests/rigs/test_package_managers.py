@@ -8,7 +8,7 @@ import shutil
 
 import pytest
 
-from harness import PACKAGES, eventually
+from harness import eventually, package as built_package
 from hosts import azure, catalog
 from hosts.catalog import RELEASE
 from hosts.modules import module_version
@@ -359,7 +359,7 @@ def our_rpms(tmp_path_factory):
 
     The upgrade is built from the same files and scriptlets.
     """
-    built = next(PACKAGES.glob("*.rpm"), None) or pytest.skip("run `scripts/package rpm` first")
+    built = built_package("rpm")
     work = tmp_path_factory.mktemp("ours")
     (folder := work / "rpms").mkdir()
     shutil.copy(built, folder / "ibmedic.rpm")
