@@ -26,7 +26,8 @@ Coordinator::Answer fleet_refusal(const ClusterSettings& settings, const FleetCo
   return std::nullopt;
 }
 
-// It may hold a slot all the same, and must not give a long drain up for a short outage.
+// The node may still hold a repair slot while the scheduler is unreachable. The refusal says that
+// it does, so that a short outage does not end a long drain.
 Coordinator::Refusal unreachable(const Error& error) {
   return {{"fleet_unreachable", error.message}, true};
 }
@@ -39,7 +40,8 @@ std::string some_of(Strings names) {
   constexpr std::size_t shown = 5;
   const std::size_t more = names.size() - std::min(names.size(), shown);
   names.resize(names.size() - more);
-  // They come from a server or a state file, and go to a terminal.
+  // The names come from a server or a state file and may be printed on a terminal, so control
+  // characters must not get through.
   for (std::string& name : names) name = printable(name, 1024);
   return join(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
 }

@@ -21,7 +21,7 @@ constexpr std::string_view name_of(Scheduler scheduler) {
 }
 
 struct KubernetesSettings {
-  std::string api_server;  // empty: from the pod's environment
+  std::string api_server;  // if empty, the address is taken from the pod's environment
   std::string credentials = "/var/run/secrets/kubernetes.io/serviceaccount";
   bool condition = true;
   bool events = true;
@@ -51,8 +51,8 @@ struct ClusterSettings {
   KubernetesSettings kubernetes;
   SlurmSettings slurm;
 
-  // These follow from the rest of the config.
-  std::string expectation;  // letters, digits and ".-_"
+  // The members below have no config key, and are derived from the rest of the config.
+  std::string expectation;  // names the expected driver, in letters, digits and ".-_"
   std::string state_directory;
 };
 

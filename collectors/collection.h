@@ -18,17 +18,17 @@ struct Collector {
   Maker on_windows;
 };
 
-// In the order in which they are stored: a collector may look at what those before it found.
+// The collectors store their results in this order, so each may use what earlier ones have found.
 std::span<const Collector> all_collectors();
 Strings collector_names();
 
-// All collectors on one host, and what they remember between collections.
+// Runs all collectors on one host, and keeps what they remember between collections.
 class Collection {
  public:
   explicit Collection(std::shared_ptr<Host> host,
                       std::shared_ptr<const RdmaAccess> rdma = std::make_shared<RdmaAccess>());
 
-  // One call at a time. It returns by the deadline, whatever hangs.
+  // Calls must not overlap. It returns by the deadline, even if a read hangs.
   Snapshot collect(std::shared_ptr<const CollectorSettings> settings, Deadline deadline,
                    bool fresh);
   void hurry(Deadline deadline) { workers_.hurry(deadline); }
@@ -37,7 +37,7 @@ class Collection {
   std::shared_ptr<Host> host_;
   std::shared_ptr<const RdmaAccess> rdma_;
   bool is_windows_;
-  Reader::Parts readers_;  // one for each of all_collectors(), or null
+  Reader::Parts readers_;  // in the order of all_collectors(); null where this system has none
   Workers workers_;
 };
 

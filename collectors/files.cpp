@@ -76,7 +76,8 @@ Reading<std::string_view> Attributes::read(const std::string& name) {
   return text;
 }
 
-// One failure may be a passing one, so the first costs no pause.
+// A single failure may be transient, so the file is tried again at once. Pauses start with the
+// second.
 void Attributes::note_failure(const std::string& name, const Error& error) {
   for (Failure& failure : failures_) {
     if (failure.name != name) continue;

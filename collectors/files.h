@@ -12,7 +12,8 @@
 
 namespace ibmedic {
 
-// A reader's way to the host. It notes each failure, so that none goes uncounted or unlogged.
+// A reader reads the host's files through this class. It records each failed read, so that every
+// one is counted and logged.
 class Files {
  public:
   explicit Files(std::shared_ptr<Host> host) : host_(std::move(host)) {}
@@ -38,12 +39,12 @@ class Files {
     return parsed(host_->read(path, limit), path, parser);
   }
 
-  // A one-line file, made fit for a label. Absent when it is empty.
+  // Reads a one-line file as text that is safe in a metric's label. An empty file counts as absent.
   Reading<std::string> label(const std::string& path);
   Reading<Strings> list(const std::string& path) { return noted(host_->list(path)); }
   Reading<std::string> link_name(const std::string& path);
 
-  // Tells the operator something that is no failed read.
+  // Logs a message for the operator without counting a failed read.
   void remark(std::string message) { problems_.push_back({Cause::absent, std::move(message)}); }
 
   std::vector<Error> take_problems() { return std::exchange(problems_, {}); }
@@ -53,12 +54,14 @@ class Files {
   std::vector<Error> problems_;
 };
 
-// Attributes that are read again and again. A file that keeps failing is read ever more rarely:
-// each try can be a firmware command and a line in the kernel log.
+// The files of a sysfs directory that is read in every collection. A file that keeps failing is
+// read less and less often, since each try can cost a firmware command and a line in the kernel
+// log.
 class Attributes {
  public:
   Attributes(Files& files, std::string path);
-  // A directory close to another, which outlives it and is refreshed first in each round.
+  // For a directory whose path is relative to `start`. That must outlive this object, and must be
+  // refreshed before it in each round.
   Attributes(Attributes& start, const std::string& relative_path);
   ~Attributes();
 
@@ -66,7 +69,7 @@ class Attributes {
   const std::string& path() const { return path_; }
   HeldDirectory& directory() { return *directory_; }
 
-  // Starts a round of reads. True when the directory is new or has changed.
+  // Starts a round of reads. Returns true if the directory is new or has changed.
   Reading<bool> refresh(const Instant& now);
 
   template <class Parser>
@@ -79,7 +82,7 @@ class Attributes {
     return files_.noted(Value(value.error().within(path_ + "/" + name)));
   }
 
-  // Lets every file, or one, be tried at the next read.
+  // These end the pause of all failing files, or of one, so that the next read tries again.
   void forget_failures();
   void forget_failure(const std::string& name);
 

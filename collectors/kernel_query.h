@@ -5,8 +5,8 @@
 
 namespace ibmedic {
 
-// As Host::ask_kernel(), for a value that base/stored.h can write. It is turned into text only for
-// a capture.
+// Works like Host::ask_kernel(), but the answer may be of any type that base/stored.h can write. It
+// is converted to JSON only when a capture is recorded or replayed.
 template <class Question>
 auto ask_kernel(Host& host, const std::string& topic, Question question) {
   using Answer = std::invoke_result_t<Question>;
@@ -22,7 +22,8 @@ auto ask_kernel(Host& host, const std::string& topic, Question question) {
       });
 }
 
-// The same, for a question that opens something of the RDMA stack. Absent during a repair.
+// Use this for a question that opens a umad or uverbs device, or RDMA netlink. An open one would
+// keep the driver from unloading, so during a repair nothing is asked and the answer is absent.
 template <class Question>
 auto ask_rdma(Host& host, const Round& round, const std::string& topic, Question question) {
   return ask_kernel(host, topic, [&]() -> std::invoke_result_t<Question> {

@@ -4,7 +4,8 @@
 
 namespace ibmedic {
 
-// Whether a library that is loaded at run time is there. One that is not is looked for again.
+// Tracks whether a library that is loaded at run time, such as libibverbs, is installed. A missing
+// one is looked for again from time to time.
 class LibraryWatch {
  public:
   explicit LibraryWatch(std::string name) : name_(std::move(name)) {}

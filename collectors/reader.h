@@ -16,14 +16,14 @@ namespace ibmedic {
 struct Round {
   Instant now;
   std::shared_ptr<const CollectorSettings> settings;
-  bool fresh = false;  // nothing may come from an earlier round
+  bool fresh = false;  // if set, everything is read anew and no cached value is used
   std::shared_ptr<const RdmaAccess> rdma;
 };
 
 // Paces the reading of something that seldom changes.
 class Refresh {
  public:
-  // Whether it is time to read, which the caller then does.
+  // Returns whether it is time to read. If so, it takes for granted that the caller reads now.
   bool due(const Round& round, Duration period, bool changed = false) {
     if (last_ && !changed && !round.fresh && round.now.steady - *last_ < period) return false;
     last_ = round.now.steady;
@@ -34,8 +34,8 @@ class Refresh {
   std::optional<Duration> last_;
 };
 
-// A piece of reading that can hang without holding up any other: a collector, or one of its
-// parts, such as a device. It lives from round to round.
+// A unit of reading that can hang without holding up any other. It is either a collector or one of
+// a collector's parts, such as a device, and it is kept from one collection to the next.
 class Reader {
  public:
   using Parts = std::vector<std::shared_ptr<Reader>>;
@@ -47,11 +47,13 @@ class Reader {
   // Runs on a worker thread, never twice at once. Returns the readers to run next.
   virtual Parts read(const Round& round) = 0;
 
-  // Runs after read() has returned. False when the reading failed as a whole.
+  // Puts the result into the snapshot once read() has returned. Returns false if the reading failed
+  // as a whole.
   virtual bool store(Snapshot& snapshot) = 0;
-  // Runs in place of store() while read() is still at work, so it must not touch what that does.
+  // Runs in place of store() if read() has not returned by the deadline. read() is then still
+  // running on its thread, so this must touch no member that read() uses.
   virtual void store_stuck(Snapshot& snapshot, const Error& error, Duration stuck_for) = 0;
-  // Runs after the parts were stored.
+  // Runs after the readers that read() returned have stored their results.
   virtual void complete(Snapshot& /*snapshot*/) {}
 
   Files& files() { return files_; }
@@ -62,7 +64,7 @@ class Reader {
   std::string subject_;
 };
 
-// A collector of one member of the snapshot, from files that seldom change.
+// The base of a collector that fills one member of the snapshot from files that seldom change.
 template <class T>
 class SlowReader : public Reader {
  public:
@@ -83,7 +85,8 @@ class SlowReader : public Reader {
 
  private:
   virtual Reading<T> load(const Round& round) = 0;
-  // A cheap look, at every round, for a reason to load before the period is over.
+  // This runs in every round, so it must be cheap. Returning true makes load() run before it is
+  // due.
   virtual bool has_changed(const Round& /*round*/) { return false; }
   virtual bool is_whole(const T& /*value*/) const { return true; }
 
@@ -92,7 +95,7 @@ class SlowReader : public Reader {
   Refresh refresh_;
 };
 
-// One reader for each entry of a directory.
+// Keeps one reader for each entry of a directory, as entries come and go.
 template <class Part>
 class PartsByName {
  public:
@@ -106,7 +109,8 @@ class PartsByName {
       listed.push_back(known ? std::move(known.mapped()) : std::make_shared<Part>(host_, name));
       kept.emplace(name, listed.back());
     }
-    // One that a thread is still stuck in stays, or the entry's return would cost a second thread.
+    // The reader of a vanished entry is kept while a thread is stuck in it. Otherwise the entry
+    // would get a new reader when it returns, and a second thread could get stuck.
     for (auto& [name, part] : parts_) {
       if (part.use_count() > 1) kept.emplace(name, std::move(part));
     }

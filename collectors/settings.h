@@ -11,7 +11,8 @@
 namespace ibmedic {
 
 struct FabricSettings {
-  static constexpr int back_off = 15;  // intervals
+  // How many intervals a query rests after it has gone unanswered.
+  static constexpr int back_off = 15;
 
   Duration interval = 2min;
   Duration timeout = 500ms;
@@ -20,26 +21,28 @@ struct FabricSettings {
 
 struct CollectorSettings {
   Strings disabled;
-  std::function<bool(const std::string&)> device_filter;  // none lets every device through
-  // How old a reading of a file that seldom changes may get.
+  std::function<bool(const std::string&)> device_filter;  // if unset, every device is read
+  // Files that seldom change are read again after this time.
   Duration slow_period = 30s;
-  std::string driver_module;  // empty: found among the known drivers
+  std::string driver_module;  // if empty, the module is looked for among the known drivers
   Strings further_extensions;
   bool every_extension = false;
   bool ask_metadata = false;
   HttpAddress metadata_address{"169.254.169.254"};
-  std::string dapl_file;   // empty: the first of the library's own places
-  Strings ipoib_adapters;  // on Windows, by name
+  std::string dapl_file;   // if empty, the DAT library's usual paths are tried in turn
+  Strings ipoib_adapters;  // the names of the Windows adapters that are known to be IPoIB
   CounterSource counter_source = CounterSource::sysfs;
   FabricSettings fabric;
   Duration verbs_interval = 15min;
 
-  // These follow from the command.
+  // These are set by the command that runs, and have no config key.
   std::string state_directory;
-  bool one_shot = false;      // it waits for a survey, since it may have no later collection
-  bool verdict_only = false;  // what no check looks at need not be read
+  // The command may collect only once, so a collection waits for the fabric's survey to end.
+  bool one_shot = false;
+  // The command only judges the node, so collectors may skip what no check uses.
+  bool verdict_only = false;
 
-  // These follow from the expectations.
+  // These are derived from the config's `expect` section.
   std::string expected_extension;
   std::string dapl_provider;
   std::string opensm_service;

@@ -11,7 +11,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// How long readers wait in line before more threads start.
+// If readers are still queued after this time, more threads are started.
 constexpr Duration patience = 20ms;
 
 }  // namespace
@@ -47,7 +47,8 @@ struct Workers::Shared : std::enable_shared_from_this<Shared> {
     try {
       while (count-- > 0) std::thread([self = shared_from_this()] { self->work(); }).detach();
     } catch (const std::system_error&) {
-      // At the thread limit, the readers that nobody reaches are reported as not read in time.
+      // No more threads can be started. The readers that stay in the queue are reported as timed
+      // out.
     }
   }
 

@@ -17,7 +17,7 @@ using Deadline = std::chrono::steady_clock::time_point;
 class Workers {
  public:
   struct Run {
-    std::optional<Deadline> started;  // in an earlier round, if it is stuck since then
+    std::optional<Deadline> started;  // lies in an earlier round if the reader is stuck since then
     std::optional<Deadline> finished;
     Reader::Parts parts;
   };
@@ -26,15 +26,16 @@ class Workers {
   Workers();
   ~Workers();
 
-  // One call at a time. The result has an entry for each reader given and each part they named.
+  // Calls must not overlap. The result has an entry for each given reader, and for each part that a
+  // read() returned.
   Runs run(const Reader::Parts& readers, const Round& round, Deadline deadline);
 
-  // Brings the deadline of the run in progress forward. For any thread.
+  // Brings the deadline of the run in progress forward. Any thread may call it.
   void hurry(Deadline deadline);
 
  private:
   struct Shared;
-  std::shared_ptr<Shared> shared_;  // a stuck thread outlives this object
+  std::shared_ptr<Shared> shared_;  // shared, since a stuck thread can outlive this object
 };
 
 }  // namespace ibmedic

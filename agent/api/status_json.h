@@ -5,8 +5,8 @@
 
 namespace ibmedic {
 
-// The JSON of `check`, with the snapshot and the state of healing. What is not known is null. It
-// goes over HTTP, so it holds neither a hook's command nor its output.
+// Returns the JSON of `check`, with the snapshot and the state of healing added. Unknown values are
+// null. It is served over HTTP, so it omits a hook's command and output, which can hold secrets.
 Json status_json(const Report& report);
 
 }  // namespace ibmedic

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "model/finding.h"
 
-// The JSON of `check`.
+// Writes and parses the verdict that `ibmedic check --format json` prints.
 namespace ibmedic {
 
 Json to_json(const Assessment& assessment);

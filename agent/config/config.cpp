@@ -70,7 +70,7 @@ Setting whole(Config& config) {
                   healing_section(config.healing), cluster_section(config.cluster)});
 }
 
-// Some of what is read follows from what is expected.
+// The collectors read some things only if the config's `expect` section names them.
 void direct_collectors(const HealthSettings& health, CollectorSettings& collectors) {
   const Expectations& expect = health.expect;
   collectors.expected_extension = expect.extension;
@@ -82,7 +82,8 @@ void direct_collectors(const HealthSettings& health, CollectorSettings& collecto
       find_vm_size(expect.vm_size, health.vm_sizes).value_or(VmSize()).network_direct;
 }
 
-// What a budget of repairs is kept under: "vendor-24.10-1.1.4.0".
+// The fleet counts its repairs for each expected driver, under a name such as
+// "vendor-24.10-1.1.4.0".
 std::string name_of_expectation(const DriverExpectation& driver) {
   std::string name(driver.flavor ? name_of(*driver.flavor) : "any");
   if (driver.version) name += "-" + to_lower(driver.version->text());

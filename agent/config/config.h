@@ -22,11 +22,11 @@ struct Config {
 // An error reads "<file>:<line>: <key>: <cause>".
 Result<Config> parse_config(std::string_view bytes, const std::string& file);
 
-// YAML with every default spelt out. It reads back as the same config.
+// Returns YAML with every default spelt out, which reads back as the same config.
 std::string to_text(Config config);
-// For a capture: a remedy's command is no part of a diagnosis, and can hold a secret.
+// A capture uses this, since a remedy's command can hold a secret and no diagnosis needs it.
 std::string to_text_without_healing(Config config);
-// A config with only the keys that are set.
+// Returns a config that has only the `expect` keys that are set.
 std::string to_text(Expectations expect);
 
 struct ConfigKey {

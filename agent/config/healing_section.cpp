@@ -42,7 +42,8 @@ Strings shipped_names() {
   return names;
 }
 
-// A shipped hook decides `disruptive` unless the config does.
+// `disruptive` stays unset until the config gives it, so that a shipped remedy can supply its
+// default.
 struct RemedyDraft {
   Remedy remedy;
   std::optional<bool> disruptive;

@@ -63,7 +63,8 @@ Error unknown_name(std::string_view noun, std::string_view name, const Strings& 
 }
 
 Setting section(std::string key, Settings children, std::string noun) {
-  // Shared, or each level of sections would triple all that is under it.
+  // The two functions below share one copy of the children. With a copy each, every level of nested
+  // sections would triple the memory of all that is under it.
   const auto settings = std::make_shared<const Settings>(children);
   Setting whole{.key = std::move(key), .children = std::move(children)};
   whole.read = [settings, noun = std::move(noun)](const Yaml& node, const std::string& path) {

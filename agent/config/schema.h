@@ -19,7 +19,7 @@ struct Setting {
   std::string help;
   // `path` is the key's full name, for errors.
   std::function<Outcome(const Yaml& node, const std::string& path)> read;
-  std::function<Yaml()> write;  // null when it is not set
+  std::function<Yaml()> write;  // returns a null node if the key is not set
   std::vector<Setting> children;
 };
 using Settings = std::vector<Setting>;
@@ -123,7 +123,7 @@ Codec<std::map<std::string, T>> map_of(const Codec<T>& item) {
   return {"a map, each value " + item.type, read, write};
 }
 
-// A struct with keys of its own. `finish` checks them together.
+// Reads a YAML map into a struct. `finish` runs after all keys are read, to check them together.
 template <class T>
 Codec<T> record(Settings (*keys)(T&), Outcome (*finish)(T&) = nullptr) {
   const auto read = [=](const Yaml& node, const std::string& path) -> Result<T> {
@@ -143,9 +143,10 @@ Codec<double> positive_number();
 Codec<Duration> duration(Duration least = 0ms);
 Codec<std::string> plain_text();
 Codec<std::string> absolute_file();
-// As either system writes one, since a capture brings its config to the other.
+// Accepts both Linux and Windows paths, since a capture's config may be replayed on the other
+// system.
 Codec<std::string> absolute_file_anywhere();
-// Letters, digits, "_", "-" and ".": safe in a path and in a label.
+// Accepts only letters, digits, "_", "-" and ".", so the name is safe in a path and in a label.
 Codec<std::string> plain_name();
 Codec<std::string> one_of(const std::string& noun, const Strings& names);
 

@@ -21,13 +21,14 @@ struct Yaml {
   std::string key;  // when the parent is a map
   int line = 1;
   int key_line = 1;
-  bool is_text = false;  // for printing: quote it if other programs would read it as something else
+  // If set, the scalar is printed in quotes where other programs would not read it as a string.
+  bool is_text = false;
 
   static Yaml of_text(std::string text);
   static Yaml of_literal(std::string text);
 };
 
-// "<line>: <cause>"; the caller puts the file in front.
+// The message is "<line>: <cause>", and the caller puts the file's name in front.
 Error error_at(int line, std::string_view cause);
 
 // Refuses a duplicate key and a second document.

@@ -5,12 +5,12 @@
 
 #include "agent/report.h"
 
-// How `status` and the page both put things.
+// The wording that `ibmedic status` and the node's web page share.
 namespace ibmedic {
 
 struct StateText {
   std::string text;
-  std::optional<Status> status;  // unset for a port of which nothing is asked
+  std::optional<Status> status;  // unset for a port that has no finding and is not judged healthy
 };
 StateText state_of(const Report& report, const Device& device, const Port& port);
 

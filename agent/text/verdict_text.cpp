@@ -9,7 +9,7 @@
 namespace ibmedic {
 namespace {
 
-// A verdict can come from another process, and a terminal obeys control characters.
+// A verdict can come from another process, so its control characters must not reach the terminal.
 std::string shown(std::string_view text) { return printable(text, 2048); }
 
 std::string in_capitals(std::string_view word) {

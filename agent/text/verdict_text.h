@@ -11,7 +11,7 @@ namespace ibmedic {
 class Palette {
  public:
   explicit Palette(bool enabled = false) : enabled_(enabled) {}
-  // As NO_COLOR and TERM ask, where standard output is a terminal.
+  // Colours are on if standard output is a terminal, unless NO_COLOR is set or TERM is "dumb".
   static Palette for_output();
 
   std::string of(Status status, std::string_view text) const;
@@ -24,11 +24,12 @@ class Palette {
   bool enabled_;
 };
 
-// One line, as Nagios and a Slurm reason want it: "CRITICAL: port_down: mlx5_3:1 is down."
+// The verdict in one line, for Nagios or a Slurm reason: "CRITICAL: port_down: mlx5_3:1 is down."
 std::string headline(const Assessment& assessment, const Palette& palette = Palette());
 
-// Each finding with its evidence and its advice, then what could not be judged, then the notes.
-// With `every_gap`, also the gaps that leave the node's status alone.
+// Lists each finding with its evidence and advice, then the checks that lack evidence, then the
+// notes. Such a check is listed only if it makes the node's status unknown, unless `every_gap` is
+// set.
 std::string details(const Assessment& assessment, const Palette& palette, bool every_gap);
 
 }  // namespace ibmedic

@@ -7,31 +7,31 @@
 
 namespace ibmedic {
 
-// The API server, as the pod's service account. The token and the CA are read for every request,
-// since the kubelet replaces them.
+// A client of the Kubernetes API server that acts as the pod's service account. The token and the
+// CA are read for every request, since the kubelet replaces them.
 class KubernetesApi {
  public:
-  // What to merge into the object as it is; null to leave it alone.
+  // Given the current object, returns the changes to merge into it, or null to leave it alone.
   using Edit = std::function<Json(const Json& object)>;
 
   explicit KubernetesApi(ClusterSettings settings) : settings_(std::move(settings)) {}
 
   std::string node_path() const { return "/api/v1/nodes/" + settings_.node_name; }
-  // In the pod's own namespace.
+  // These two paths are in the pod's own namespace.
   std::string config_map_path(std::string_view name) const;
   std::string leases_path() const;
 
-  // Absent for a 404.
+  // The result is absent if the server answers 404.
   Result<Json> get(const std::string& path);
   Result<Json> patch_status(const Json& patch);
-  // Cause::invalid when the object is no longer `seen`.
+  // Fails with Cause::invalid if someone has changed the object since it was read as `seen`.
   Result<Json> patch(const std::string& path, const Json& seen, Json changes);
-  // Reads, edits and writes, again and again while others write in between.
+  // Reads the object, edits it and writes it back. It starts over if someone else wrote in between.
   Outcome change(const std::string& path, const Edit& edit);
-  // Nothing depends on an event, so none can fail.
+  // Nothing depends on an event, so a failure to post one is ignored.
   void post_event(bool is_warning, std::string_view reason, const std::string& message);
 
-  // The server's clock at its last answer, so that no node's own clock decides a deadline.
+  // The time in the server's last answer. Deadlines use it, since the nodes' clocks may disagree.
   WallTime now() const { return now_; }
   Duration asked_rest() const { return asked_rest_; }
 
@@ -45,7 +45,7 @@ class KubernetesApi {
   Duration asked_rest_{};
 };
 
-// {"a": {"b": value}} for the path a, b.
+// Wraps a value in objects: the path {"a", "b"} gives {"a": {"b": value}}.
 Json nested(std::initializer_list<std::string> path, const Json& value);
 
 }  // namespace ibmedic

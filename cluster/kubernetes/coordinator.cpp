@@ -1,4 +1,5 @@
-// The slots are Leases. One ConfigMap has the pause, the failed nodes and the budgets.
+// Coordinates repairs through Kubernetes. Each repair slot is a Lease. One ConfigMap, the ledger,
+// holds the fleet's pause, the nodes whose repair failed and the repair budgets.
 #include "cluster/cluster.h"
 #include "cluster/kubernetes/api.h"
 #include "cluster/repair_limits.h"
@@ -72,7 +73,8 @@ class KubernetesCoordinator : public Coordinator {
     if (slot == nullptr) return Refusal{{"fleet_slot", "the node's slot was taken from it"}};
     if (const Outcome held = hold(*slot, length); !held) return unreachable(held.error());
 
-    // The same write that counts the repair proves that the gates were open.
+    // The fleet's limits are checked again on the very ledger that is updated. The write fails if
+    // the ledger has changed, so a repair that is counted was also allowed.
     Answer refusal;
     const Outcome counted = api_.change(ledger_path_, [&](const Json& ledger) {
       books->ledger = ledger;
@@ -91,7 +93,7 @@ class KubernetesCoordinator : public Coordinator {
     if (stage == ClaimStage::rebooting)
       return slot != nullptr ? hold(*slot, settings_.reboot_timeout) : done;
 
-    // The slot goes last, so that whoever takes it sees the failure.
+    // The slot is freed last, so that the next node to take it already sees this node's failure.
     const bool failed = stage == ClaimStage::failed;
     if (Outcome marked = mark(node_, failed ? "its repair failed" : ""); !marked) return marked;
     if (Outcome opened = failed ? done : uncordon(); !opened) return opened;
@@ -113,7 +115,8 @@ class KubernetesCoordinator : public Coordinator {
     return api_.leases_path() + "/" + slot.lease["metadata"]["name"].text().or_empty();
   }
 
-  // In this order: a node is listed as failed before its slot is free.
+  // The Leases must be read before the ledger. A node records its failure before it frees its slot,
+  // so in this order a free slot is never seen without the failure.
   Result<Books> read_books() {
     const auto leases = api_.get(api_.leases_path() + "?labelSelector=ibmedic/slot");
     if (!leases) return leases.error();
@@ -140,7 +143,7 @@ class KubernetesCoordinator : public Coordinator {
 
   FleetCounts counts_in(const Books& books) const {
     const Json data = books.ledger["data"];
-    // What cannot be read counts against a repair.
+    // A value that cannot be parsed is taken in the way that forbids a repair.
     FleetCounts counts{
         .paused = to_lower(data["paused"].text().value_or("false")) != "false",
         .repairs =
@@ -192,7 +195,7 @@ class KubernetesCoordinator : public Coordinator {
                                       : "every slot is taken"}};
   }
 
-  // With no reason, the mark is removed.
+  // Lists a node as failed in the ledger. An empty reason takes it off the list.
   Outcome mark(const std::string& node, const std::string& reason) {
     const std::string key = std::string(failed_prefix) + node;
     return api_.change(ledger_path_, [&](const Json& ledger) {
@@ -208,7 +211,8 @@ class KubernetesCoordinator : public Coordinator {
     return changes;
   }
 
-  // A node that is cordoned already gets no mark, and so is never uncordoned.
+  // Our annotation is set only with our own cordon. A node that someone else has cordoned lacks it,
+  // and so uncordon() leaves that node alone.
   Outcome cordon() {
     bool changed = false;
     Outcome outcome = api_.change(api_.node_path(), [&](const Json& node) {

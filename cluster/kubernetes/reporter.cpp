@@ -80,7 +80,7 @@ class KubernetesReporter : public Reporter {
     return done;
   }
 
-  // The list is replaced whole, so the others' taints are written back.
+  // A patch replaces the node's whole list of taints, so those that are not ours are written back.
   Outcome set_taint(bool wanted) {
     return api_.change(api_.node_path(), [&](const Json& node) {
       if (is_tainted(node) == wanted) return Json();
@@ -93,7 +93,8 @@ class KubernetesReporter : public Reporter {
     });
   }
 
-  // One object lists the tainted nodes, so that two cannot take the last place at once.
+  // A node enters itself in a shared ConfigMap before it sets its taint. Of two writes that race
+  // only one succeeds, so the fleet never exceeds cluster.max_excluded.
   Outcome taint(const Json& node) {
     if (is_tainted(node)) return done;
     may_be_listed_ = true;
@@ -105,7 +106,8 @@ class KubernetesReporter : public Reporter {
           if (!map["data"][settings_.node_name].is_null()) return Json();
           Json data = nested({settings_.node_name}, format_time(api_.now()));
           if (std::ssize(others) < settings_.max_excluded) return nested({"data"}, data);
-          // A node that was deleted cannot give its place back.
+          // The list is full. A deleted node cannot remove its own entry, so one entry is picked at
+          // random, and is replaced if its node no longer exists.
           const std::string& other = others[std::random_device()() % others.size()].first;
           is_full = !api_.get("/api/v1/nodes/" + other).absent();
           data.set(other, Json());
@@ -133,7 +135,9 @@ class KubernetesReporter : public Reporter {
   ClusterSettings settings_;
   KubernetesApi api_;
   std::string announced_;
-  bool may_be_listed_ = settings_.keep_jobs_off;  // an earlier process may have died halfway
+  // An earlier process may have died after it listed the node and before it set the taint, or the
+  // other way round when it removed them.
+  bool may_be_listed_ = settings_.keep_jobs_off;
 };
 
 }  // namespace

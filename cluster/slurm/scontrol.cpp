@@ -8,7 +8,7 @@
 namespace ibmedic {
 namespace {
 
-// About 1 KiB for each node.
+// `scontrol show node` prints about 1 KiB for each node of the cluster.
 constexpr std::size_t listing_limit = 128 * mebibyte;
 
 }  // namespace

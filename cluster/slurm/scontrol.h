@@ -6,7 +6,8 @@
 
 namespace ibmedic {
 
-// A drain's reason says whose it is.
+// The reason of a drain starts with one of these if ibmedic made it. Any other is an
+// administrator's.
 namespace slurm_reason {
 constexpr std::string_view own = "ibmedic ";
 constexpr std::string_view fault = "ibmedic fault: ";
@@ -16,8 +17,8 @@ constexpr std::string_view failed = "ibmedic failed: ";
 
 struct SlurmNode {
   std::string name;
-  std::string state;   // "IDLE+DRAIN"
-  std::string reason;  // without who set it and when
+  std::string state;   // such as "IDLE+DRAIN"
+  std::string reason;  // without the user and the time that Slurm appends
   std::string comment;
   bool has_jobs = true;
 
@@ -35,7 +36,8 @@ class Scontrol {
   Result<SlurmNode> own_node() const;
   Result<std::vector<SlurmNode>> all_nodes() const;
 
-  // Each reads the node once more, and leaves it alone if its reason is someone else's by then.
+  // drain() and resume() first read the node again, and leave it alone if someone else has given it
+  // a reason in the meantime.
   Outcome drain(const std::string& reason) const;
   Outcome resume() const;
   Outcome set_comment(const std::string& comment) const;

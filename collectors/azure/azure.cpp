@@ -5,11 +5,11 @@
 namespace ibmedic {
 namespace {
 
-// Only this leaf is asked for: the whole document holds user data and keys.
+// Only the VM's size is requested, since the full metadata document holds user data and keys.
 constexpr const char* size_request =
     "/metadata/instance/compute/vmSize?api-version=2021-02-01&format=text";
 
-// The line AGENT_VERSION = '2.9.1.1' of the agent's version.py.
+// Finds a line such as AGENT_VERSION = '2.9.1.1' in the Azure agent's version.py.
 Result<std::string> extract_agent_version(OpenFile& file) {
   std::string version;
   const Outcome outcome = file.for_each_line(agent_file_limit, [&](std::string_view line) {
@@ -33,14 +33,14 @@ Result<std::string> fetch_size(const HttpAddress& service) {
   return size;
 }
 
-// A part of its own, so that a slow service costs nothing else.
+// This is a separate reader, so that a slow metadata service delays no other value.
 class SizeReader : public Reader {
  public:
   explicit SizeReader(std::shared_ptr<Host> host)
       : Reader(std::move(host), "the metadata service") {}
 
-  // A size changes only with a restart of the VM, and all its software shares five requests a
-  // second.
+  // The size is kept once it is known, since it changes only when the VM restarts. Retries are
+  // rare, since the metadata service allows all of a VM's software five requests a second together.
   Parts read(const Round& round) override {
     if (size_ || !retry_.due(round, 1min)) return {};
     size_ = files()
@@ -89,8 +89,8 @@ class AzureReader : public SlowReader<Azure> {
     return azure;
   }
 
-  // The package's daemon sets RDMA up, so its version counts before that of the agent's own
-  // updates.
+  // The agent updates itself, but RDMA is set up by the daemon from the distribution's package. The
+  // package's version is therefore preferred to that of the downloaded updates.
   Reading<Version> read_agent_version(const Reading<AgentConfig>& agent) {
     if (agent) {
       if (auto packaged = read_packaged_version()) return packaged;

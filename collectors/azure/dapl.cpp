@@ -8,10 +8,12 @@
 namespace ibmedic {
 namespace {
 
-// All that is kept of a file in UTF-16. No provider's line is this short.
+// A UTF-16 dat.conf is reduced to this byte order mark. It is too short to be taken for a
+// provider's line.
 constexpr const char* utf16_mark = "\xff\xfe";
 
-// The provider's own lines, each where it stood. Comments and other records stay behind.
+// Keeps only the lines that name the provider. Comments and other records become empty lines, so
+// that the line numbers stay right.
 Host::Extractor lines_of(const std::string& name, bool takes_crlf) {
   return [name, takes_crlf](OpenFile& file) {
     return file.read_all(mebibyte).then([&](const std::string& text) -> Result<std::string> {
@@ -85,7 +87,8 @@ class DaplReader : public SlowReader<DaplProvider> {
     return found;
   }
 
-  // For a bare name the loader also looks beside the job's program, and along the job's PATH.
+  // Windows also looks for a DLL without a path beside the job's program and along the job's PATH.
+  // We know neither, so not finding such a DLL does not prove that it is missing.
   Reading<bool> find_windows_library(const std::string& library) {
     const bool is_bare = !has_text(library, "/") && !has_text(library, ":");
     for (const std::string& folder :

@@ -11,7 +11,7 @@ constexpr std::size_t record_fields = 8;
 
 bool is_blank(char letter) { return letter == ' ' || letter == '\t'; }
 
-// In quotes a backslash takes the next character as it is; outside of them it is a character.
+// Inside quotes a backslash escapes the next character. Outside them it is an ordinary character.
 Result<Strings> fields_of(std::string_view line) {
   Strings fields;
   for (std::size_t at = 0; at < line.size(); ++at) {

@@ -30,7 +30,7 @@ std::string_view type_of(std::string_view name) { return name.substr(name.rfind(
 
 bool is_wanted(std::string_view name, const CollectorSettings& settings) {
   Strings wanted = settings.further_extensions;
-  // A name with two underscores is a handler's package.
+  // A name with "__" in it is a handler's downloaded package, and not an installed handler.
   if (settings.every_extension) return name.starts_with("Microsoft.") && !has_text(name, "__");
   if (!settings.expected_extension.empty()) wanted.push_back(settings.expected_extension);
   for (const auto type : {linux_extension, windows_extension, deprecated_extension})
@@ -85,7 +85,7 @@ class ExtensionReader : public SlowReader<std::vector<Extension>> {
     return extensions;
   }
 
-  // Linux has <name>-<version>/, and Windows <name>/<version>/.
+  // A handler's directory is <name>-<version>/ on Linux, and <name>/<version>/ on Windows.
   Result<std::vector<Handler>> find_handlers(const std::string& root, const std::string& entry) {
     std::vector<Handler> handlers;
     const std::string path = root + "/" + entry;
@@ -106,15 +106,16 @@ class ExtensionReader : public SlowReader<std::vector<Extension>> {
     return handlers;
   }
 
-  // The settings beside these files hold secrets, so no link that might lead there is followed.
+  // The extension's settings lie beside these files and hold secrets. A symbolic link could lead to
+  // them, so none is followed.
   Reading<std::string> read_file(const std::string& path, const Host::Extractor& extractor) {
     if (files().host().read_link(path))
       return files().noted<std::string>(invalid(path + ": it is a link"));
     return files().noted(files().host().extract(path, extractor));
   }
 
-  // The agent's rule is the highest version in use. A first install that failed leaves none in
-  // use, and is the very one to report.
+  // Like Azure's agent, this takes the highest version that is in use. After a failed first install
+  // no version is in use, and that failure must be reported, so then it takes the highest of all.
   Extension read_extension(const std::vector<Handler>& handlers) {
     const Handler& current = *std::max_element(
         handlers.begin(), handlers.end(), [](const Handler& one, const Handler& other) {
@@ -142,8 +143,8 @@ class ExtensionReader : public SlowReader<std::vector<Extension>> {
     return extension;
   }
 
-  // The files "[<name>.]<number><suffix>", oldest first. Sequence numbers can go down, so the
-  // agent goes by time. The files themselves are not opened.
+  // Lists the files named "[<name>.]<number><suffix>", oldest first, without opening them. Azure's
+  // agent also orders them by time, since sequence numbers can go down.
   Result<std::vector<NumberedFile>> numbered_files(const std::string& directory,
                                                    std::initializer_list<const char*> folders,
                                                    std::string_view suffix) {
@@ -182,7 +183,8 @@ class ExtensionReader : public SlowReader<std::vector<Extension>> {
         std::find_if(reports->rbegin(), reports->rend(),
                      [&](const NumberedFile& file) { return extension.sequence.is(file.number); });
     if (report == reports->rend()) {
-      // As the agent has it: the handler is still at work, unless its own command failed.
+      // There is no status file for this sequence number. Azure's agent takes that to mean that the
+      // handler is still at work, unless the handler's command has failed.
       const bool command_failed =
           extension.handler_status.is("notready") && extension.handler_code.value_or(0) != 0;
       extension.status = command_failed ? ExtensionStatus::error : ExtensionStatus::transitioning;

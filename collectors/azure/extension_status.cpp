@@ -12,7 +12,7 @@ constexpr std::string_view known_words[] = {"success",    "transitioning", "warn
 
 Result<std::int64_t> code_of(const Json& json) {
   auto code = json.text() ? parse_signed(*json.text()) : json.integer();
-  // Windows shows a negative exit code as its unsigned twin.
+  // Windows shows a negative exit code as the unsigned 32-bit number with the same bits.
   if (code && *code >= 1LL << 31 && *code < 1LL << 32) *code -= 1LL << 32;
   return code;
 }
@@ -22,7 +22,8 @@ Result<std::int64_t> code_of(const Json& json) {
 Result<std::string> extract_status(OpenFile& file) {
   const auto bytes = file.read_all(agent_file_limit);
   if (!bytes) return bytes.error();
-  // Only ASCII matters here, and a message in the ANSI code page must not spoil the rest.
+  // The status and the code are ASCII. Other bytes are replaced, since a message in Windows's ANSI
+  // code page would make the whole JSON invalid.
   std::string text = decode_text(*bytes);
   std::replace_if(
       text.begin(), text.end(), [](char letter) { return (letter & 0x80) != 0; }, '?');

@@ -9,8 +9,9 @@
 namespace ibmedic {
 
 // Reduces an extension's <n>.status, or the agent's HandlerStatus, to "<status> <code>". The
-// messages beside them can hold tokens and go no further. More lenient than the agent: it takes a
-// BOM, UTF-16, text in another code page, a bare object, any case, and a code in quotes.
+// messages in these files can hold tokens, so they are dropped. This is more lenient than Azure's
+// agent: it accepts a BOM, UTF-16, another code page, an object that is not in an array, either
+// letter case, and a code in quotes.
 Result<std::string> extract_status(OpenFile& file);
 
 struct StatusLine {

@@ -9,9 +9,11 @@ namespace ibmedic {
 
 constexpr std::size_t xml_depth_limit = 32;
 
-// The value of NdDriverVersion in a Hyper-V KVP pool, or nothing. No other record leaves it.
+// Returns the value of NdDriverVersion in a Hyper-V KVP pool, or "" if there is none. The pool's
+// other records are dropped.
 Result<std::string> extract_host_driver_version(OpenFile& file);
-// "<address> <MAC>" of SharedConfig.xml's first instance, or nothing where it has none.
+// Returns the RDMA "<address> <MAC>" of the first instance in SharedConfig.xml, or "" if it has
+// none.
 Result<std::string> extract_rdma_address(OpenFile& file);
 
 // Reads what a Network Direct VM depends on.
@@ -19,7 +21,8 @@ class NetworkDirectFacts {
  public:
   explicit NetworkDirectFacts(Files& files) : files_(files) {}
 
-  // On other nodes, unless one is `expected`, this stops after the first two looks.
+  // Unless Network Direct is `expected`, this stops early on a node where neither the KVP pool nor
+  // the loaded modules show a sign of it.
   void read(bool expected, Azure& azure);
 
  private:
@@ -28,7 +31,7 @@ class NetworkDirectFacts {
   Reading<std::vector<EthernetInterface>> find_interfaces(const std::string& mac);
 
   Files& files_;
-  std::string daemon_id_;  // where it was last found
+  std::string daemon_id_;  // the process id under which the KVP daemon was last found
 };
 
 }  // namespace ibmedic

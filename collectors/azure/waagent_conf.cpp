@@ -16,7 +16,8 @@ std::string_view key_of(std::string_view line) {
                                                                    : trim(line.substr(0, equals));
 }
 
-// Quotes go before the CR does, so with CRLF line ends a quoted value keeps its closing quote.
+// Azure's agent strips quotes before it strips a CR. With CRLF line ends a quoted value therefore
+// keeps its closing quote, and it does so here too.
 std::string_view value_of(std::string_view line) {
   std::string_view value = line.substr(line.find('=') + 1);
   value = value.substr(0, value.find('#'));
@@ -24,7 +25,7 @@ std::string_view value_of(std::string_view line) {
   return trim(value.substr(0, value.find_last_not_of("\" ") + 1));
 }
 
-// The file can name a proxy with its password, so only the lines that are needed leave it.
+// waagent.conf can hold a proxy's password, so only the lines that we need are kept.
 Result<std::string> extract_settings(OpenFile& file) {
   std::string kept;
   const Outcome outcome = file.for_each_line(agent_file_limit, [&](std::string_view line) {

@@ -10,7 +10,8 @@ namespace ibmedic {
 
 constexpr std::size_t agent_file_limit = mebibyte;
 
-// Follows the agent's own rules, odd as some are: "yes" is not "y", and a BOM spoils the first key.
+// Parses waagent.conf by the rules of Azure's agent, even the odd ones: only "y" turns a setting on
+// and "yes" does not, and a BOM makes the first key unrecognisable.
 AgentConfig parse_agent_config(std::string_view text);
 
 Reading<AgentConfig> read_agent_config(Files& files);

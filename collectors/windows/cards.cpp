@@ -11,7 +11,7 @@ constexpr unsigned infiniband_type = 199;
 constexpr unsigned infiniband_medium = 11;
 constexpr unsigned ethernet_medium = 14;
 
-// The four digits after a key such as "dev_" in "PCI\VEN_15B3&DEV_101C".
+// Parses the four hex digits after a key such as "dev_" in an id such as "PCI\VEN_15B3&DEV_101C".
 Reading<std::uint64_t> hex_after(std::string_view key, const std::string& id) {
   const std::string text = to_lower(id);
   const auto at = text.find(key);
@@ -28,7 +28,8 @@ std::string location_of(const PnpDevice& device) {
                      *device.address >> 16 & 0xff, *device.address & 0xf);
 }
 
-// In a VM each function has a bus of its own, and all may claim one place.
+// In a VM each PCI function is on a virtual bus of its own, and all may report the same location.
+// The instance id names a function whose location is not unique.
 std::string address_of(const PnpDevice& device, const windows::Devices& devices) {
   const std::string location = location_of(device);
   const auto is_there = [&](const PnpDevice& other) {
@@ -43,7 +44,8 @@ std::string line_of(const std::string& service) {
   return std::string(name.starts_with("mlx4") ? winof : name.starts_with("mlx5") ? winof2 : "");
 }
 
-// Absent for a function that is no network card, such as a BlueField's management interface.
+// The result is absent if the function is no network card, as for a BlueField's management
+// interface.
 Reading<PciFunction> identify(const PnpDevice& device, const windows::Devices& devices) {
   using enum PciFunction::Kind;
   PciFunction function{
@@ -65,7 +67,8 @@ Reading<PciFunction> identify(const PnpDevice& device, const windows::Devices& d
   return function;
 }
 
-// An adapter's instance id ends in its port's number. Where they do not, their order must do.
+// An adapter's instance id usually ends in its port's number. If the ids do not, the ports are
+// numbered in the order of the ids.
 std::map<unsigned, PnpDevice> ports_under(const PnpDevice& function,
                                           const windows::Devices& devices) {
   if (!function.interface_guid.empty() || line_of(function.service) == winof2)
@@ -123,7 +126,7 @@ const WindowsAdapter* adapter_of(const PnpDevice& port, const windows::Adapters&
   return nullptr;
 }
 
-// IPoIB passes for Ethernet on Windows, so any one sign counts.
+// Windows often shows an IPoIB adapter as Ethernet, so any one sign of IPoIB is enough.
 bool is_ipoib(const WindowsAdapter& adapter, const CollectorSettings& settings) {
   return adapter.medium == infiniband_medium || adapter.type == infiniband_type ||
          has_text(to_lower(adapter.description), "ipoib") ||

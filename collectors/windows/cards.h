@@ -7,12 +7,13 @@ namespace ibmedic {
 
 using WindowsAdapter = windows::Adapters::Adapter;
 
-// A Mellanox function, put together from what SetupAPI lists.
+// One PCI function of a Mellanox card, put together from the devices that SetupAPI lists.
 struct WindowsCard {
   PciFunction function;
-  std::string name;  // as Linux would call its device: "mlx5_0"
+  std::string name;  // the name that Linux would give the device, such as "mlx5_0"
   std::string firmware_version;
-  // WinOF-2's function is its own network adapter. WinOF has one under it for each port.
+  // With WinOF-2 the PCI function is itself the network adapter. With WinOF it has a child adapter
+  // for each port.
   std::map<unsigned, windows::Devices::Device> ports;
 
   bool works() const { return !function.rdma_devices.or_empty().empty(); }
@@ -21,7 +22,8 @@ using WindowsCards = std::vector<WindowsCard>;
 
 Reading<WindowsCards> read_windows_cards(Files& files, const CollectorSettings& settings);
 
-// Listing devices is slow. Every collector does it in the same rounds, so that they agree.
+// Caches the list of cards, since listing devices is slow. All collectors refresh their lists in
+// the same rounds, so that they agree.
 class CardWatch {
  public:
   const Reading<WindowsCards>& follow(Files& files, const Round& round) {
@@ -38,11 +40,11 @@ class CardWatch {
 const WindowsAdapter* adapter_of(const windows::Devices::Device& port,
                                  const windows::Adapters& adapters);
 bool is_ipoib(const WindowsAdapter& adapter, const CollectorSettings& settings);
-// The adapter may be null. It fails where nothing says which it is.
+// `adapter` may be null. This fails if nothing tells whether the port is InfiniBand or Ethernet.
 Reading<std::string> link_layer_of(const WindowsCard& card, const windows::Devices::Device& port,
                                    const WindowsAdapter* adapter,
                                    const CollectorSettings& settings);
-// In Linux's words for an interface.
+// Returns the adapter's state in the words of Linux's `operstate`, such as "up" or "dormant".
 std::string operational_state_of(const WindowsAdapter& adapter);
 
 }  // namespace ibmedic

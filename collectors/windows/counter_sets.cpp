@@ -12,7 +12,8 @@ constexpr std::string_view diagnostics = "WinOF-2 Diagnostics";
 constexpr std::string_view old_traffic = "IB Adapter Traffic Counters";
 constexpr std::string_view old_diagnostics = "IB Adapter Diagnostic Counters";
 
-// IB Port's own traffic counters have 32 bits and a unit that is not documented, and are left out.
+// The traffic counters of the set "WinOF-2 IB Port" are left out, since they have only 32 bits and
+// their unit is not documented.
 constexpr CounterMapping mappings[] = {
     {traffic, "Bytes Sent", "port_xmit_data"},
     {traffic, "Bytes Received", "port_rcv_data"},
@@ -64,7 +65,7 @@ constexpr CounterMapping mappings[] = {
     {old_diagnostics, "Requester RNR NAK", "rnr_nak_retry_err"},
 };
 
-// Whichever company's name comes first.
+// Only the end of a set's name is compared, since the company's name in front of it varies.
 const windows::CounterSets::Set* find_set(const windows::CounterSets& sets,
                                           std::string_view wanted) {
   const std::string ending = loose_name(wanted);
@@ -89,7 +90,7 @@ const Counts* instance_in(const windows::CounterSets& sets, std::string_view set
                           const std::string& description) {
   const auto* found = find_set(sets, set);
   if (found == nullptr) return nullptr;
-  // An instance has "_" where the description has "#" or "/".
+  // A counter instance is named after its adapter's description, with "_" in place of "#" and "/".
   const auto plain = [](std::string name) {
     std::erase(name, '/');
     return loose_name(name);
@@ -102,7 +103,7 @@ const Counts* instance_in(const windows::CounterSets& sets, std::string_view set
 
 void take_counters(const windows::CounterSets& sets, const std::string& description, Port& port) {
   port.counter_source = CounterSource::pdh;
-  // WinOF adds its errors up in 64 bits, so they never stop.
+  // WinOF has no "IB Port" set, and keeps its error counters in 64 bits, so they never saturate.
   port.wide_errors = instance_in(sets, ib_port, description) == nullptr;
   std::string_view set;
   Counts values;
@@ -124,7 +125,7 @@ PerformanceCounters overview_of(const windows::CounterSets& sets) {
   PerformanceCounters overview;
   for (const auto set : {activity, ib_port, traffic, diagnostics, old_traffic, old_diagnostics}) {
     const auto* found = find_set(sets, set);
-    // One that failed is neither there nor absent.
+    // A set that could not be read is left out, since it is not known whether it exists.
     if (found == nullptr || found->error.empty()) overview.sets.emplace(set, found != nullptr);
     if (found == nullptr || set != activity) continue;
     for (const auto& [name, counts] : found->instances) {

@@ -7,7 +7,8 @@
 
 namespace ibmedic {
 
-// A performance counter that means the same as a Linux one, or is worth having all the same.
+// Gives a Windows performance counter the name of the Linux counter that means the same. A few
+// useful ones have no Linux counterpart, and get a name in that style.
 struct CounterMapping {
   std::string_view set;
   std::string_view counter;
@@ -15,7 +16,8 @@ struct CounterMapping {
 };
 std::span<const CounterMapping> counter_mappings();
 
-// For the adapter with that description. Null where the set or its instance is not there.
+// Returns a set's counters for the adapter with that description, or null if the set or that
+// adapter's instance of it is missing.
 const Counts* instance_in(const windows::CounterSets& sets, std::string_view set,
                           const std::string& description);
 

@@ -8,7 +8,7 @@ namespace {
 constexpr std::pair<std::string_view, const char*> folders[] = {
     {winof, "/Program Files/Mellanox/MLNX_VPI"}, {winof2, "/Program Files/Mellanox/MLNX_WinOF2"}};
 
-// An InfiniBand card's driver counts before that of an Ethernet card beside it.
+// Picks the card whose driver is reported. An InfiniBand card is preferred to an Ethernet card.
 const PciFunction* leading_card(const WindowsCards& cards) {
   const PciFunction* ethernet = nullptr;
   bool has_other = false;
@@ -37,7 +37,8 @@ class WindowsDriverReader : public SlowReader<Driver> {
       if (files().noted(files().host().status(folder))) driver.windows_lines.emplace_back(line);
     }
     if (round.settings->expects_network_direct) {
-      // Its device is on no PCI bus, and its provider is all that can be seen of it.
+      // A Network Direct device is on no PCI bus, so its Winsock provider is the only sign of its
+      // driver.
       const WindowsServices seen{read_nd_providers(files())};
       if (!seen.providers) return seen.providers.error();
       if (seen.has_sound_provider())

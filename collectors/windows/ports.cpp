@@ -1,4 +1,4 @@
-// Devices, ports and their counters.
+// Reads the devices, the ports and their counters on Windows.
 
 #include <fmt/core.h>
 
@@ -9,9 +9,11 @@
 namespace ibmedic {
 namespace {
 
-using Descriptions = std::map<std::string, std::string>;  // of each port's adapter, by subject
+// Maps a port, such as "mlx5_0:1", to the description of its network adapter.
+using Descriptions = std::map<std::string, std::string>;
 
-// Up to FDR, Windows gives what is left after encoding, where Linux and the cable say the whole.
+// Up to FDR, Windows gives the data rate after line encoding. Linux and the cable's label give the
+// signalling rate, so this converts to that: 32 Gb/s becomes 40 for QDR.
 Reading<Rate> rate_of(const WindowsAdapter& adapter) {
   const double gbps = static_cast<double>(adapter.bits_per_second) / 1e9;
   if (gbps == 0 || gbps > 1e5) return {};
@@ -19,7 +21,8 @@ Reading<Rate> rate_of(const WindowsAdapter& adapter) {
   return Rate{gbps >= 54 && gbps < 55 ? 56 : gbps};
 }
 
-// Windows shows only whether the adapter is connected, which takes a link and a subnet manager.
+// Windows shows no port state, only whether the adapter is connected. That needs both a link and a
+// subnet manager, so a connected adapter means an active port.
 void take_state(const windows::Devices::Device& device, const WindowsAdapter* adapter, Port& port) {
   const std::string state = adapter != nullptr ? operational_state_of(*adapter) : "";
   if (device.problem == problem_disabled || (adapter != nullptr && !adapter->enabled)) {
@@ -38,13 +41,13 @@ void take_state(const windows::Devices::Device& device, const WindowsAdapter* ad
   }
 }
 
-// A part of its own, so that a provider that hangs costs only the counters.
+// This is a separate reader, so that a counter provider that hangs loses only the counters.
 class CounterSetReader : public Reader {
  public:
   explicit CounterSetReader(std::shared_ptr<Host> host)
       : Reader(std::move(host), "the performance counters") {}
 
-  // Only for store(), so it is safe while a read is stuck.
+  // read() never uses the descriptions, so they can be set safely while a read is stuck.
   void expect(Descriptions descriptions) { descriptions_ = std::move(descriptions); }
 
   Parts read(const Round& round) override {

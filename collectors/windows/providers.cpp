@@ -12,7 +12,7 @@ Reading<bool> exists(Files& files, const std::string& library) {
   const auto status = files.noted(
       files.host().status(starts_with_drive(path) ? path : "/Windows/System32/" + path));
   if (status.failed()) return status.error();
-  // The loader would look further for a bare name.
+  // Windows would search further folders for a relative path, so the DLL may exist all the same.
   if (!status && !starts_with_drive(path)) return failure("its path is not absolute");
   return status && !status->is_directory;
 }

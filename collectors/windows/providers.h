@@ -5,7 +5,8 @@
 
 namespace ibmedic {
 
-// Those that Microsoft's Network Direct library would take. No provider is ever loaded.
+// Lists the Winsock providers that Microsoft's Network Direct library would accept. It never loads
+// one.
 Reading<std::vector<NdProvider>> read_nd_providers(Files& files);
 
 }  // namespace ibmedic

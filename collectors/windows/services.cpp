@@ -22,7 +22,8 @@ class ServicesReader : public SlowReader<WindowsServices> {
 
   Reading<ManagerService> read_manager(const std::string& name) {
     const auto service = files().noted(windows::ask<windows::Service>(files().host(), name));
-    // An absence without words is a capture that never asked.
+    // A missing service comes with a message. An absent answer without one comes from a capture
+    // that never asked about this service.
     if (service.absent() && !service.error().message.empty())
       return ManagerService{name, "missing"};
     if (!service) return service.error();
