@@ -51,6 +51,9 @@ def free_addresses(count: int) -> list[str]:
 class Fleet:
     """A fleet whose last node only dry-runs its repairs, while the others really heal."""
 
+    # What a repair does while its links are down.
+    reloading = "sleep 10"
+
     def __init__(self, directory: Path, program: Path, count: int) -> None:
         self.directory = directory
         self.processes: list[subprocess.Popen[bytes]] = []
@@ -71,7 +74,7 @@ class Fleet:
         node.add_extension()
         ports = '"$IBMEDIC_ROOTFS"/sys/class/infiniband/*/ports/1/state'
         # As a real reload does, it takes the links down for a while.
-        reload = f"""for port in {ports}; do echo '1: DOWN' >$port; done; sleep 10
+        reload = f"""for port in {ports}; do echo '1: DOWN' >$port; done; {self.reloading}
             echo 24.10-1.1.4 >"$IBMEDIC_ROOTFS/sys/module/mlx5_core/version"
             for port in {ports}; do echo '4: ACTIVE' >$port; done"""
         healing = {

@@ -14,18 +14,27 @@ from harness import BINARY, SOURCE, Program, eventually, fetch, tool
 from hosts.fleet import Fleet, move_counters
 from simulator import Fabric
 
-# This exceeds the `for` of each alert that these faults raise, plus Alertmanager's group wait.
-QUIET_SECONDS = 14
+# The longest `for` of an alert that these faults can meet: five minutes, quickened.
+LONGEST_WAIT_SECONDS = 10
+
+
+def identity(alert):
+    return frozenset(alert["labels"].items())
 
 
 class Watched(Fleet):
     def __init__(self, directory):
+        self.reloaded = directory / "reloaded"
+        self.reloading = f"until [ -e {self.reloaded} ]; do sleep 0.2; done"
         super().__init__(directory, BINARY, 20)
         self.received = received = []
+        self.told = told = {}  # the last status that the webhook has heard of each alert
 
         class Hook(http.server.BaseHTTPRequestHandler):
             def do_POST(self):
-                received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+                message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                received.append(message)
+                told.update({identity(alert): alert["status"] for alert in message["alerts"]})
                 self.send_response(200)
                 self.end_headers()
 
@@ -42,10 +51,38 @@ class Watched(Fleet):
     def query(self, expression):
         return (self.api("query", query=expression) or {}).get("result")
 
+    def after_next_evaluation(self):
+        """The groups of rules, once Prometheus has evaluated each of them again."""
+
+        def times(groups):
+            return {(group["name"], group["lastEvaluation"]) for group in groups}
+
+        before = times(self.api("rules")["groups"])
+        return eventually(lambda: not before & times(now := self.api("rules")["groups"]) and now)
+
+    def is_nothing_on_its_way(self):
+        """No alert is about to fire, and the webhook knows all that Alertmanager would tell it."""
+        rules = [rule for group in self.after_next_evaluation() for rule in group["rules"]]
+        raised = [
+            alert
+            for rule in rules
+            for alert in rule.get("alerts", [])
+            if alert["state"] == "firing" or rule["duration"] <= LONGEST_WAIT_SECONDS
+        ]
+        held = json.loads(fetch(f"http://{self.alertmanager}/api/v2/alerts")[2])
+        to_tell = {
+            identity(alert)
+            for alert in held
+            if alert["status"]["state"] == "active" and alert["receivers"] != [{"name": "nobody"}]
+        }
+        told = {alert for alert, status in self.told.copy().items() if status == "firing"}
+        return to_tell <= told <= set(map(identity, held)) == set(map(identity, raised))
+
     def notifications(self, count):
-        """Waits for `count` notifications, and then long enough for an unwanted one to arrive."""
-        eventually(lambda: len(self.received) >= count, 120)
-        time.sleep(QUIET_SECONDS)
+        """Waits for `count` notifications, and then until no other can come."""
+        eventually(lambda: len(self.received) >= count)
+        # A fault takes three evaluations to pass through the recording rules into an alert.
+        eventually(lambda: all(self.is_nothing_on_its_way() for _ in range(3)))
         taken, self.received[:] = self.received[:], []
         assert len(taken) == count, taken
         return taken
@@ -69,9 +106,10 @@ def fleet(tmp_path_factory):
         ]
         fleet.set_targets(fleet.addresses)
         fleet.monitor(*programs, f"http://127.0.0.1:{fleet.webhook.server_port}/")
-        eventually(lambda: fleet.query("count(ibmedic_node_status == 0) == 22"), 120)
+        eventually(lambda: fleet.query("count(ibmedic_node_status == 0) == 22"))
         yield fleet
     finally:
+        fleet.reloaded.touch()
         fleet.stop()
         fleet.webhook.shutdown()
         fabric.close()
@@ -81,6 +119,9 @@ def test_a_healthy_fleet_and_a_node_that_leaves_it_give_nothing(fleet):
     fleet.set_targets(fleet.addresses[1:])
     fleet.processes[0].terminate()
     eventually(lambda: fleet.query("count(up) == 21"))
+    # A rule that misses the node could take this many evaluations to look back far enough.
+    for _ in range(LONGEST_WAIT_SECONDS):
+        fleet.after_next_evaluation()
     fleet.notifications(0)
     assert not fleet.query("ALERTS")
 
@@ -108,12 +149,13 @@ def test_a_lost_subnet_manager_on_all_nodes_gives_one_notification(fleet):
         for node in fleet.nodes:
             for card in node.cards:
                 card.port.set(state=state)
-            time.sleep(0.7)  # nodes learn of it one after the other
+            time.sleep(0.7)  # an input: nodes learn of it one after the other
 
     set_all("2: INIT")
+    all_ports = 'count(ALERTS{alertname="IBNoSubnetManager", alertstate="firing"}) == 38'
+    eventually(lambda: fleet.query(all_ports))
     [firing] = fleet.notifications(1)
     assert [alert["labels"]["alertname"] for alert in firing["alerts"]] == ["IBSubnetManagerDown"]
-    assert fleet.query('count(ALERTS{alertname="IBNoSubnetManager", alertstate="firing"}) == 38')
     set_all("4: ACTIVE")
     assert [each["status"] for each in fleet.notifications(1)] == ["resolved"]
 
@@ -121,11 +163,12 @@ def test_a_lost_subnet_manager_on_all_nodes_gives_one_notification(fleet):
 def test_a_repair_silences_the_links_that_it_takes_down(fleet):
     fleet.drift(3)
     eventually(lambda: fleet.query('ALERTS{alertname="IBLinkDown", alertstate="firing"}'))
+    fleet.notifications(0)
+    fleet.reloaded.touch()
     eventually(
         lambda: fleet.query(
             "ibmedic_healing_attempts_left == 2 and on () count(ibmedic_node_status == 0) == 21"
-        ),
-        60,
+        )
     )
     fleet.notifications(0)
 
@@ -159,7 +202,7 @@ def test_every_query_of_every_panel_and_variable_returns_data(fleet):
         move_counters(fleet.nodes[3])
         fleet.nodes[3].cards[0].port.count(symbol_error=1)
         fleet.fabric.console(f'PerformanceSet "leaf1"[2] PortCounters.SymbolErrorCounter={errors}')
-        time.sleep(1)
+        fleet.after_next_evaluation()
         waiting = {
             text
             for text in waiting
