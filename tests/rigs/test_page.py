@@ -44,8 +44,8 @@ class Browser(webdriver.Chrome):
         assert len(backgrounds) == 2 and self.get_log("browser") == []
 
 
-@pytest.fixture
-def browser():
+@pytest.fixture(scope="module")
+def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = tool("chromium")
     for flag in [
@@ -62,6 +62,14 @@ def browser():
         yield opened
 
 
+@pytest.fixture
+def browser(chromium):
+    """With nothing in its log of the page before, whose server has gone."""
+    chromium.get("about:blank")
+    chromium.get_log("browser")
+    return chromium
+
+
 def test_the_page_follows_its_node_from_health_to_sickness_to_silence(ibmedic, big_node, browser):
     big_node.write("/proc/sys/kernel/hostname", "gpu-0417")
     big_node.add_extension()
@@ -70,6 +78,7 @@ def test_the_page_follows_its_node_from_health_to_sickness_to_silence(ibmedic, b
     )
     server = ibmedic.serve("--collect.interval=1s")
     browser.get(f"http://{server.address}/")
+    # A minute of paced traffic fills the graphs for the pictures.
     for _ in range(240 if os.environ.get("IBMEDIC_SCREENSHOTS") else 0):
         move_counters(big_node, 0.25)
         time.sleep(0.25)
