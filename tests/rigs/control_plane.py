@@ -1,18 +1,28 @@
 """The real etcd, kube-apiserver, controller-manager and scheduler on loopback. There is no kubelet."""
 
+import contextlib
+import http.client
 import json
 import os
+import ssl
 import subprocess
 import uuid
 
 import pytest
 
 from certificates import certify
-from harness import SOURCE, TOOLS, Program, eventually, tool
+from harness import LIMIT, SOURCE, TOOLS, Program, eventually, tool
 from hosts.fleet import free_addresses
 
 BIN = TOOLS / "kubernetes/bin"
 CHART = SOURCE / "deploy/helm/ibmedic"
+CORE = "/api/v1/namespaces/ibmedic"
+PATHS = {
+    "node": "/api/v1/nodes",
+    "configmap": f"{CORE}/configmaps",
+    "lease": "/apis/coordination.k8s.io/v1/namespaces/ibmedic/leases",
+    "daemonset": "/apis/apps/v1/namespaces/ibmedic/daemonsets",
+}
 
 
 class ControlPlane(Program):
@@ -29,7 +39,7 @@ class ControlPlane(Program):
             check=True,
             capture_output=True,
         )
-        token = uuid.uuid4().hex
+        self.token = token = uuid.uuid4().hex
         (directory / "tokens").write_text(f"{token},admin,1,system:masters\n")
         config = {
             "apiVersion": "v1",
@@ -82,7 +92,27 @@ class ControlPlane(Program):
 
     def start_api(self):
         self.api = self._start(self.api_command)
-        eventually(lambda: self.call("kubectl get --raw /readyz", check=False).returncode == 0, 180)
+
+        def is_ready():
+            with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
+                return self.request("/readyz")[0] == 200
+
+        eventually(is_ready)
+
+    def request(self, path, body=None):
+        """Returns the status and the body. Tests poll, and a start of kubectl costs far more."""
+        context = ssl.create_default_context(cafile=self.ca)
+        connection = http.client.HTTPSConnection(self.address, context=context, timeout=LIMIT)
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        with contextlib.closing(connection):
+            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+            response = connection.getresponse()
+            return response.status, response.read()
+
+    def ask(self, path, body=None):
+        status, answer = self.request(path, body)
+        assert status in (200, 201), answer
+        return json.loads(answer)
 
     def call(self, text, *more, check=True, stdin=None):
         program, *arguments = text.split()
@@ -97,7 +127,9 @@ class ControlPlane(Program):
         return done
 
     def get(self, what):
-        return json.loads(self.call(f"kubectl get -o json {what}").stdout)
+        """Takes kubectl's words: "nodes", or "node n00"."""
+        kind, *name = what.split()
+        return self.ask("/".join([PATHS[kind.removesuffix("s")], *name]))
 
     def create(self, *items):
         self.call(
@@ -134,14 +166,17 @@ class ControlPlane(Program):
 
     def pods(self):
         """Returns the DaemonSet's pods, by the node that the scheduler has bound each to."""
-        items = self.get("pods -l app.kubernetes.io/name=ibmedic")["items"]
+        items = self.ask(f"{CORE}/pods?labelSelector=app.kubernetes.io/name%3Dibmedic")["items"]
         return {pod["spec"]["nodeName"]: pod for pod in items if "nodeName" in pod["spec"]}
 
     def give_credentials(self, folder, pod):
         """Writes the service account's files that the kubelet would mount into the pod."""
         folder.mkdir(exist_ok=True)
-        bound = f"--bound-object-kind Pod --bound-object-name {pod['metadata']['name']}"
-        (folder / "token").write_text(self.call(f"kubectl create token ibmedic {bound}").stdout)
+        bound = {"apiVersion": "v1", "kind": "Pod", "name": pod["metadata"]["name"]}
+        made = self.ask(
+            f"{CORE}/serviceaccounts/ibmedic/token", {"spec": {"boundObjectRef": bound}}
+        )
+        (folder / "token").write_text(made["status"]["token"])
         (folder / "ca.crt").write_text(self.ca.read_text())
         (folder / "namespace").write_text("ibmedic")
 
