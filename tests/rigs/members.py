@@ -14,6 +14,7 @@ class Member(Program):
         self.node = catalog.one_card(self.root)
 
     def drift(self, cluster, body=f"sleep 0.5; {REPAIR}", **healing):
+        """The usual hook's length is an input: repairs that the fleet lets overlap then do."""
         self.node.write("/sys/module/mlx5_core/version", OLD_MODULE)
         log = self.shared / "repairs"
         hook = self.script(

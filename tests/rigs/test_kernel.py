@@ -80,7 +80,7 @@ def test_driver_drift_is_found_and_repaired(guest):
     eventually(lambda: guest.scrape()("ibmedic_finding", check="driver_drift"))
     assert guest.scrape().labels("ib_driver_info")["version"] == "1.0"
     guest.run("ibmedic heal resume")
-    eventually(lambda: [entry["result"] for entry in guest.journal()] not in ([], ["running"]), 180)
+    eventually(lambda: [entry["result"] for entry in guest.journal()] not in ([], ["running"]))
 
     [entry] = guest.journal()
     assert (entry["result"], entry["driver_before"], entry["driver_after"]) == (
@@ -105,10 +105,13 @@ def test_a_link_flapped_between_two_scrapes_is_flapping(guest):
     guest.serve("--collect.interval=1h")
     assert guest.scrape()("ibmedic_node_status") == 0
     guest.run(
-        """state=/sys/class/infiniband/rxe0/ports/1/state
+        """port=/sys/class/infiniband/rxe0/ports/1
         for flap in 1 2 3; do
-          ip link set v1 down; until grep -q DOWN $state; do sleep 0.1; done; sleep 1.1
-          ip link set v1 up; until grep -q ACTIVE $state; do sleep 0.1; done; sleep 1.1
+          downs=$(<$port/hw_counters/link_downed)
+          ip link set v1 down
+          until (($(<$port/hw_counters/link_downed) > downs)); do sleep 0.1; done
+          ip link set v1 up
+          until grep -q ACTIVE $port/state && grep -qx up /sys/class/net/v0/operstate; do sleep 0.1; done
         done"""
     )
     assert guest.scrape().each("ibmedic_finding", "check", subject="rxe0:1") == {"link_flapping": 1}

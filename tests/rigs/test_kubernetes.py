@@ -33,7 +33,7 @@ def plane(tmp_path_factory):
         plane.add_nodes(NAMES, LINUX | {"feature.node.kubernetes.io/pci-15b3.present": "true"})
         plane.add_nodes(["no-card"], LINUX)
         plane.helm("install --create-namespace", EVERYTHING)
-        pods = eventually(lambda: len(found := plane.pods()) == len(NAMES) and found, 180)
+        pods = eventually(lambda: len(found := plane.pods()) == len(NAMES) and found)
         for name in NAMES:
             plane.give_credentials(plane.directory / name, pods[name])
         yield plane
@@ -115,7 +115,7 @@ class Cluster:
         (self.directory / "go").touch()
         for member in self.members:
             member.close()
-        eventually(lambda: all("running" not in member.results() for member in self.members), 60)
+        eventually(lambda: all("running" not in member.results() for member in self.members))
         for name in self.cordoned():
             self.plane.patch(
                 f"node {name}", {"spec": {"unschedulable": None}, "metadata": {"annotations": None}}
@@ -196,7 +196,7 @@ def test_the_cap_on_taints_and_a_link_that_keeps_coming_back(cluster):
     )
     assert cluster.tainted() == {first.name} and cluster.condition(second)["status"] == "False"
     first.run("ack", "mlx5_0:1")
-    eventually(lambda: cluster.tainted() == {second.name}, 60)
+    eventually(lambda: cluster.tainted() == {second.name})
 
 
 def test_the_servers_certificate_is_verified_and_a_new_token_is_followed(plane, cluster):
@@ -217,7 +217,7 @@ def test_the_servers_certificate_is_verified_and_a_new_token_is_followed(plane, 
     eventually(lambda: "answers 401" in member.server.log)
     assert member.server.scrape()("ibmedic_cluster_in_step") == 0
     plane.give_credentials(folder, plane.pods()[member.name])
-    eventually(lambda: cluster.condition(member)["status"] == "False", 60)
+    eventually(lambda: cluster.condition(member)["status"] == "False")
 
 
 def test_it_leaves_a_server_alone_that_answers_429(plane, cluster):
@@ -256,6 +256,7 @@ def all_blocked_by(servers, reason):
 
 
 def test_twenty_drifted_nodes_heal_two_at_a_time(cluster):
+    # The hook's length is an input: repairs that the fleet lets overlap then do.
     members = cluster.drifted(20, held(cluster) + "; sleep 0.3")
     servers = serve_all(members)
     eventually(
@@ -263,8 +264,7 @@ def test_twenty_drifted_nodes_heal_two_at_a_time(cluster):
             bool(server.scrape()("ibmedic_healing_blocked", reason="fleet_slot"))
             for server in servers
         )
-        == 18,
-        90,
+        == 18
     )
     started, _ = eventually(lambda: len((log := repairs(cluster.directory))[0]) == 2 and log)
     assert cluster.cordoned() == cluster.holders() == set(started)
@@ -282,8 +282,7 @@ def test_a_hook_that_always_fails_trips_the_breaker(cluster):
         lambda: all_blocked_by(
             [servers[name] for name in NAMES if name not in repairs(cluster.directory)[0]],
             "fleet_breaker",
-        ),
-        120,
+        )
     )
     eventually(lambda: not cluster.holders())
     failed, _ = repairs(cluster.directory)
@@ -311,18 +310,17 @@ def test_the_pause_and_the_budget_stop_the_fleet(plane, cluster):
                 if name not in repairs(cluster.directory)[0]
             ],
             "fleet_budget",
-        ),
-        120,
+        )
     )
     assert len(repairs(cluster.directory)[0]) == 3
     plane.patch("configmap ibmedic-fleet", {"data": {"budget.any-24.10-1.1.4.0": "8"}})
-    eventually(lambda: all(member.results()[-1:] == ["healed"] for member in members), 120)
+    eventually(lambda: all(member.results()[-1:] == ["healed"] for member in members))
 
 
 def test_a_drain_waits_for_a_job_until_its_deadline_and_keeps_an_administrators_cordon(
     plane, cluster
 ):
-    [member] = cluster.drifted(1, drain_timeout="3s")
+    [member] = cluster.drifted(1, drain_timeout="1s")
     spec = {"nodeName": member.name, "containers": [{"name": "a", "image": "a"}]}
     plane.create(
         {
@@ -354,15 +352,19 @@ def test_a_node_that_needs_a_reboot_keeps_its_slot_until_it_is_verified(cluster)
     assert cluster.cordoned() == cluster.holders() == set()
 
 
-def test_a_killed_holder_keeps_its_slot_and_then_counts_as_failed(cluster):
-    short = {"timeout": "6s", "step_timeout": "1s"}
-    [lost] = cluster.drifted(1, held(cluster), short, max_repairs=1)
+def test_a_killed_holder_keeps_its_slot_and_then_counts_as_failed(plane, cluster):
+    timeouts = {"timeout": "59m", "step_timeout": "1s"}
+    [lost] = cluster.drifted(1, held(cluster), timeouts, max_repairs=1)
     other, third = cluster.drifted(2, max_repairs=1, max_failures=2)
     holder = lost.start(lost.command("heal"))
     eventually(lambda: repairs(cluster.directory)[0])
     holder.process.kill()
     assert other.blocked() == "fleet_slot"
     os.killpg(hook := lost.journal()[0]["process_id"], 15)
+    # An hour passes, as far as the slot can tell.
+    marks = plane.get("lease ibmedic-slot-000")["metadata"]["annotations"]
+    marks["ibmedic/deadline"] = str(int(marks["ibmedic/deadline"]) - 3600)
+    plane.patch("lease ibmedic-slot-000", {"metadata": {"annotations": marks}})
     eventually(lambda: not is_alive(hook) and other.run("heal", code=None).returncode == 0)
     assert (
         cluster.cordoned() == {lost.name}
@@ -384,15 +386,13 @@ def test_nothing_starts_in_an_outage_and_all_is_settled_after_it(plane, cluster)
             lambda: all_blocked_by(
                 [server for name, server in servers.items() if name not in started],
                 "fleet_unreachable",
-            ),
-            60,
+            )
         )
         assert repairs(cluster.directory)[0] == started
     finally:
         plane.start_api()
     eventually(
-        lambda: all(member.results() == ["healed"] for member in members) and not cluster.holders(),
-        120,
+        lambda: all(member.results() == ["healed"] for member in members) and not cluster.holders()
     )
     assert repairs(cluster.directory)[1] == 2 and cluster.cordoned() == set()
 

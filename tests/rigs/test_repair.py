@@ -44,7 +44,7 @@ def test_an_unloaded_module_is_loaded(guest):
     )
     guest.serve("--collect.interval=1s")
     guest.run("rmmod ib_umad")
-    eventually(lambda: results(guest) not in ([], ["running"]), 120)
+    eventually(lambda: results(guest) not in ([], ["running"]))
     assert results(guest) == ["healed"]
     guest.run("[ -e /dev/infiniband/umad0 ]")
 
@@ -63,7 +63,7 @@ def test_a_wrong_package_is_replaced_once_the_job_has_ended_unharmed(guest):
         until ss -Htln | grep -q 18515; do sleep 0.1; done"""
     )
     guest.serve("--collect.interval=1s")
-    eventually(lambda: guest.scrape()("ibmedic_healing_blocked", reason="busy"), 120)
+    eventually(lambda: guest.scrape()("ibmedic_healing_blocked", reason="busy"))
     assert results(guest) == []
     assert "2000 iters" in guest.run(f"{pingpong} 127.0.0.1")
 

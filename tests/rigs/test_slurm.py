@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, SOURCE, TOOLS, Program, eventually, tool
+from harness import BINARY, LIMIT, SOURCE, TOOLS, Program, eventually, tool
 from members import Member, repairs
 from repairs import AT_ONCE
 from stand_ins import OLD, StandIns
@@ -77,8 +77,7 @@ TaskPlugin=task/none\nMpiDefault=none\nMailProg=/bin/true\nReturnToService=1\nPr
             self.start([*self.inside, programs[3], "-D", "-N", name], env=self.environment)
         eventually(
             lambda: self.call(self.scontrol, "show", "node", check=False).count("State=IDLE ")
-            == len(NAMES),
-            90,
+            == len(NAMES)
         )
 
     def call(self, *command, check=True):
@@ -87,7 +86,7 @@ TaskPlugin=task/none\nMpiDefault=none\nMailProg=/bin/true\nReturnToService=1\nPr
             env=self.environment,
             capture_output=True,
             text=True,
-            timeout=60,
+            timeout=LIMIT,
         )
         assert not check or done.returncode == 0, done.stderr
         return done.stdout
@@ -157,9 +156,7 @@ def test_a_running_job_finishes_and_the_node_is_repaired_and_resumes(slurm, tmp_
     eventually(lambda: "reason=draining" in server.log)
     assert slurm.field("n1", "Reason").startswith("ibmedic repair: draining until 2")
     (tmp_path / "go").touch()
-    eventually(
-        lambda: member.results() == ["healed"] and "DRAIN" not in slurm.field("n1", "State"), 60
-    )
+    eventually(lambda: member.results() == ["healed"] and "DRAIN" not in slurm.field("n1", "State"))
     assert (tmp_path / "order").read_text() == "- job\nhook\n"
     assert slurm.field("n1", "Comment") == "rack 4 ibmedic:any-24.10-1.1.4.0=1"
 
@@ -170,6 +167,7 @@ def test_a_drain_that_runs_out_while_slurm_answers_is_still_written_down(slurm, 
     slurm.call(tool("sbatch"), "-w", "n2", "-o", "/dev/null", "--wrap", job)
     eventually(lambda: "ALLOCATED" in slurm.field("n2", "State"))
     settings = slurm.settings(member, drain_timeout="1s")
+    # The slow answer is the input. A busy machine only makes it slower.
     settings["slurm"]["scontrol"] = member.script(
         "slow", f'[ "$1" != update ] || sleep 1.1; exec {slurm.scontrol} "$@"'
     )
@@ -250,7 +248,7 @@ def test_the_fleets_limits_hold(slurm, tmp_path):
     servers = [slurm.serve_on(member) for member in slurm.members]
     eventually(lambda: all("reason=fleet_paused" in server.log for server in servers))
     slurm.call(slurm.scontrol, "delete", *pause)
-    eventually(lambda: sum(member.results() == ["healed"] for member in slurm.members) == 5, 120)
+    eventually(lambda: sum(member.results() == ["healed"] for member in slurm.members) == 5)
     started, most = repairs(tmp_path)
     [left] = [server for name, server in zip(NAMES, servers) if name not in started]
     eventually(lambda: "reason=fleet_budget" in left.log)

@@ -92,10 +92,11 @@ def test_the_exporter_lets_the_whole_stack_unload_and_does_not_load_it_again(gue
     guest.configure(collectors={"verbs": {"interval": "1s"}})
     guest.serve("--collect.interval=200ms")
     assert guest.scrape().find("ib_device_limit")
-    guest.run("timeout 2 rdma link delete rxe0")
+    guest.run("timeout 120 rdma link delete rxe0")  # it never returns while the device is held
     guest.run("rmmod rdma_rxe ib_umad ib_uverbs ib_core")
     for _ in range(3):
         assert guest.scrape()("ib_devices") == 0
+        # The second is an input: the verbs collector is due again after it.
         guest.run("sleep 1; ibmedic check; ibmedic metrics; ibmedic probe || [ $? = 3 ]")
     guest.run("[ ! -e /sys/module/ib_core ]")
     guest.run(ADD_DEVICE)
@@ -120,7 +121,13 @@ def test_nothing_of_the_stack_is_opened_while_a_hook_runs(guest):
     )
     guest.serve("--collect.interval=500ms")
     guest.run("until [ -e /tmp/began ]; do sleep 0.2; done")
-    guest.run("timeout 4 strace -f -o /tmp/trace -e openat,socket -p $(</tmp/server)", 124)
+    # Each second is an input: the verbs collector is due again after it.
+    guest.run(
+        """strace -f -o /tmp/trace -e openat,socket -p $(</tmp/server) 2>/tmp/tracer &
+        until grep -qs attached /tmp/tracer; do sleep 0.1; done
+        for round in 1 2 3; do sleep 1; busybox wget -qO /dev/null http://127.0.0.1:10315/metrics; done
+        kill $!; wait $! || true"""
+    )
     trace = guest.run("cat /tmp/trace")
     assert (
         "/sys/class/infiniband" in trace
@@ -130,7 +137,7 @@ def test_nothing_of_the_stack_is_opened_while_a_hook_runs(guest):
     assert guest.scrape()("ib_port_hw_sent_pkts_total") is not None
     assert "a repair is under way" in guest.run("ibmedic probe", 3)
     guest.run("touch /tmp/end")
-    eventually(lambda: guest.journal()[0]["result"] != "running", 120)
+    eventually(lambda: guest.journal()[0]["result"] != "running")
     eventually(lambda: guest.scrape().find("ib_device_resources"))
 
 

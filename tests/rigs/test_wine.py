@@ -6,16 +6,27 @@ import re
 import socket
 import ssl
 import subprocess
-import time
 import urllib.request
 import zipfile
 
 import pytest
 
 from certificates import certify
-from harness import BINARY, SOURCE, Metrics, eventually, fetch, free_port, package, tool
+from harness import (
+    BINARY,
+    LIMIT,
+    PATIENT,
+    PROMPT_DISCOVERY,
+    SOURCE,
+    Metrics,
+    eventually,
+    fetch,
+    free_port,
+    package,
+    tool,
+)
 from hosts.node import status_text
-from repairs import AT_ONCE
+from repairs import AT_ONCE, let_an_hour_pass
 from wine import BUILD, DATA, HANDLER, MACHINE, PROGRAM, Wine, card_entries, registry_file
 
 HEALING = AT_ONCE | {"boot_grace": "0s"}
@@ -64,7 +75,7 @@ def start_service(wine, *flags):
     address = f"127.0.0.1:{port}"
     wine.ibmedic("service", "install", f"--web.listen-address={address}", *flags)
     wine.run("net", "start", "ibmedic")
-    eventually(lambda: is_listening(port), 90)  # Wine's net does not wait for a pending start
+    eventually(lambda: is_listening(port))  # Wine's net does not wait for a pending start
     return address
 
 
@@ -110,14 +121,14 @@ def test_the_service_installs_starts_is_scraped_and_stops(ibmedic, wine):
     )
     ibmedic.start(
         [tool("prometheus"), f"--config.file={config}", f"--web.listen-address={prometheus}"]
-        + [f"--storage.tsdb.path={ibmedic.directory}/tsdb"]
+        + [f"--storage.tsdb.path={ibmedic.directory}/tsdb", PROMPT_DISCOVERY]
     )
 
     def stored():
         status, _, body = fetch(f"http://{prometheus}/api/v1/query?query=ib_pdh_set_present")
         return status == 200 and json.loads(body)["data"]["result"]
 
-    assert {row["value"][1] for row in eventually(stored, 90)} == {"0"}
+    assert {row["value"][1] for row in eventually(stored)} == {"0"}
     assert scrape(address).complaints() == "" and b"<html" in fetch(f"http://{address}/")[2]
     wine.run("net", "stop", "ibmedic")
     eventually(lambda: fetch(f"http://{address}/-/healthy")[0] == 0)
@@ -177,7 +188,7 @@ def test_tls_works_and_passwords_are_refused(ibmedic, wine):
     address = start_service(wine, "--web.config.file=C:\\work\\web.yml")
     https = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=certificate))
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), https)
-    assert b"ib_devices 0" in opener.open(f"https://{address}/metrics", timeout=30).read()
+    assert b"ib_devices 0" in opener.open(f"https://{address}/metrics", timeout=LIMIT).read()
 
     wine.write("/work/users.yml", "basic_auth_users: {a: $2y$10$" + "a" * 53 + "}")
     flags = ["--web.config.file=C:/work/users.yml", "--web.listen-address=127.0.0.1:0"]
@@ -203,7 +214,7 @@ def test_240_gives_a_retry_from_the_service_and_the_finding_clears(wine, loopbac
     failed_extension(wine, loopback, "error", 240)
     assert set(wine.findings()) == {"driver_missing", "extension_failed"}
     address = start_service(wine, "--collect.interval=200ms")
-    eventually(lambda: wine.results() == ["healed"], 120)
+    eventually(lambda: wine.results() == ["healed"])
     eventually(lambda: scrape(address)("ibmedic_node_status") == 0)
     assert runs(wine) == ["--enable:4"]
 
@@ -283,7 +294,7 @@ def test_connections_a_job_and_no_evidence_each_make_the_node_busy(ibmedic, wine
     eventually(wine.path("/work/solver.exe.log").exists)
     assert "(busy): RDMA is in use by solver" in wine.ibmedic("heal", code=1)
     wine.remove("/work/solver.exe.log")
-    job.process.wait(60)
+    job.process.wait(LIMIT)
     wine.ibmedic("heal")
     assert wine.results() == ["healed"]
 
@@ -299,15 +310,16 @@ def test_config_or_state_that_others_can_write_blocks_healing(wine, loopback, na
 def test_a_hook_that_outlives_its_pass_is_waited_for_and_then_ended(ibmedic, wine, loopback):
     wine.install("stand_in.exe", "/work/slow.exe")
     hook = wine.script("/work/hook.cmd", "C:\\work\\slow.exe --load kernel32.dll")
-    remedy = dict(name="own", checks=["driver_drift"], command=[hook], timeout="15s")
+    remedy = dict(name="own", checks=["driver_drift"], command=[hook], timeout="1h")
     drifted(wine, loopback, remedy)
-    healer = ibmedic.start(wine.command(PROGRAM, "heal"), env=wine.environment)
-    eventually(wine.path("/work/slow.exe.log").exists, 60)
+    healer = ibmedic.start(wine.command(PROGRAM, "heal", PATIENT), env=wine.environment)
+    eventually(wine.path("/work/slow.exe.log").exists)
     healer.process.kill()
     healer.process.wait()
     assert "(running)" in wine.ibmedic("heal", code=1)
     wine.ibmedic("heal", "pause")
-    eventually(lambda: time.sleep(1) or "was ended" in wine.ibmedic("heal", code=None), 90)
+    let_an_hour_pass(wine.path(f"{DATA}/state/journal.json"))
+    eventually(lambda: "was ended" in wine.ibmedic("heal", code=None))
     assert wine.results() == ["interrupted"] and "slow.exe" not in wine.run("tasklist", code=None)
 
 

@@ -6,7 +6,7 @@ import shutil
 import struct
 import subprocess
 
-from harness import SOURCE, Metrics, tool
+from harness import PATIENT, SOURCE, Metrics, tool
 from hosts.node import status_text
 from hosts.tree import Tree
 
@@ -105,7 +105,7 @@ class Wine(Tree):
         return text
 
     def ibmedic(self, *arguments, code=0):
-        return self.run(PROGRAM, *arguments, code=code)
+        return self.run(PROGRAM, PATIENT, *arguments, code=code)
 
     def metrics(self):
         return Metrics(self.ibmedic("metrics", "--log.level=error"))
