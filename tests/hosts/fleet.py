@@ -48,6 +48,17 @@ def free_addresses(count: int) -> list[str]:
     return addresses
 
 
+def with_own_templates(alertmanager: str) -> list[str]:
+    """The command that starts Debian's Alertmanager from the folder where it was unpacked.
+
+    It reads its templates from /usr/share and has no flag for another place, so it gets a mount
+    namespace in which /usr/share is the one of its package.
+    """
+    share = Path(alertmanager).parents[1] / "share"
+    script = 'mount --bind "$0" /usr/share && exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", script, str(share), alertmanager]
+
+
 class Fleet:
     """A fleet whose last node only dry-runs its repairs, while the others really heal."""
 
@@ -61,11 +72,9 @@ class Fleet:
         self.nodes = [self._add_node(program, index, index == count - 1) for index in range(count)]
         self.set_targets(self.addresses)
 
-    def _start(self, name: str, *command: object, folder: Path | None = None) -> None:
+    def _start(self, name: str, *command: object) -> None:
         with (self.directory / f"{name}.log").open("wb") as log:
-            self.processes.append(
-                subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, cwd=folder)
-            )
+            self.processes.append(subprocess.Popen(list(map(str, command)), stdout=log, stderr=log))
 
     def _add_node(self, program: Path, index: int, rehearses: bool) -> Node:
         home = self.directory / f"node{index:02}"
@@ -126,17 +135,17 @@ class Fleet:
         (self.directory / "rules.yml").write_text(
             quickened((SOURCE / "alerts/ibmedic.rules.yml").read_text())
         )
-        for name, program, config, address, flags in [
+        for name, command, config, address, flags in [
             (
                 "alertmanager",
-                alertmanager,
+                with_own_templates(alertmanager),
                 routing,
                 self.alertmanager,
                 ["--cluster.listen-address=", "--storage.path"],
             ),
             (
                 "prometheus",
-                prometheus,
+                [prometheus],
                 scraping,
                 self.prometheus,
                 ["--rules.alert.resend-delay=2s", "--storage.tsdb.path"],
@@ -144,15 +153,8 @@ class Fleet:
         ]:
             (file := self.directory / f"{name}.yml").write_text(json.dumps(config))
             where = [f"--web.listen-address={address}", f"--web.external-url=http://{address}"]
-            unpacked_in = Path(program).parents[2]  # see scripts/fetch-tools
             self._start(
-                name,
-                program,
-                f"--config.file={file}",
-                *where,
-                *flags,
-                self.directory / name,
-                folder=unpacked_in,
+                name, *command, f"--config.file={file}", *where, *flags, self.directory / name
             )
 
     def drift(self, index: int) -> None:
