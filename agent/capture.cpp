@@ -1,8 +1,7 @@
 #include "agent/capture.h"
 
-#include "base/stored.h"
 #include "host/compression.h"
-#include "host/own_files.h"
+#include "host/state_file.h"
 
 namespace ibmedic {
 
@@ -18,8 +17,16 @@ void describe(Fields& fields, Capture& capture) {
   fields.required("recording", capture.recording);
 }
 
+namespace {
+
+StateFormat<Capture> capture_format() { return {.size_limit = Capture::size_limit}; }
+
+}  // namespace
+
 Result<std::string> pack(const Capture& capture) {
-  return gzip(to_document(capture, Capture::format_version));
+  const auto text = capture_format().encode(capture);
+  if (!text) return text.error().within("the capture");
+  return gzip(*text);
 }
 
 Result<Capture> load_capture(const std::string& path) {
@@ -27,9 +34,8 @@ Result<Capture> load_capture(const std::string& path) {
   if (!bytes) return bytes.error();
   // A ticket system may have unpacked it.
   const auto text = is_compressed(*bytes) ? decompress(*bytes, Capture::size_limit) : bytes;
-  auto capture = text.then([](const std::string& json) {
-    return from_document<Capture>(decode_text(json), Capture::format_version);
-  });
+  auto capture =
+      text.then([](const std::string& json) { return capture_format().decode(decode_text(json)); });
   if (!capture) return capture.error().within(path + " is not a capture that can be read");
   return capture;
 }

@@ -1,46 +1,36 @@
 #include "agent/history_store.h"
 
-#include "base/stored.h"
 #include "host/host.h"
 #include "host/log.h"
-#include "host/own_files.h"
 
 namespace ibmedic {
 namespace {
 
-constexpr std::size_t history_limit = 16 * mebibyte;
 // Counters that merely rise can wait: whoever reads the file next sees the same rise in them.
 constexpr Duration storing_period = 1min;
 
-std::string path_in(const std::string& directory) { return directory + "/history.json"; }
-
-Result<History> load(const std::string& path) {
-  return read_own_file(path, history_limit).then([&](const std::string& text) -> Result<History> {
-    auto history = from_document<History>(text, History::format_version);
-    if (!history) return history.error().within(path);
-    return history;
-  });
+StateFile<History> history_file(const std::string& directory) {
+  return {directory + "/history.json", {.size_limit = 16 * mebibyte}};
 }
 
 }  // namespace
 
 HistoryStore::HistoryStore(std::string directory, History history)
-    : directory_(std::move(directory)), history_(std::move(history)) {}
+    : directory_(std::move(directory)),
+      file_(history_file(directory_)),
+      history_(std::move(history)) {}
 
 History HistoryStore::peek(const std::string& directory) {
-  return load(path_in(directory)).or_empty();
+  return history_file(directory).load().or_empty();
 }
 
 bool HistoryStore::reload(const Machine& here) {
-  const std::uint64_t stamp = file_stamp(path_in(directory_));
-  if (std::exchange(stamp_, stamp) == stamp) return false;
-  auto loaded = load(path_in(directory_));
+  if (!file_.has_changed()) return false;
+  auto loaded = file_.load();
   if (loaded && loaded->is_of_other_machine(here))
-    loaded = invalid(path_in(directory_) + " came from another machine");
+    loaded = invalid(file_.path() + " came from another machine");
   must_set_aside_ = !loaded && loaded.error().cause == Cause::invalid;
-  untouchable_.reset();
   if (must_set_aside_) log::warn("the history is set aside", {{"error", loaded.error().message}});
-  if (loaded.failed() && !must_set_aside_) untouchable_ = loaded.error();
   if (loaded) history_ = std::move(*loaded);
   return static_cast<bool>(loaded);
 }
@@ -52,17 +42,11 @@ Outcome HistoryStore::store(const Machine& here, const std::function<Outcome(boo
   const auto lock = lock_file(directory_ + "/history.lock", 500ms);
   if (!lock && lock.error().cause == Cause::timed_out) return lock.error();
   if (Outcome prepared = prepare(reload(here)); !prepared) return prepared;
-  if (untouchable_) return *untouchable_;
-
-  const std::string path = path_in(directory_);
   if (must_set_aside_) {
-    if (Outcome moved = rename_file(path, path + ".set-aside"); !moved) return moved;
+    if (const auto kept = file_.set_aside(); !kept) return kept.error();
     must_set_aside_ = false;
   }
-  Outcome written = replace_file(path, to_document(history_, History::format_version),
-                                 Audience::everyone, Durability::cached);
-  if (written) stamp_ = file_stamp(path);
-  return written;
+  return file_.save(history_);
 }
 
 const History& HistoryStore::advance(const Snapshot& snapshot, const HealthSettings& settings) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "health/history.h"
+#include "host/state_file.h"
 
 namespace ibmedic {
 
@@ -31,9 +32,8 @@ class HistoryStore {
   Outcome store(const Machine& here, const std::function<Outcome(bool reloaded)>& prepare);
 
   std::string directory_;
+  StateFile<History> file_;
   History history_;
-  std::uint64_t stamp_ = 0;
-  std::optional<Error> untouchable_;  // the file is there and must not be replaced
   bool must_set_aside_ = false;
   std::optional<Duration> tried_at_;
   Outcome stored_ = done;

@@ -2,11 +2,10 @@
 
 #include <set>
 
-#include "base/stored.h"
 #include "cluster/repair_limits.h"
 #include "health/checks/list.h"
 #include "host/host.h"
-#include "host/own_files.h"
+#include "host/state_file.h"
 
 namespace ibmedic {
 
@@ -105,20 +104,17 @@ std::optional<NodeCondition> advance_condition(const ClusterSettings& settings,
 
 std::optional<NodeCondition> follow_condition(const ClusterSettings& settings, const NodeView& node,
                                               ConditionHistory& memory) {
-  const std::string path = settings.state_directory + "/standing.json";
+  StateFile<ConditionHistory> file(settings.state_directory + "/standing.json",
+                                   {.size_limit = mebibyte});
   const auto lock = lock_file(settings.state_directory + "/standing.lock", 1s);
-  const auto stored = read_own_file(path, mebibyte).then([](const std::string& text) {
-    return from_document<ConditionHistory>(text, ConditionHistory::format_version);
-  });
-  if (stored && lock) memory = *stored;
-  const std::string before = to_document(memory, ConditionHistory::format_version);
+  const auto loaded = file.load();
+  if (loaded && lock) memory = *loaded;
+  const std::string before = stored::write(memory).dump();
   auto condition = advance_condition(settings, node, memory);
-  const std::string after = to_document(memory, ConditionHistory::format_version);
-  const bool is_a_later_releases = !stored && stored.error().cause == Cause::failed;
-  // A file that cannot be replaced must not keep bringing the past back.
-  if (after != before && !is_a_later_releases &&
-      !replace_file(path, after, Audience::everyone, Durability::cached))
-    remove_file(path);
+  const bool is_from_newer_release = !loaded && loaded.error().cause == Cause::failed;
+  // A file that cannot be replaced is removed, or each load would undo what was learned since.
+  if (stored::write(memory).dump() != before && !file.save(memory) && !is_from_newer_release)
+    file.remove();
   return condition;
 }
 

@@ -2,12 +2,11 @@
 // slurmctld orders the writes, so of two that race the later always sees the earlier.
 #include <fmt/core.h>
 
-#include "base/json.h"
 #include "cluster/cluster.h"
 #include "cluster/repair_limits.h"
+#include "cluster/slurm/drain_marker.h"
 #include "cluster/slurm/scontrol.h"
 #include "host/host.h"
-#include "host/own_files.h"
 
 namespace ibmedic {
 namespace {
@@ -65,11 +64,8 @@ class SlurmCoordinator : public Coordinator {
       return hold("waiting for a reboot", settings_.reboot_timeout);
     if (stage == ClaimStage::failed)
       return scontrol_.drain(std::string(slurm_reason::failed) + "see `ibmedic heal history`");
-    const auto fault = read_own_file(slurm_marker_path(settings_), attribute_limit)
-                           .then(Json::parse)
-                           .or_empty()["reason"]
-                           .text();
-    return fault && settings_.keep_jobs_off ? scontrol_.drain(*fault) : scontrol_.resume();
+    const auto fault = drain_marker_file(settings_).load();
+    return fault && settings_.keep_jobs_off ? scontrol_.drain(fault->reason) : scontrol_.resume();
   }
 
   Duration drain_timeout() const override { return settings_.drain_timeout; }

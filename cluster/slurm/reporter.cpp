@@ -1,9 +1,8 @@
 #include <fmt/core.h>
 
-#include "base/json.h"
 #include "cluster/cluster.h"
+#include "cluster/slurm/drain_marker.h"
 #include "cluster/slurm/scontrol.h"
-#include "host/own_files.h"
 
 namespace ibmedic {
 namespace {
@@ -11,7 +10,7 @@ namespace {
 class SlurmReporter : public Reporter {
  public:
   explicit SlurmReporter(const ClusterSettings& settings)
-      : settings_(settings), scontrol_(settings), marker_(slurm_marker_path(settings)) {}
+      : settings_(settings), scontrol_(settings), marker_(drain_marker_file(settings)) {}
 
   Outcome publish(const NodeCondition& condition) override {
     if (!condition.keeps_jobs_off) return done;
@@ -20,12 +19,11 @@ class SlurmReporter : public Reporter {
     const bool is_drained_for_fault = node->reason.starts_with(slurm_reason::fault);
     if (!*condition.keeps_jobs_off) {
       const Outcome resumed = is_drained_for_fault ? scontrol_.resume() : done;
-      return resumed ? remove_file(marker_) : resumed;
+      return resumed ? marker_.remove() : resumed;
     }
-    // It keeps jobs off already. If it is a repair's, the marker says what to leave behind.
+    // Any other reason keeps jobs off already. When a repair's ends, the marker takes its place.
     const std::string reason = printable(std::string(slurm_reason::fault) + condition.summary, 200);
-    replace_file(marker_, Json::object({{"version", 1}, {"reason", reason}}).dump(),
-                 Audience::everyone, Durability::cached);
+    marker_.save({reason});
     if (!node->reason.empty()) return is_drained_for_fault ? scontrol_.drain(reason) : done;
 
     Outcome outcome = check_cap().then([&](auto /*has room*/) { return scontrol_.drain(reason); });
@@ -48,7 +46,7 @@ class SlurmReporter : public Reporter {
 
   ClusterSettings settings_;
   Scontrol scontrol_;
-  std::string marker_;
+  StateFile<DrainMarker> marker_;
 };
 
 }  // namespace

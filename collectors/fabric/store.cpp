@@ -2,9 +2,8 @@
 
 #include <mutex>
 
-#include "base/stored.h"
 #include "host/host.h"
-#include "host/own_files.h"
+#include "host/state_file.h"
 
 namespace ibmedic {
 
@@ -24,18 +23,15 @@ struct Document {
 };
 void describe(Fields& fields, Document& document) { fields("ports", document.ports); }
 
-std::string path_in(const std::string& directory) { return directory + "/fabric.json"; }
-
-Result<Document> load(const std::string& directory) {
-  return read_own_file(path_in(directory), 4 * mebibyte).then([](const std::string& text) {
-    return from_document<Document>(text, Document::format_version);
-  });
+StateFile<Document> fabric_file(const std::string& directory) {
+  return {directory + "/fabric.json", {.size_limit = 4 * mebibyte}};
 }
 
 }  // namespace
 
 StoredSurveys load_surveys(const std::string& state_directory) {
-  return state_directory.empty() ? StoredSurveys() : load(state_directory).or_empty().ports;
+  return state_directory.empty() ? StoredSurveys()
+                                 : fabric_file(state_directory).load().or_empty().ports;
 }
 
 void store_survey(const std::string& state_directory, const std::string& port_guid,
@@ -43,15 +39,13 @@ void store_survey(const std::string& state_directory, const std::string& port_gu
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   if (state_directory.empty() || !make_directories(state_directory)) return;
-  auto loaded = load(state_directory);
-  if (loaded.failed() && loaded.error().cause != Cause::invalid) return;  // a later release's
-  Document document = std::move(loaded).or_empty();
+  auto file = fabric_file(state_directory);
+  Document document = file.load().or_empty();
   document.ports[port_guid] = survey;
   std::erase_if(document.ports, [&](const auto& entry) {
     return survey.view.survey.taken_at.wall - entry.second.view.survey.taken_at.wall > kept_for;
   });
-  replace_file(path_in(state_directory), to_document(document, Document::format_version),
-               Audience::everyone, Durability::cached);
+  file.save(document);
 }
 
 }  // namespace ibmedic

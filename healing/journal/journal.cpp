@@ -224,13 +224,4 @@ std::string to_text(const Journal& journal) {
   return to_document(journal, Journal::format_version);
 }
 
-Result<Journal> parse_journal(std::string_view text) {
-  auto journal = from_document<Journal>(text, Journal::format_version);
-  for (const auto& [name, record] : journal.or_empty().remedies) {
-    if (std::min({record.attempts, record.failures_in_a_row, record.blocked_in_a_row}) < 0)
-      return invalid("a count is negative");
-  }
-  return journal;
-}
-
 }  // namespace ibmedic

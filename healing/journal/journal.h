@@ -192,6 +192,7 @@ struct Journal {
   void reset(const Moment& now);
 };
 
+void describe(Fields& fields, Journal& journal);
 std::string to_text(const Journal& journal);
 Result<Journal> parse_journal(std::string_view text);
 

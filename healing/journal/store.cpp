@@ -2,15 +2,38 @@
 
 #include "host/host.h"
 #include "host/rdma/access.h"
+#include "host/state_file.h"
 
 namespace ibmedic {
 namespace {
 
-constexpr std::size_t journal_limit = 16 * mebibyte;
 constexpr std::size_t log_limit = mebibyte;
 constexpr std::size_t room_needed = 4 * mebibyte;
 
+Outcome validate_journal(const Journal& journal) {
+  for (const auto& [name, record] : journal.remedies) {
+    if (std::min({record.attempts, record.failures_in_a_row, record.blocked_in_a_row}) < 0)
+      return invalid("a count is negative");
+  }
+  return done;
+}
+
+StateFormat<Journal> journal_format() {
+  return {.size_limit = 16 * mebibyte,
+          .audience = Audience::owner,
+          .durability = Durability::on_disk,
+          .validate = validate_journal};
+}
+
+// Healing is paused while this file exists, whatever it holds.
+struct PauseMarker {
+  static constexpr int format_version = 1;
+};
+void describe(Fields& /*fields*/, PauseMarker& /*marker*/) {}
+
 }  // namespace
+
+Result<Journal> parse_journal(std::string_view text) { return journal_format().decode(text); }
 
 Result<std::unique_ptr<FileLock>> HealingStore::lock(Duration patience) const {
   if (const Outcome made = make_directories(directory_); !made) return made.error();
@@ -28,16 +51,13 @@ Result<std::unique_ptr<FileLock>> HealingStore::keep_collectors_off_rdma() const
 }
 
 Result<Journal> HealingStore::load() const {
-  const auto text = read_own_file(journal_path(), journal_limit);
-  if (text.absent()) return Journal();
-  if (!text) return text.error();
-  auto journal = parse_journal(*text);
-  if (!journal) return journal.error().within(journal_path());
+  auto journal = StateFile(journal_path(), journal_format()).load();
+  if (journal.absent()) return Journal();
   return journal;
 }
 
 Outcome HealingStore::save(const Journal& journal) const {
-  return replace_file(journal_path(), to_text(journal), Audience::owner, Durability::on_disk);
+  return StateFile(journal_path(), journal_format()).save(journal);
 }
 
 Outcome HealingStore::check_room() const {
@@ -59,15 +79,17 @@ void HealingStore::save_log(std::string_view text) const {
 std::uint64_t HealingStore::stamp() const { return file_stamp(journal_path()); }
 
 Result<std::string> HealingStore::set_aside(WallTime now) const {
-  std::string kept = journal_path() + ".set-aside-" + std::to_string(now.time_since_epoch() / 1s);
-  if (const Outcome moved = rename_file(journal_path(), kept); !moved) return moved.error();
-  return kept;
+  return StateFile(journal_path(), journal_format())
+      .set_aside("-" + std::to_string(now.time_since_epoch() / 1s));
 }
 
 Outcome HealingStore::set_paused(bool paused) const {
-  if (!paused) return remove_file(pause_path());
+  StateFile<PauseMarker> file(pause_path(),
+                              {.size_limit = attribute_limit, .durability = Durability::on_disk});
+  if (!paused) return file.remove();
+  if (is_paused()) return done;
   if (Outcome made = make_directories(directory_); !made) return made;
-  return replace_file(pause_path(), "{\"version\": 1}\n", Audience::everyone, Durability::on_disk);
+  return file.save({});
 }
 
 bool HealingStore::is_paused() const { return file_stamp(pause_path()) != 0; }

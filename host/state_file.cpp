@@ -1,0 +1,22 @@
+#include "host/state_file.h"
+
+#include <fmt/core.h>
+
+namespace ibmedic {
+
+Result<Json> open_and_migrate(std::string_view text, int version,
+                              const std::vector<Migration>& migrations) {
+  auto document = stored::open_document(text, version);
+  if (!document) return document;
+  for (std::int64_t from = *(*document)["version"].integer(); from < version; ++from) {
+    // The file is sound, so this must not have the cause that would let it be replaced.
+    if (from > std::ssize(migrations))
+      return failure(fmt::format("this ibmedic cannot read format version {}", from));
+    document = migrations[from - 1](*document);
+    if (!document)
+      return invalid(fmt::format("in format version {}: {}", from, document.error().message));
+  }
+  return document;
+}
+
+}  // namespace ibmedic

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/stored.h"
+#include "host/own_files.h"
+
+// Every file that the program keeps is loaded, migrated, written and set aside here. A new one
+// needs a struct with a `format_version` and a describe() (see base/stored.h), and a StateFormat.
+namespace ibmedic {
+
+// Turns a document of one format version into one of the next. A new field needs none.
+using Migration = Result<Json> (*)(const Json& document);
+
+// Parses a document and brings it up to `version`.
+Result<Json> open_and_migrate(std::string_view text, int version,
+                              const std::vector<Migration>& migrations);
+
+template <class T>
+struct StateFormat {
+  std::size_t size_limit = 0;
+  Audience audience = Audience::everyone;
+  Durability durability = Durability::cached;
+  std::vector<Migration> migrations;  // the first is from version 1 to version 2
+  Outcome (*validate)(const T& value) = nullptr;
+
+  // A damaged document has Cause::invalid, and one from a newer release has Cause::failed.
+  Result<T> decode(std::string_view text) const {
+    const auto document = open_and_migrate(text, T::format_version, migrations);
+    if (!document) return document.error();
+    T value;
+    Outcome outcome = stored::read(*document, value);
+    if (outcome && validate != nullptr) outcome = validate(value);
+    if (!outcome) return outcome.error();
+    return value;
+  }
+
+  // Refuses a value that could not be loaded again.
+  Result<std::string> encode(const T& value) const {
+    std::string text = to_document(value, T::format_version);
+    if (text.size() > size_limit)
+      return failure("it would be over its limit of " + count_of(size_limit, "byte"));
+    if (const auto again = decode(text); !again)
+      return failure("it could not be read back: " + again.error().message);
+    return text;
+  }
+};
+
+// It takes no lock, since only its user knows which steps belong together.
+template <class T>
+class StateFile {
+ public:
+  StateFile(std::string path, StateFormat<T> format)
+      : path_(std::move(path)), format_(std::move(format)) {}
+
+  const std::string& path() const { return path_; }
+  // Whether another process has written the file since the last load() or save().
+  bool has_changed() const { return file_stamp(path_) != stamp_; }
+
+  // Absent when there is no file, and Cause::invalid when it is damaged.
+  Result<T> load() {
+    stamp_ = file_stamp(path_);
+    auto value = read_own_file(path_, format_.size_limit).then([&](const std::string& text) {
+      auto decoded = format_.decode(text);
+      return decoded ? std::move(decoded) : Result<T>(decoded.error().within(path_));
+    });
+    obstacle_.reset();
+    if (value.failed() && value.error().cause != Cause::invalid) obstacle_ = value.error();
+    return value;
+  }
+
+  // Replaces a damaged file, but never one that is from a newer release or cannot be read.
+  Outcome save(const T& value) {
+    if (has_changed()) load();
+    if (obstacle_) return *obstacle_;
+    const auto text = format_.encode(value);
+    if (!text) return text.error().within("cannot write " + path_);
+    Outcome written = replace_file(path_, *text, format_.audience, format_.durability);
+    if (written) stamp_ = file_stamp(path_);
+    return written;
+  }
+
+  // Keeps the file under another name, which is returned.
+  Result<std::string> set_aside(const std::string& suffix = "") const {
+    std::string kept = path_ + ".set-aside" + suffix;
+    if (const Outcome moved = rename_file(path_, kept); !moved) return moved.error();
+    return kept;
+  }
+
+  Outcome remove() const { return remove_file(path_); }
+
+ private:
+  std::string path_;
+  StateFormat<T> format_;
+  std::uint64_t stamp_ = 0;
+  std::optional<Error> obstacle_;  // why the file that was last seen must not be replaced
+};
+
+}  // namespace ibmedic
