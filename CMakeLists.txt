@@ -81,13 +81,13 @@ endfunction()
 
 # The first two include a large library that their neighbours should not wait for. The fuzz targets
 # link their own version of the last.
-set_source_files_properties(base/json.cpp cli/command_line.cpp host/linux/https_client.cpp
+set_source_files_properties(base/json.cpp cli/command_line.cpp host/net/http_request.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_layer(base LIBRARIES with_json)
+add_layer(base LIBRARIES with_json with_rapidjson)
 add_layer(model USES base)
 add_layer(host USES base
-          LIBRARIES with_spdlog with_compression with_system with_civetweb with_openssl Threads::Threads ${CMAKE_DL_LIBS})
+          LIBRARIES with_spdlog with_compression with_system with_llhttp with_openssl Threads::Threads ${CMAKE_DL_LIBS})
 add_layer(collectors USES model host LIBRARIES with_pugixml)
 add_layer(health USES model)
 add_layer(healing USES model host health)

@@ -1,88 +1,58 @@
-// The parts of base/text.h that know about encodings.
+// The parts of base/text.h that know about encodings. RapidJSON does the decoding.
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
+
 #include "base/text.h"
 
 namespace ibmedic {
 namespace {
 
-constexpr char32_t replacement = 0xFFFD;
+constexpr unsigned replacement_character = 0xFFFD;
 
-bool is_surrogate(char32_t point) { return point >= 0xD800 && point <= 0xDFFF; }
-
-void append_utf8(std::string& out, char32_t point) {
-  if (point < 0x80) {
-    out += static_cast<char>(point);
-    return;
-  }
-  int following = 1;
-  if (point >= 0x800) following = point < 0x10000 ? 2 : 3;
-  out += static_cast<char>((0xFF80U >> following) | (point >> (6 * following)));
-  while (following-- > 0) out += static_cast<char>(0x80 | ((point >> (6 * following)) & 0x3F));
-}
-
-// Removes one character from `text`. A byte that starts no valid sequence gives U+FFFD.
-char32_t take_utf8(std::string_view& text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  text.remove_prefix(1);
-  if (lead < 0x80) return lead;
-  if (lead < 0xC2 || lead > 0xF4) return replacement;
-  std::size_t following = 1;
-  if (lead >= 0xE0) following = lead < 0xF0 ? 2 : 3;
-  if (text.size() < following) return replacement;
-  char32_t point = lead & (0x3FU >> following);
-  for (const char byte : text.substr(0, following)) {
-    if ((byte & 0xC0) != 0x80) return replacement;
-    point = point << 6 | (byte & 0x3F);
-  }
-  const bool overlong = (following == 2 && point < 0x800) || (following == 3 && point < 0x10000);
-  if (overlong || is_surrogate(point) || point > 0x10FFFF) return replacement;
-  text.remove_prefix(following);
-  return point;
-}
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) -> char32_t {
-    const auto high = static_cast<unsigned char>(bytes[big_endian ? at : at + 1]);
-    const auto low = static_cast<unsigned char>(bytes[big_endian ? at + 1 : at]);
-    return high << 8 | low;
-  };
+// A string as one of RapidJSON's output streams.
+struct StringSink {
   std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t point = unit(at);
-    if ((point & 0xFC00) == 0xD800 && at + 3 < bytes.size() && (unit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      point = 0x10000 + ((point & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    append_utf8(text, is_surrogate(point) ? replacement : point);
-  }
-  return text;
-}
+  void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
+};
 
 std::string to_utf8(std::string_view bytes) {
-  if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
-  if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes.substr(2), false);
-  if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes.substr(2), true);
-  // With no mark, UTF-16 shows by the zero half of its first ASCII character.
-  if (bytes.size() >= 2 && (bytes[0] == 0) != (bytes[1] == 0)) {
-    return from_utf16(bytes, bytes[0] == 0);
+  // RapidJSON's stream reads one character ahead. The padding keeps it from reaching the end of its
+  // memory before the last real character, which could not be told from a NUL in the text.
+  const std::string padded = std::string(bytes) + "    ";
+  rapidjson::MemoryStream memory(padded.data(), padded.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(memory);
+  // UTF-8 needs no conversion. It is not validated either, since a single letter in a Windows code
+  // page must not make the rest of a file unreadable.
+  if (input.GetType() == rapidjson::kUTF8) return std::string(bytes.substr(input.Tell() - 1));
+  StringSink utf8;
+  while (input.Tell() <= bytes.size()) {
+    unsigned point = 0;
+    const bool is_valid = rapidjson::AutoUTF<unsigned>::Decode(input, &point);
+    rapidjson::UTF8<>::Encode(utf8, is_valid ? point : replacement_character);
   }
-  return std::string(bytes);
+  return std::move(utf8.text);
 }
 
 }  // namespace
 
 std::string printable(std::string_view text, std::size_t limit) {
-  std::string out;
+  StringSink out;
   while (!text.empty()) {
-    const char32_t point = take_utf8(text);
-    const bool control = point < 0x20 || (point >= 0x7F && point < 0xA0);
-    const std::size_t before = out.size();
-    append_utf8(out, control ? U' ' : point);
-    if (out.size() > limit) {
-      out.resize(before);
+    rapidjson::MemoryStream input(text.data(), text.size());
+    unsigned point = 0;
+    const bool is_valid = rapidjson::UTF8<>::Decode(input, &point);
+    text.remove_prefix(is_valid ? input.Tell() : 1);
+    if (!is_valid) point = replacement_character;
+    const bool is_control = point < 0x20 || (point >= 0x7F && point < 0xA0);
+    const std::size_t before = out.text.size();
+    rapidjson::UTF8<>::Encode(out, is_control ? ' ' : point);
+    if (out.text.size() > limit) {
+      out.text.resize(before);
       break;
     }
   }
-  return out;
+  return std::move(out.text);
 }
 
 std::string decode_text(std::string_view bytes) {

@@ -38,6 +38,7 @@ else()
   # Only the headers: a driver install removes these libraries, so they are loaded at run time.
   find_path(UMAD_INCLUDE_DIR infiniband/umad.h REQUIRED)
   find_path(VERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
+  find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodings.h REQUIRED)
   include_directories(SYSTEM ${UMAD_INCLUDE_DIR} ${VERBS_INCLUDE_DIR})
 
   add_alias(with_cli11 CLI11::CLI11)
@@ -47,9 +48,24 @@ else()
   add_alias(with_openssl OpenSSL::SSL)
   add_alias(with_prometheus PkgConfig::prometheus)
   add_alias(with_pugixml pugixml::pugixml)
+  add_alias(with_rapidjson)
+  target_include_directories(with_rapidjson SYSTEM INTERFACE ${RAPIDJSON_INCLUDE_DIR})
   add_alias(with_spdlog spdlog::spdlog_header_only)
   add_alias(with_system PkgConfig::crypt PkgConfig::mnl)
   add_alias(with_yaml yaml-cpp)
+endif()
+
+# Debian 12 has llhttp only as C source, in node-llhttp. Newer systems have it as a library.
+if(EXISTS /usr/share/llhttp/llhttp.c)
+  enable_language(C)
+  file(GLOB llhttp_sources /usr/share/llhttp/*.c)
+  add_library(with_llhttp STATIC ${llhttp_sources})
+  target_include_directories(with_llhttp SYSTEM PUBLIC /usr/share/include/llhttp)
+  target_compile_options(with_llhttp PRIVATE -w -Os -fno-sanitize=undefined)
+else()
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(llhttp REQUIRED IMPORTED_TARGET libllhttp)
+  add_alias(with_llhttp PkgConfig::llhttp)
 endif()
 
 # Debian 12's binary of CivetWeb crashes on TLS and has no IPv6.
@@ -62,11 +78,11 @@ if(EXISTS ${IBMEDIC_SOURCES}/civetweb)
   if(NOT WIN32)
     target_compile_definitions(with_civetweb PRIVATE REENTRANT_TIME)
   endif()
-  # This queue gives a request to the first idle thread and not to each in turn, so that one stack
-  # and one cache of malloc stay in use. Its Linux flavor would cost a descriptor for each thread,
-  # and crashes without them. It peeks at a flag before it takes the lock, which TSan would report.
+  # This queue gives a request to the first idle thread. The default one uses each thread in turn,
+  # and all their stacks and malloc caches then stay resident, which takes 2 MB more.
   target_compile_definitions(with_civetweb PRIVATE ALTERNATIVE_QUEUE)
-  target_compile_options(with_civetweb PRIVATE -Os -U__linux__ -fno-sanitize=thread)
+  # The queue reads a flag before it takes the lock, which ThreadSanitizer would report.
+  target_compile_options(with_civetweb PRIVATE -Os -fno-sanitize=thread)
   target_link_libraries(with_civetweb PRIVATE with_openssl Threads::Threads)
 else()
   message(STATUS "Using the system's CivetWeb. For TLS and IPv6 on Debian 12, run scripts/fetch-sources first.")

@@ -6,7 +6,7 @@ execute_process(COMMAND ${CMAKE_COMMAND} -E env IBMEDIC_CACHE=${IBMEDIC_SOURCES}
 # The rest of /usr/include is Linux's.
 set(headers ${PROJECT_BINARY_DIR}/headers)
 file(MAKE_DIRECTORY ${headers})
-foreach(library catch2 CLI nlohmann prometheus spdlog)
+foreach(library catch2 CLI nlohmann prometheus rapidjson spdlog)
   file(CREATE_LINK /usr/include/${library} ${headers}/${library} SYMBOLIC)
 endforeach()
 include_directories(SYSTEM ${headers})

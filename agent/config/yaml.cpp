@@ -190,6 +190,8 @@ Error error_at(int line, std::string_view cause) {
 }
 
 Result<Yaml> parse_yaml(std::string_view bytes) {
+  // yaml-cpp could decode UTF-16 itself, but it accepts some broken files in silence. The two
+  // guards below prevent that, and they need text: one searches it, and the other appends to it.
   const std::string text = decode_text(bytes);
   const auto line_at = [&](std::size_t offset) {
     return 1 + static_cast<int>(

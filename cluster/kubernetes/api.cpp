@@ -6,7 +6,7 @@
 
 #include "cluster/cluster.h"
 #include "host/host.h"
-#include "host/net/https_client.h"
+#include "host/net/http_request.h"
 #include "host/own_files.h"
 #include "host/process/self.h"
 
@@ -14,6 +14,7 @@ namespace ibmedic {
 namespace {
 
 constexpr Duration request_timeout = 10s;
+constexpr std::size_t response_limit = 64 * mebibyte;
 constexpr int most_conflicts = 8;
 
 // A name from an answer becomes part of the next request's first line.
@@ -28,6 +29,13 @@ std::string server_of_pod() {
   if (host.empty()) return {};
   return (has_text(host, ":") ? "[" + host + "]" : host) + ":" +
          environment_variable("KUBERNETES_SERVICE_PORT").value_or("443");
+}
+
+std::string host_and_port(std::string_view server) {
+  if (server.starts_with("https://")) server.remove_prefix(8);
+  if (server.ends_with('/')) server.remove_suffix(1);
+  const bool has_port = !server.ends_with(']') && has_text(server, ":");
+  return std::string(server) + (has_port ? "" : ":443");
 }
 
 }  // namespace
@@ -62,15 +70,16 @@ Result<Json> KubernetesApi::request(std::string_view method, const std::string& 
     return failure("this is no pod, and cluster.kubernetes.api_server is not set");
   const auto token = read_own_file(own.credentials + "/token", 16 * attribute_limit);
   if (!token) return failure(token.error().message);
-  const auto response = https_request(
-      {.server = server,
+  const auto response = send_request(
+      {.server = host_and_port(server),
        .ca_file = own.credentials + "/ca.crt",
        .method = std::string(method),
        .target = path,
        .headers = {"Authorization: Bearer " + std::string(trim(*token)), "Accept: application/json",
                    "User-Agent: ibmedic", "Content-Type: application/" + std::string(type)},
        .body = body.is_null() ? "" : body.dump(),
-       .timeout = request_timeout});
+       .timeout = request_timeout,
+       .body_limit = response_limit});
   if (!response) return failure("the API server at " + server + ": " + response.error().message);
   now_ = response->date.value_or(system_now().wall);
   asked_rest_ = response->retry_after;

@@ -48,6 +48,16 @@ Reading<RdmaAddress> parse_rdma_address(std::string_view text) {
   return RdmaAddress{printable(words[0]), printable(words[1])};
 }
 
+// pugixml reports an error as an offset into its private UTF-8 copy of the file. To count the lines
+// before it, this parses a UTF-8 copy of our own.
+long line_of_fault(std::string_view bytes) {
+  const std::string text = decode_text(bytes);
+  const auto parsed = pugi::xml_document().load_buffer(text.data(), text.size(),
+                                                       pugi::parse_default, pugi::encoding_utf8);
+  const std::string_view before = std::string_view(text).substr(0, parsed.offset);
+  return 1 + std::count(before.begin(), before.end(), '\n');
+}
+
 }  // namespace
 
 Result<std::string> extract_host_driver_version(OpenFile& file) {
@@ -64,15 +74,9 @@ Result<std::string> extract_host_driver_version(OpenFile& file) {
 Result<std::string> extract_rdma_address(OpenFile& file) {
   const auto bytes = file.read_all(agent_file_limit);
   if (!bytes) return bytes.error();
-  const std::string text = decode_text(*bytes);
   pugi::xml_document document;
-  const auto parsed =
-      document.load_buffer(text.data(), text.size(), pugi::parse_default, pugi::encoding_utf8);
-  if (!parsed) {
-    const std::string_view before = std::string_view(text).substr(0, parsed.offset);
-    return invalid("line " + std::to_string(1 + std::count(before.begin(), before.end(), '\n')) +
-                   ": " + parsed.description());
-  }
+  if (const auto parsed = document.load_buffer(bytes->data(), bytes->size()); !parsed)
+    return invalid("line " + std::to_string(line_of_fault(*bytes)) + ": " + parsed.description());
   if (DepthGauge gauge; !document.traverse(gauge))
     return invalid("nested deeper than " + std::to_string(xml_depth_limit) + " levels");
 

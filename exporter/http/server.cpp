@@ -8,13 +8,14 @@
 #include "host/compression.h"
 #include "host/log.h"
 #include "host/net/stream.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 namespace {
 
 // A client that never ends its request holds a thread for up to twice the timeout. With more than
 // half as many threads, 64 such clients delay a scrape by four seconds at most.
-constexpr const char* thread_count = "33";
+constexpr std::uint64_t most_threads = 33;
 constexpr const char* request_timeout_ms = "2000";
 constexpr const char* request_size_limit = "8192";
 
@@ -45,24 +46,30 @@ Result<std::string> to_listening_port(const std::string& address) {
   return (host == "localhost" ? "127.0.0.1" : host) + ":" + port;
 }
 
-std::string url_decoded(std::string_view text) {
-  std::string decoded(text.size() + 1, '\0');
-  const int size = mg_url_decode(text.data(), static_cast<int>(text.size()), decoded.data(),
-                                 static_cast<int>(decoded.size()), 1);
-  decoded.resize(static_cast<std::size_t>(std::max(size, 0)));
-  return decoded;
+// Each thread needs one descriptor to be woken through and one for its connection. CivetWeb crashes
+// at the start if it cannot open the first kind, so a low open-file limit gets fewer threads.
+std::uint64_t affordable_threads(std::size_t listeners) {
+  const ProcessUsage usage = process_usage();
+  const std::uint64_t limit = usage.open_file_limit.value_or(1024);
+  const std::uint64_t used = usage.open_files.value_or(0) + listeners;
+  return std::min(most_threads, (limit - std::min(used, limit)) / 2);
+}
+
+Pairs parse_query(std::string query) {
+  std::vector<mg_header> fields(1 + std::count(query.begin(), query.end(), '&'));
+  fields.resize(mg_split_form_urlencoded(query.data(), fields.data(), fields.size()));
+  Pairs pairs;
+  for (const auto& [name, value] : fields) {
+    const bool is_empty = *name == '\0' && value == nullptr;
+    if (!is_empty) pairs.emplace_back(name, value != nullptr ? value : "");
+  }
+  return pairs;
 }
 
 Request read_request(const mg_request_info& info) {
   Request request{.method = info.request_method,
-                  .path = info.local_uri != nullptr ? info.local_uri : ""};
-  for (const std::string_view pair :
-       split(info.query_string != nullptr ? info.query_string : "", '&')) {
-    const auto name = pair.substr(0, pair.find('='));
-    if (!pair.empty())
-      request.query.emplace_back(url_decoded(name),
-                                 url_decoded(pair.substr(std::min(name.size() + 1, pair.size()))));
-  }
+                  .path = info.local_uri != nullptr ? info.local_uri : "",
+                  .query = parse_query(info.query_string != nullptr ? info.query_string : "")};
   for (int index = 0; index < info.num_headers; ++index) {
     request.headers.emplace(to_lower(info.http_headers[index].name),
                             info.http_headers[index].value);
@@ -115,11 +122,14 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, 
     if (!port) return port.error();
     ports.push_back(*port + (tls != nullptr ? "s" : ""));
   }
+  const std::uint64_t threads = affordable_threads(ports.size());
+  if (threads == 0) return failure("the open-file limit is too low to listen; raise `ulimit -n`");
+  const std::string thread_count = std::to_string(threads);
   const std::string listening_ports = join(ports, ",");
   const char* options[] = {"listening_ports",
                            listening_ports.c_str(),
                            "num_threads",
-                           thread_count,
+                           thread_count.c_str(),
                            "request_timeout_ms",
                            request_timeout_ms,
                            "max_request_size",

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "host/linux/descriptor.h"
+#include "host/net/socket.h"
 
 namespace ibmedic {
 namespace {
@@ -15,10 +16,8 @@ namespace {
 constexpr int stream_type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
 constexpr int on = 1;
 
-bool is_ready(const Descriptor& socket, short event, Duration deadline) {
-  pollfd wanted{socket.get(), event, 0};
-  const Duration left = std::clamp<Duration>(deadline - system_now().steady, 0ms, 24h);
-  return ::poll(&wanted, 1, static_cast<int>(left.count())) > 0;
+bool is_ready(const Descriptor& socket, SocketEvent event, Duration deadline) {
+  return wait_for_socket(socket.get(), event, deadline - system_now().steady);
 }
 
 class SocketStream : public LineStream {
@@ -36,7 +35,7 @@ class SocketStream : public LineStream {
     const Duration deadline = system_now().steady + timeout;
     while (!has_text(pending_, "\n")) {
       if (pending_.size() > attribute_limit) return invalid("the other end sent too long a line");
-      if (!is_ready(socket_, POLLIN, deadline))
+      if (!is_ready(socket_, SocketEvent::readable, deadline))
         return Error{Cause::timed_out, "the other end is silent"};
       char bytes[1024];
       const ssize_t size = ::recv(socket_.get(), bytes, sizeof bytes, 0);
@@ -68,6 +67,11 @@ Result<std::shared_ptr<addrinfo>> resolve(const HttpAddress& address) {
 
 }  // namespace
 
+bool wait_for_socket(int socket, SocketEvent event, Duration patience) {
+  pollfd wanted{socket, static_cast<short>(event == SocketEvent::readable ? POLLIN : POLLOUT), 0};
+  return ::poll(&wanted, 1, static_cast<int>(std::clamp<Duration>(patience, 0ms, 24h).count())) > 0;
+}
+
 bool is_ipv6_usable() { return static_cast<bool>(Descriptor(::socket(AF_INET6, stream_type, 0))); }
 
 Result<std::pair<SharedStream, SharedStream>> make_stream_pair() {
@@ -86,7 +90,7 @@ Result<SharedStream> connect_stream(const HttpAddress& address, Duration patienc
     if (number == EINPROGRESS) {
       socklen_t size = sizeof number;
       number = ETIMEDOUT;
-      if (is_ready(socket, POLLOUT, deadline))
+      if (is_ready(socket, SocketEvent::writable, deadline))
         ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &number, &size);
     }
     if (number == 0) return stream_of(std::move(socket));
@@ -108,7 +112,7 @@ Result<SharedStream> accept_stream(const HttpAddress& address, Duration patience
       ::getsockname(listener.get(), reinterpret_cast<sockaddr*>(&bound), &size) < 0)
     return system_error("cannot listen on " + address.text());
   on_listening(ntohs(bound.sin_port));
-  if (!is_ready(listener, POLLIN, system_now().steady + patience))
+  if (!is_ready(listener, SocketEvent::readable, system_now().steady + patience))
     return Error{Cause::timed_out, "no peer came within " + format_duration(patience)};
   Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!socket) return system_error("accept");

@@ -1,51 +1,130 @@
 #include "host/net/http_response.h"
 
+#include <fmt/core.h>
+#include <llhttp.h>
+
+#include <iomanip>
+#include <sstream>
+
+#include "base/text.h"
+
 namespace ibmedic {
 namespace {
 
-// "Sun, 06 Nov 1994 08:49:37 GMT"
-std::optional<WallTime> parse_date(std::string_view text) {
-  constexpr std::string_view months[] = {"Jan", "Feb", "Mar", "Apr", "May", "Jun",
-                                         "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"};
-  const auto words = split_words(text);
-  if (words.size() < 5) return std::nullopt;
-  const auto clock = split(words[4], ':');
-  if (clock.size() != 3) return std::nullopt;
-  bool in_range = true;
-  const auto number = [&](std::string_view digits, std::uint64_t most) {
-    const std::uint64_t value = parse_decimal(digits).value_or(most + 1);
-    in_range &= value <= most;
-    return in_range ? static_cast<int>(value) : 0;
+constexpr std::size_t headers_limit = 65536;
+
+std::optional<WallTime> parse_http_date(const std::string& text) {
+  std::tm fields{};
+  std::string zone;
+  if (!(std::istringstream(text) >> std::get_time(&fields, "%a, %d %b %Y %H:%M:%S") >> zone))
+    return std::nullopt;
+  const auto day = std::chrono::year(fields.tm_year + 1900) / (fields.tm_mon + 1) / fields.tm_mday;
+  if (!day.ok()) return std::nullopt;
+  return std::chrono::sys_days(day) + 1h * fields.tm_hour + 1min * fields.tm_min +
+         1s * fields.tm_sec;
+}
+
+// Collects what llhttp reports. A name, a value or a body may come in any number of pieces.
+struct ResponseBuilder {
+  std::size_t body_limit = 0;
+  HttpResponse response;
+  std::size_t headers_size = 0;
+  std::string name;
+  std::string value;
+  bool has_headers = false;
+  bool is_complete = false;
+  std::optional<Error> refusal;
+
+  static ResponseBuilder& of(llhttp_t* parser) {
+    return *static_cast<ResponseBuilder*>(parser->data);
+  }
+
+  int refuse(std::string message) {
+    refusal = invalid(std::move(message));
+    return HPE_USER;
+  }
+
+  int add_to_header(std::string& part, std::string_view piece) {
+    headers_size += piece.size();
+    if (headers_size > headers_limit)
+      return refuse(fmt::format("the answer's headers are over {} bytes", headers_limit));
+    part += piece;
+    return HPE_OK;
+  }
+
+  int end_header() {
+    if (to_lower(name) == "date") response.date = parse_http_date(value);
+    if (to_lower(name) == "retry-after")
+      response.retry_after = 1s * std::min<std::uint64_t>(parse_decimal(value).value_or(0), 3600);
+    name.clear();
+    value.clear();
+    return HPE_OK;
+  }
+
+  int end_headers(int status) {
+    response.status = status;
+    has_headers = true;
+    return HPE_OK;
+  }
+
+  int add_to_body(std::string_view piece) {
+    if (response.body.size() + piece.size() > body_limit)
+      return refuse(fmt::format("the answer is over {} bytes", body_limit));
+    response.body += piece;
+    return HPE_OK;
+  }
+
+  // The real answer follows one with a status of 1xx.
+  int end_message() {
+    is_complete = response.status / 100 != 1;
+    return is_complete ? HPE_PAUSED : HPE_OK;
+  }
+};
+
+llhttp_settings_t builder_callbacks() {
+  llhttp_settings_t callbacks{};
+  callbacks.on_header_field = [](llhttp_t* parser, const char* at, std::size_t size) {
+    ResponseBuilder& builder = ResponseBuilder::of(parser);
+    return builder.add_to_header(builder.name, {at, size});
   };
-  const auto month = std::find(std::begin(months), std::end(months), words[2]) - months + 1;
-  const auto date =
-      std::chrono::year(number(words[3], 9999)) / static_cast<int>(month) / number(words[1], 31);
-  const Duration time =
-      1h * number(clock[0], 23) + 1min * number(clock[1], 59) + 1s * number(clock[2], 60);
-  if (!in_range || !date.ok()) return std::nullopt;
-  return std::chrono::sys_days(date) + time;
+  callbacks.on_header_value = [](llhttp_t* parser, const char* at, std::size_t size) {
+    ResponseBuilder& builder = ResponseBuilder::of(parser);
+    return builder.add_to_header(builder.value, {at, size});
+  };
+  callbacks.on_header_value_complete = [](llhttp_t* parser) {
+    return ResponseBuilder::of(parser).end_header();
+  };
+  callbacks.on_headers_complete = [](llhttp_t* parser) {
+    return ResponseBuilder::of(parser).end_headers(parser->status_code);
+  };
+  callbacks.on_body = [](llhttp_t* parser, const char* at, std::size_t size) {
+    return ResponseBuilder::of(parser).add_to_body({at, size});
+  };
+  callbacks.on_message_complete = [](llhttp_t* parser) {
+    return ResponseBuilder::of(parser).end_message();
+  };
+  return callbacks;
 }
 
 }  // namespace
 
-Result<HttpsResponse> parse_http_response(std::string_view text) {
-  const auto head_end = text.find("\r\n\r\n");
-  const auto lines = split(text.substr(0, head_end), '\n');
-  const auto first = split_words(lines[0]);
-  if (head_end == std::string_view::npos || first.size() < 2 ||
-      parse_decimal(first[1]).value_or(1000) > 999)
-    return failure("the answer is no HTTP");
-  HttpsResponse response{.status = static_cast<int>(*parse_decimal(first[1])),
-                         .body = std::string(text.substr(head_end + 4))};
-  for (const std::string_view line : lines) {
-    const std::string name = to_lower(line.substr(0, line.find(':')));
-    const std::string_view value = line.substr(line.find(':') + 1);
-    if (name == "retry-after")
-      response.retry_after =
-          std::chrono::seconds(std::min<std::uint64_t>(parse_decimal(value).value_or(0), 3600));
-    if (name == "date") response.date = parse_date(value);
+Result<HttpResponse> read_http_response(const ByteSource& source, std::size_t body_limit) {
+  const llhttp_settings_t callbacks = builder_callbacks();
+  ResponseBuilder builder{.body_limit = body_limit};
+  llhttp_t parser;
+  llhttp_init(&parser, HTTP_RESPONSE, &callbacks);
+  parser.data = &builder;
+  while (true) {
+    const auto bytes = source();
+    if (!bytes) return bytes.error();
+    const llhttp_errno_t code = bytes->empty()
+                                    ? llhttp_finish(&parser)
+                                    : llhttp_execute(&parser, bytes->data(), bytes->size());
+    if (builder.is_complete) return std::move(builder.response);
+    if (builder.refusal) return *builder.refusal;
+    if (bytes->empty() && builder.has_headers) return failure("the answer is cut short");
+    if (bytes->empty() || code != HPE_OK) return failure("the answer is no HTTP");
   }
-  return response;
 }
 
 }  // namespace ibmedic

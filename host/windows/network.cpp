@@ -1,5 +1,6 @@
 #include <span>
 
+#include "host/net/socket.h"
 #include "host/net/stream.h"
 #include "host/windows/questions.h"
 #include "host/windows/win32.h"
@@ -151,6 +152,17 @@ Result<windows::Connections> windows::read_connections() {
   for (const auto& row : rows_of<MIB_TCP6TABLE_OWNER_PID>(*ipv6))
     add(row, ip_text(AF_INET6, row.ucLocalAddr));
   return connections;
+}
+
+// Before Windows 10 2004, WSAPoll() does not report a connection that was refused.
+bool wait_for_socket(int socket, SocketEvent event, Duration patience) {
+  fd_set wanted{1, {static_cast<SOCKET>(socket)}};
+  fd_set failed = wanted;
+  patience = std::clamp<Duration>(patience, 0ms, 24h);
+  timeval timeout{static_cast<long>(patience / 1s), static_cast<long>(patience % 1s / 1us)};
+  const bool for_reading = event == SocketEvent::readable;
+  return ::select(0, for_reading ? &wanted : nullptr, for_reading ? nullptr : &wanted, &failed,
+                  &timeout) > 0;
 }
 
 bool is_ipv6_usable() {

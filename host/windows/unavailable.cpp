@@ -1,7 +1,6 @@
 // What only Linux has. The collectors that would ask for it do not run on Windows.
 
 #include "host/kernel.h"
-#include "host/net/https_client.h"
 #include "host/net/stream.h"
 #include "host/rdma/netlink.h"
 #include "host/rdma/verbs.h"
@@ -54,10 +53,6 @@ Result<SharedStream> connect_stream(const HttpAddress& /*address*/, Duration /*p
 Result<SharedStream> accept_stream(const HttpAddress& /*address*/, Duration /*patience*/,
                                    const std::function<void(int port)>& /*on_listening*/) {
   return linux_only("`probe`");
-}
-
-Result<HttpsResponse> https_request(const HttpsRequest& /*request*/) {
-  return failure(linux_only("Kubernetes").message);
 }
 
 }  // namespace ibmedic

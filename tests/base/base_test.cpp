@@ -39,6 +39,14 @@ TEST_CASE("Text decodes the same from every encoding") {
   }
 }
 
+TEST_CASE("Decoding keeps a NUL, a letter of a code page, and the last character") {
+  using namespace std::string_view_literals;
+  CHECK(decode_text("\xff\xfex\0\0\0y\0"sv) == "x\0y"sv);
+  CHECK(decode_text("\"\xe9\"}") == "\"\xe9\"}");
+  CHECK(decode_text("\xfe\xff\0x"sv) == "x");
+  for (const char* empty : {"", "\xff\xfe", "\xef\xbb\xbf"}) CHECK(decode_text(empty).empty());
+}
+
 TEST_CASE("Names sort by their numbers") {
   Strings names{"mlx5_10", "mlx5_2", "mlx5_02", "mlx4_0", "mlx5_"};
   std::sort(names.begin(), names.end(), natural_less);

@@ -5,7 +5,7 @@
 #include "fuzz/input.h"
 #include "fuzz/properties.h"
 #include "fuzz/targets.h"
-#include "host/net/http_response.h"
+#include "host/net/http_request.h"
 
 namespace ibmedic {
 namespace {
@@ -16,7 +16,7 @@ std::vector<fuzz::Part> api_answers;
 
 // The linker takes this in place of the library's own, so there is no server. A request gets the
 // first part that is named by a piece of its path.
-Result<HttpsResponse> https_request(const HttpsRequest& request) {
+Result<HttpResponse> send_request(const HttpRequest& request) {
   fuzz::require(request.body.empty() || Json::parse(request.body).or_empty().is_object(),
                 "a request holds a JSON object", request.body);
   fuzz::require_text(request.target);
@@ -24,7 +24,10 @@ Result<HttpsResponse> https_request(const HttpsRequest& request) {
                 "a name stays inside its path", request.target);
   for (const auto& [name, text] : api_answers) {
     if (!has_text(request.target, name)) continue;
-    auto response = parse_http_response(text);
+    const auto all_at_once = [rest = std::string_view(text)]() mutable {
+      return std::exchange(rest, {});
+    };
+    auto response = read_http_response(all_at_once, request.body_limit);
     // After a conflict the client sleeps.
     if (fuzz::accepted(response) && response->status == 409) break;
     return response;

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import resource
 import signal
 import subprocess
 import time
@@ -138,6 +139,16 @@ def test_sigterm_ends_it_cleanly_though_a_client_is_connected(ibmedic, node):
 def test_an_address_in_use_is_refused(ibmedic, node):
     address = ibmedic.serve().address
     assert "already in use" in ibmedic.run(f"--web.listen-address={address}", code=1).stderr
+
+
+@pytest.mark.parametrize("limit", [6, 8, 12])
+def test_too_few_open_files_never_crash_the_start(ibmedic, node, limit):
+    server = ibmedic.start(
+        ibmedic.command("serve", "--web.listen-address=127.0.0.1:0"),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)),
+    )
+    eventually(lambda: "listening" in server.log or server.process.poll() is not None)
+    assert server.stop() >= 0, server.log
 
 
 def test_the_json_log_cannot_be_forged(ibmedic, node):
