@@ -13,7 +13,7 @@
 
 namespace ibmedic {
 
-// The running exporter, apart from HTTP. For any number of threads.
+// The running exporter, without its HTTP server. Any number of threads may use it at once.
 class Agent {
  public:
   Agent(Options options, std::shared_ptr<const Config> config, HealingTrigger::Ask ask_for_pass,
@@ -28,8 +28,8 @@ class Agent {
     return monitor_.report(options_.max_age, timeout);
   }
 
-  // Collects whenever no scraper has for an interval, so that checks and healing never depend
-  // on Prometheus.
+  // Collects whenever a whole interval has passed without a scrape, so that checks and healing
+  // never depend on Prometheus.
   [[noreturn]] void keep_collecting();
 
   // A config that is refused leaves the old one in force.

@@ -9,7 +9,8 @@
 namespace ibmedic {
 namespace {
 
-// To notice that someone has removed the condition or the taint.
+// An unchanged condition is published again this often, in case someone has removed it or the
+// taint.
 constexpr Duration resync_period = 30min;
 constexpr Duration longest_pause = 5min;
 
@@ -77,7 +78,7 @@ void ClusterPublisher::keep_publishing() {
     pause = outcome ? 0ms : std::clamp<Duration>(pause * 2, 1s, longest_pause);
     lock.lock();
     in_step_ = static_cast<bool>(outcome);
-    // News cuts a wait short, but never one that the server has asked for.
+    // A new condition ends our own pause early, but not the rest that the API server has asked for.
     changed_.wait_for(lock, reporter->asked_rest(), [] { return false; });
     changed_.wait_for(lock, jittered(outcome ? resync_period : pause), [&] { return has_news_; });
   }

@@ -11,15 +11,17 @@ namespace ibmedic {
 
 NodeView node_view_of(const Report& report);
 
-// Keeps the cluster told, off the path of any scrape.
+// Publishes the node's condition to the cluster in the background, so that no scrape waits for it.
 class ClusterPublisher {
  public:
-  // `serve` cannot run scontrol, so for Slurm it has `ibmedic report` started.
+  // `serve` has given up the right to run scontrol, so for Slurm it asks its launcher to start
+  // `ibmedic report`.
   explicit ClusterPublisher(std::function<Outcome()> start_report)
       : start_report_(std::move(start_report)) {}
 
   void consider(const Report& report);
-  // Unset where this process does not talk to the cluster itself.
+  // Whether the cluster shows the node's present condition. It is unset where this process does not
+  // talk to the cluster itself.
   std::optional<bool> is_in_step();
 
  private:

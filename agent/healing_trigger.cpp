@@ -8,8 +8,9 @@ namespace {
 // A dry run changes nothing, so it is repeated only now and then, or when its subject changes.
 constexpr Duration dry_run_period = 1h;
 
-// Whether a pass could find this gate open, though it looks closed from here. A "running" entry
-// without a live pass is one that only the next pass can close.
+// Whether only a pass can tell if this gate is still closed. That holds for the gates that look at
+// the node, and for an attempt that the journal shows as running, which only the next pass can end
+// if its own pass has died.
 bool is_for_the_pass(const Block& block) { return block.from_node || block.reason == "running"; }
 
 }  // namespace
@@ -51,13 +52,14 @@ void HealingTrigger::consider(Report& report) {
   if (checks.empty() && !upkeep) asked_at_.reset();
   if ((checks.empty() && !upkeep) || report.healing.running) return;
 
-  // A pass reads the whole node afresh, which a job that keeps it waiting for days would feel.
+  // A pass reads the whole node afresh, which disturbs jobs. So the pauses grow while the same
+  // repair is kept waiting, which a job can do for days.
   subject += upkeep ? " upkeep" : "";
   const Duration first_pause = std::clamp<Duration>(settings.hold, 1s, 1min);
   const bool is_repeat = asked_at_ && subject == asked_about_;
   if (is_repeat && now - *asked_at_ < (is_dry_run && !upkeep ? dry_run_period : pause_)) return;
   pause_ = is_repeat ? std::min(pause_ * 2, first_pause * 10) : first_pause;
-  // Nodes that step back from a tie must not meet again.
+  // Two nodes that both gave way in a tie for a repair slot must not ask at the same moment again.
   asked_at_ = now - jittered(pause_) / 4;
   asked_about_ = subject;
   asked_ = ask_(checks);

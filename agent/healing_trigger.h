@@ -17,7 +17,7 @@ class HealingTrigger {
 
   explicit HealingTrigger(Ask ask) : ask_(std::move(ask)) {}
 
-  // Also adds the reasons for which it does not ask to the report's plans.
+  // Asks for a pass if one is due. If none is, it adds the reasons to the report's plans.
   void consider(Report& report);
 
  private:

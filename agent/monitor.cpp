@@ -8,7 +8,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Only a pass looks at the node's gates, so what it found is added to what the journal implies.
+// Only a healing pass reads the gates that look at the node, so the plan takes those from what the
+// last pass recorded.
 void add_recorded_blocks(Plan& plan, const Journal& journal) {
   for (const Block& block : journal.record_of(plan.remedy.name).blocks) {
     if (block.from_node && !contains(plan.blocks, block)) plan.blocks.push_back(block);
@@ -44,7 +45,8 @@ std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout
     const std::uint64_t before = collections_;
     const auto collected = [&] { return collections_ != before; };
     if (!collected_.wait_until(lock, deadline, collected)) {
-      // This caller has less time than the one who started the collection.
+      // This caller has less time than the one who started the collection, so it ends the
+      // collection early.
       do {
         collection_.hurry(deadline);
       } while (!collected_.wait_for(lock, 20ms, collected));
@@ -81,7 +83,7 @@ Duration Monitor::age() {
   return latest_ ? std::chrono::floor<Duration>(Clock::now() - latest_at_) : Duration::max() / 2;
 }
 
-// True when an attempt has begun or ended since the last look.
+// Returns true if an attempt has begun or ended since the journal was last read.
 bool Monitor::reload_journal() {
   const std::uint64_t stamp = healing_store_ ? healing_store_->stamp() : 0;
   if (stamp == journal_stamp_) return false;
@@ -120,7 +122,7 @@ HealingState Monitor::healing_state(const Report& report) const {
 }
 
 void Monitor::judge(Report& report) {
-  // The next pass sets it aside.
+  // The journal of another machine is ignored here, and the next healing pass sets it aside.
   if (journal_->or_empty().is_of_other_machine(report.snapshot.system.machine))
     journal_ = std::make_shared<const Result<Journal>>(Journal());
   if (healing_store_)

@@ -16,31 +16,32 @@ namespace ibmedic {
 // Where a node and its past come from: this machine, or a capture.
 struct NodeSource {
   std::shared_ptr<Host> host;
-  std::string state_directory;  // empty: nothing is read from one, or stored
+  // With no state directory, nothing is loaded and nothing is stored.
+  std::string state_directory;
   History history;
   RepairStatus repair;
 };
 NodeSource source_of(const Options& options);
 
-// Turns collections into reports. For any number of threads: callers that overlap share one
-// collection.
+// Turns collections into reports. Any number of threads may use it, and callers that overlap share
+// one collection.
 class Monitor {
  public:
-  // Sees each new report before anyone else, one at a time, and may add to it.
+  // A watcher sees each new report before any caller does, one report at a time, and may add to it.
   using Watcher = std::function<void(Report&)>;
 
   Monitor(NodeSource source, std::shared_ptr<const Config> config, Watcher watcher = {});
 
-  // The last report if it is younger than `max_age`, or else a new one within `timeout`.
+  // Returns the last report if it is younger than `max_age`, or else a new one within `timeout`.
   std::shared_ptr<const Report> report(Duration max_age, Duration timeout);
 
-  // Has the next report read everything anew, even the files that seldom change.
+  // Makes the next report read everything anew, even the files that seldom change.
   void forget();
   void reconfigure(std::shared_ptr<const Config> config);
 
   // How long ago the last collection ended.
   Duration age();
-  // Not while a collection may be under way.
+  // The history must not be used while a collection may be under way.
   HistoryStore& history() { return history_; }
 
  private:

@@ -4,10 +4,10 @@
 
 namespace ibmedic {
 
-// What healing needs of the checks' view of the node.
+// Returns what healing needs to know to tell whether a remedy can help this node.
 NodeFacts node_facts_of(const Report& report);
 
-// The expectations, as a hook's variables.
+// Returns the expectations as the IBMEDIC_EXPECT_* variables of a hook.
 Strings expectation_variables(const Expectations& expect);
 
 }  // namespace ibmedic

@@ -39,7 +39,8 @@ std::string usual_node_name(Scheduler scheduler) {
              : environment_variable("NODE_NAME").value_or(to_lower(host));
 }
 
-// An installed program has them beside its bin/, and one that was just built beside itself.
+// An installed program has its hooks beside its bin/ folder, and one that was just built has them
+// beside itself.
 std::string usual_hooks_directory() {
   const std::string program = own_executable().value_or("/usr/bin/ibmedic");
   std::string folder = program.substr(0, program.rfind('/'));

@@ -16,12 +16,13 @@
 namespace ibmedic {
 
 struct HealingState {
-  // Shared between reports, since it seldom changes.
+  // Reports share the journal, since it seldom changes.
   std::shared_ptr<const Result<Journal>> journal = std::make_shared<Result<Journal>>();
   bool paused = false;
   bool running = false;
   bool needs_upkeep = false;
-  std::vector<Plan> plans;  // each with all that is known to block it
+  // Each plan lists all that is known to block it.
+  std::vector<Plan> plans;
 };
 
 using ReadErrors = std::map<std::pair<std::string_view, Cause>, std::uint64_t>;  // by collector

@@ -17,13 +17,14 @@ struct TrafficSample {
 };
 TrafficSample traffic_of(const Port& port, Duration at);
 
-// Unset where either reading is missing, or the counter was reset.
+// The result is unset if either reading is missing, or if the counter was reset between them.
 std::optional<double> gbps_between(const TrafficSample& before, const TrafficSample& after,
                                    std::optional<std::uint64_t> TrafficSample::*way);
 
 using Traffic = std::map<std::string, std::deque<TrafficSample>>;  // by the port's identity
 
-// The last minutes of each port's traffic, from the collections that are made anyway.
+// Keeps the last minutes of each port's traffic. It uses the collections that are made anyway, and
+// so costs no read.
 class TrafficLog {
  public:
   static constexpr Duration span = 10min;

@@ -18,10 +18,10 @@ struct CheckFlags {
   Duration deadline = 5s;
 };
 
-// node-problem-detector keeps no more of a plugin's output by default.
+// By default, node-problem-detector keeps only this many bytes of a plugin's output.
 constexpr std::size_t npd_output_limit = 80;
 
-// The part of a verdict that sets the exit code.
+// Returns the part of a verdict that sets the exit code: the named checks, or all if none is named.
 Assessment restricted(Assessment assessment, const Strings& checks) {
   if (checks.empty()) return assessment;
   std::erase_if(assessment.findings,
@@ -40,7 +40,7 @@ Assessment restricted(Assessment assessment, const Strings& checks) {
 }
 
 Assessment ask_exporter(const CheckFlags& own) {
-  // The exporter ends its collection early enough for the answer to come in time.
+  // This header makes the exporter end its collection early enough for the answer to come in time.
   const std::string patience =
       "X-Prometheus-Scrape-Timeout-Seconds: " + std::to_string(to_seconds(own.deadline));
   const auto assessment =

@@ -42,7 +42,7 @@ int run_heal(const HealFlags& own, const Options& options, const SharedConfig& c
   Strings environment = expectation_variables(config->health.expect);
   environment.insert(environment.end(), {"IBMEDIC_ROOTFS=" + (options.hooks_on_node ? "/" : rootfs),
                                          "IBMEDIC_PROGRAM=" + program});
-  // A hook starts in the root folder.
+  // The paths are absolute, because a hook starts in the root folder.
   Strings probe{program, "probe", "--path.rootfs=" + rootfs,
                 "--state.dir=" + absolute_path(options.state_directory),
                 "--config.file=" + absolute_path(options.config_path())};

@@ -17,7 +17,8 @@ Outcome check_paths(const HostPaths& paths) {
   return done;
 }
 
-// To node-problem-detector every code above 1 means unknown, but only 2 says so.
+// node-problem-detector takes every code above 1 as unknown, but its protocol defines only 2 for
+// that.
 int bad_usage_code(const Strings& arguments) {
   const bool for_npd = contains(arguments, "--format=npd") ||
                        (contains(arguments, "--format") && contains(arguments, "npd"));
@@ -25,7 +26,7 @@ int bad_usage_code(const Strings& arguments) {
 }
 
 int run(const Strings& arguments) {
-  // Its arguments are the remedy's, and not flags of this program.
+  // The words after `hook` are the remedy's arguments, and not flags of this program.
   if (own_platform().is_windows && !arguments.empty() && arguments[0] == "hook")
     return run_hook({arguments.begin() + 1, arguments.end()});
   const int bad_usage = bad_usage_code(arguments);

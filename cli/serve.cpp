@@ -18,7 +18,7 @@ Strings check_options(const Strings& checks) {
   return options;
 }
 
-// A command that sees the node as this process does.
+// Adds this process's flags to a command, so that it sees the node as this process does.
 Strings with_own_flags(Strings command, const Options& options) {
   command.insert(command.end(), options.common_flags.begin(), options.common_flags.end());
   return command;
@@ -64,7 +64,8 @@ int run_serve(const Options& options, const SharedConfig& config) {
   auto ask = make_way_to_ask(options, *config);
   if (!ask) return refuse(ask.error().within("cannot start the launcher"));
   auto start_report = make_way_to_report(options, *config);
-  // After the launchers have started, so that an install and what it starts are not held back.
+  // The launchers have started by now, so a driver install inherits neither the pinning nor the low
+  // priority.
   if (const Outcome pinned = options.cpus.empty() ? done : pin_to_cpus(options.cpus); !pinned)
     return refuse(pinned.error().within("--process.cpus"), exit_bad_usage);
   if (const Outcome lowered = options.low_priority ? lower_priority() : done; !lowered)
@@ -104,7 +105,7 @@ int run_serve(const Options& options, const SharedConfig& config) {
   }
   log::info("stopping");
   (*server)->drain(1s);
-  // Destructors and exit handlers would pull the service and OpenSSL from under their threads.
+  // Other threads still use the agent and OpenSSL, so no destructor or exit handler may run.
   exit_at_once(0);
 }
 

@@ -8,7 +8,7 @@ namespace ibmedic {
 namespace {
 
 int run_service(const Options& options, const SharedConfig& /*config*/) {
-  // Loaded in there, so that a mistake in it reaches the event log.
+  // The config is loaded once the service runs, so that a mistake in it reaches the event log.
   return refuse(run_as_service([&] {
                   const auto config = load_config(options);
                   return config ? run_serve(options, *config)
@@ -22,7 +22,7 @@ int run_service_install(const Options& options, const SharedConfig& /*config*/) 
     return refuse(guard.error(), exit_bad_usage);
   Strings arguments{"service"};
   for (std::string flag : options.all_flags) {
-    // A service starts in another folder.
+    // Paths become absolute, because a service starts in another folder.
     const std::string name = flag.substr(0, flag.find('=') + 1);
     if (name.ends_with(".file=") || name.ends_with(".dir=") || name.starts_with("--path."))
       flag = name + absolute_path(flag.substr(name.size()));

@@ -27,7 +27,8 @@ void describe_ports(const Node& node, Expectations& expect) {
   }
   if (count > 0) expect.ports = count;
   if (!knows_rates || node.is_network_direct) expect.rate_gbps.reset();
-  // Azure gives each scale set a key of its own, so that would fit no other.
+  // Azure gives each scale set a P_Key of its own, so a virtual function's keys would not fit other
+  // nodes.
   if (std::none_of(node.ports.begin(), node.ports.end(), std::mem_fn(&SeenPort::is_virtual)))
     expect.pkeys = common_keys.value_or(std::vector<unsigned>());
 }
@@ -36,7 +37,8 @@ void describe_driver(const Node& node, Expectations& expect) {
   const Driver& driver = node.snapshot.driver.or_empty();
   if (!driver.loaded || node.devices.empty()) return;
   expect.driver.flavor = driver.loaded->flavor;
-  // The inbox driver's version is the kernel's, and Network Direct's follows the host.
+  // Only a vendor driver's version is recorded. The inbox driver's is the kernel's, and Network
+  // Direct's follows the Azure host.
   if (const auto& version = driver.loaded->version;
       version && driver.loaded->flavor == Flavor::vendor) {
     const auto bundle = driver.bundle_version.then(
@@ -50,7 +52,8 @@ void describe_driver(const Node& node, Expectations& expect) {
   }
 }
 
-// Of mixed firmware the highest, so that the baseline says which cards are behind.
+// Where like cards differ, the highest version is taken, so that the baseline shows which cards are
+// behind.
 void describe_firmware(const Node& node, Expectations& expect) {
   std::map<std::string, Version> highest;
   for (const Device* device : node.devices) {
@@ -67,7 +70,7 @@ void describe_firmware(const Node& node, Expectations& expect) {
 void describe_ipoib(const Node& node, IpoibExpectation& expect) {
   const auto parents = working_parents(node);
   const auto& agent = node.snapshot.azure.or_empty().agent;
-  // There the interfaces exist, and nobody uses them.
+  // Where Azure's agent has RDMA off, the IPoIB interfaces exist but nobody uses them.
   if (parents.empty() || (agent && !agent->rdma_enabled)) return;
   std::set<std::string> modes;
   std::set<unsigned> mtus;

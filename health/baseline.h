@@ -4,7 +4,8 @@
 
 namespace ibmedic {
 
-// Expectations that this node meets as it is. What differs between its ports is left open.
+// Returns expectations that this node meets as it is. Whatever differs between its ports is left
+// unset.
 Expectations baseline_of(const Node& node);
 
 }  // namespace ibmedic

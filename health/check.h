@@ -8,7 +8,7 @@
 
 namespace ibmedic {
 
-// What a check says. One that says nothing does not apply to this node.
+// Collects what one check has to say. A check that calls none of these does not apply to this node.
 class Verdict {
  public:
   struct Report {
@@ -18,7 +18,8 @@ class Verdict {
     std::string message;
     std::string advice;
     Severity at_most = Severity::critical;
-    // It may pass by itself while the node boots, and is info until the grace is over.
+    // The fault may clear by itself while the node boots, so it is only info until the boot grace
+    // is over.
     bool comes_with_boot = false;
   };
 
@@ -26,7 +27,7 @@ class Verdict {
   void report(Report finding);
   // The check lacks some of its evidence.
   void unknown(std::string_view reason);
-  // As unknown(), for evidence without which the node cannot be called healthy.
+  // This is like unknown(), but for evidence without which the whole node cannot be called healthy.
   void blind(std::string_view reason);
   // Tells a person something that is no fault.
   void note(std::string text) { notes_.push_back(std::move(text)); }
@@ -45,7 +46,7 @@ class Verdict {
 // The reason to give for a reading that a check needs and does not have.
 std::string why_missing(const Error& error, std::string_view what);
 
-// The history has already taken the snapshot in.
+// Runs every enabled check. The history must have been advanced with this snapshot first.
 Assessment assess(const Snapshot& snapshot, const History& history, const HealthSettings& settings,
                   RepairStatus repair = {});
 

@@ -8,7 +8,7 @@
 namespace ibmedic {
 namespace {
 
-// No sum of rises can overflow.
+// Each rise is capped, so that no sum of rises can overflow.
 constexpr std::uint64_t largest_rise = std::uint64_t{1} << 48;
 
 }  // namespace

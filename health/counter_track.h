@@ -10,11 +10,11 @@ namespace ibmedic {
 
 class Fields;
 
-// By how much a counter rose between two readings. A fall is a reset and no rise, unless the
-// counter is one of 32 bits that `wraps` and went from near its top to near zero.
+// Returns by how much a counter rose between two readings. A fall is taken for a reset, unless the
+// counter `wraps` at 32 bits and went from near its top to near zero.
 std::uint64_t rise_between(std::uint64_t before, std::uint64_t after, bool wraps);
 
-// When one counter rose lately. Times are the steady clock's.
+// Records when one counter rose lately, by the steady clock.
 struct CounterTrack {
   struct Rise {
     Duration from{};  // it happened somewhere between these two looks

@@ -11,7 +11,7 @@
 
 namespace ibmedic {
 
-// Who puts the driver on the node. Only the host's own may be repaired.
+// Who puts the driver on the node. ibmedic repairs only a driver that the host owns.
 enum class DriverOwner { host, external, image };
 constexpr std::array<DriverOwner, 3> every(DriverOwner /*kind*/) {
   return {DriverOwner::host, DriverOwner::external, DriverOwner::image};

@@ -55,7 +55,8 @@ void Node::resolve_expectations() {
 void Node::pick_ports() {
   static const PortRecord no_record;
   for (const Device& device : snapshot.devices.or_empty()) {
-    // A host's virtual functions are its guests' business, and are down while they have none.
+    // Virtual functions that a host lends to its guests are not judged. They are down while no
+    // guest uses them.
     const PciFunction* card = card_of(device);
     if (card != nullptr && card->has_parent_function) continue;
     const CardModel* model = card != nullptr ? card->model() : card_model_of(device);
@@ -76,7 +77,7 @@ void Node::pick_ports() {
 }
 
 bool Node::is_judged(const PciFunction& card) const {
-  // vfio and pci-stub hold a card for a guest.
+  // These drivers hold a card for a guest, so the host has no RDMA device on it.
   const std::string& driver = card.driver.or_empty();
   if (card.filtered_out || card.has_parent_function || has_text(driver, "vfio") ||
       driver == "pci-stub" || driver == "pciback")

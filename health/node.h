@@ -27,20 +27,22 @@ struct SeenPort {
 
   bool is_virtual() const { return model != nullptr && model->is_virtual; }
   std::string slot() const { return std::string(slot_of(identity_of(device))); }
-  // As on the card's bracket: mlx5 gives each port a PCI function of its own.
+  // The port's number on the card's bracket. In sysfs every mlx5 port is port 1 of a PCI function
+  // of its own.
   unsigned connector() const;
-  // The same connector of the same kind of card.
+  // Whether the two ports are the same connector on the same kind of card.
   bool is_like(const SeenPort& other) const;
-  // The subject, and the far end where that is known.
+  // Names the port, and the far end of its cable where that is known.
   std::string link() const {
     return fabric != nullptr && fabric->peer ? subject + " to " + fabric->peer->text() : subject;
   }
 };
 
-// From the config, or else from the metadata service. Empty when neither says.
+// Takes the size from the config, or else from the metadata service. It is empty when neither gives
+// one.
 std::string vm_size_of(const Snapshot& snapshot, const Expectations& expect);
 
-// What is known of the node beside its snapshot and its history.
+// What the checks need to know of the healing journal.
 struct RepairStatus {
   bool repair_awaits_reboot = false;
 };

@@ -48,8 +48,9 @@ class PortAccountant {
     });
   }
 
-  // A card with no link at all is odd as soon as one like it has one. A second port is a spare
-  // unless most cards use theirs.
+  // If a card has no link at all, its port should be up as soon as the same port of a like card is.
+  // If the card has another link, this port is a spare unless at least half of the like cards use
+  // theirs.
   std::string evidence_of_like_ports(const SeenPort& seen) const {
     std::size_t like = 0;
     std::size_t up = 0;
@@ -85,7 +86,8 @@ class PortAccountant {
     }
   }
 
-  // In ports: each has at least one, and the history may know of more.
+  // Counts the ports of the cards that cannot be read. Each card has at least one, and the history
+  // may know of more.
   int unreadable_cards() const {
     int ports = 0;
     const auto add = [&](const std::string& card) {
@@ -104,7 +106,9 @@ class PortAccountant {
     return ports;
   }
 
-  // A VF cannot change its layer, and beside working InfiniBand only a card like those is suspect.
+  // Blames up to `wanted` lacking ports on a wrong link layer, and returns how many. A virtual
+  // function cannot change its layer. On a node that has judged ports, only a card with the same
+  // board id as one of those is suspected.
   int blame_layers(int wanted, const std::string& evidence) {
     Ports able;
     for (const SeenPort& seen : node_.other_ports) {
@@ -139,7 +143,8 @@ class PortAccountant {
                   static_cast<int>(accounting_.down.size() + accounting_.wrong_layer.size());
     if (lacking <= 0) return;
 
-    // With more ports down than are lacking, those beside a working port are spares.
+    // If more ports are down than are lacking, those on a card with a working or already blamed
+    // port are taken for spares.
     Ports suspects = undecided_;
     if (static_cast<int>(suspects.size()) > lacking) {
       std::erase_if(suspects, [&](const SeenPort* seen) {
@@ -157,9 +162,11 @@ class PortAccountant {
 
   const Node& node_;
   PortAccounting accounting_;
-  Ports undecided_;  // down, and so far spares
+  // These ports are down, and nothing has shown so far that they should be up.
+  Ports undecided_;
   std::set<std::string> slots_up_;
-  int accounted_ = 0;  // up, or unreadable
+  // This counts the ports that are up, or whose state cannot be read.
+  int accounted_ = 0;
   int accounted_by_vanished_ = 0;
   bool is_met_ = false;
 };

@@ -7,12 +7,13 @@
 
 namespace ibmedic {
 
-// Puts each port that should be up and is not down to one cause, so that four checks do not all
-// report it. A port that nothing says should be up is a spare, and is in no list.
+// Gives each port that should be up, but is not, exactly one cause, so that four checks do not all
+// report it. A port that nothing expects to be up is a spare, and is in no list.
 struct PortAccounting {
   struct Blamed {
     const SeenPort* port;
-    std::string evidence;  // that it should be up
+    // This says why the port should be up.
+    std::string evidence;
   };
 
   std::vector<Blamed> down;

@@ -16,8 +16,8 @@ namespace ibmedic {
 struct ErrorRule {
   std::string_view counter;
   int limit;  // the default, within the window
-  // From hw_counters/. These count what jobs do too, so they serve only where the link's own
-  // counters may never move.
+  // Whether the counter is from hw_counters/. Jobs can raise those too, so they are judged only on
+  // ports whose link counters may never move.
   bool is_transport;
   std::string_view reason;
 };

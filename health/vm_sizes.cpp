@@ -20,8 +20,8 @@ std::string with_all_cores(std::string name) {
 
 }  // namespace
 
-// The figures are from Microsoft's size pages and its azurehpc-health-checks. What they leave
-// open is left open here.
+// The figures are from Microsoft's size pages and its azurehpc-health-checks. A figure that neither
+// gives is left unset.
 const VmSizes& built_in_vm_sizes() {
   static const VmSizes sizes{
       {"A8", {.network_direct = true}},

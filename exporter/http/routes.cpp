@@ -60,7 +60,8 @@ Response Routes::answer(const Request& request) {
     --scrapes_;
     return response;
   }
-  // This says that the process lives. A bad link must not get the exporter restarted.
+  // This route says only that the process lives, since a bad link must not get the exporter
+  // restarted.
   if (request.path == "/-/healthy") return {200, "ibmedic is healthy.\n"};
   if (request.path == "/-/ready") {
     return agent_.is_ready() ? Response{200, "ibmedic is ready.\n"}

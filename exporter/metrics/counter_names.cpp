@@ -30,7 +30,7 @@ std::string metric_stem(const std::string& file, const Counters& directory) {
 }
 
 bool is_gauge_file(std::string_view file) {
-  // Resources in use and their high-water marks, as bnxt_re names them.
+  // These are bnxt_re's names for resources in use and for their high-water marks.
   return (file.starts_with("active_") || file.starts_with("watermark_")) &&
          !file.ends_with("_total");
 }

@@ -10,7 +10,7 @@
 namespace ibmedic {
 namespace {
 
-// How long the kernel caches hw_counters, in milliseconds: a setting among the counters.
+// This file is no counter, but says how many milliseconds the kernel caches hw_counters.
 constexpr std::string_view lifespan_file = "lifespan";
 
 // Families that are named after the files of one kind of directory.
@@ -31,8 +31,8 @@ class OpenFamilies {
         if (known == families_.end())
           known = families_.emplace(stem, Known{declare(stem, names)}).first;
       }
-      // A file can be named like another's hashed stem. One series each is what keeps a scrape
-      // valid.
+      // A file's name can equal the hashed stem of another file. Only the first is exported, since
+      // a repeated series would make the whole scrape invalid.
       if (std::exchange(known->second.last_directory, directory_number_) == directory_number_)
         continue;
       known->second.family.add(values, static_cast<double>(counter.value));

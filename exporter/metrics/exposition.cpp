@@ -13,7 +13,8 @@
 namespace ibmedic {
 namespace {
 
-// Label values lie in one string, each after its size, so that two scrapes compare in one step.
+// Packs label values into one string, each after its size, so that the labels of two scrapes can be
+// compared in one step.
 void pack(Labels values, std::string& packed) {
   for (const std::string_view value : values) {
     const auto size = static_cast<std::uint32_t>(value.size());
@@ -29,7 +30,7 @@ std::string_view unpack_next(std::string_view& packed) {
   return value;
 }
 
-// As prometheus-cpp writes it, with 16 digits at most.
+// Writes a number as prometheus-cpp does, with 16 digits at most.
 void append_number(double value, std::string& text) {
   const auto whole = static_cast<std::int64_t>(value >= 0 && value < 1e16 ? value : 0);
   if (static_cast<double>(whole) == value) {
@@ -49,12 +50,13 @@ struct Exposition::Slot {
   std::string labels;  // of all its series, packed
   std::vector<double> values;
 
-  // The family's text without its values, where each belongs in it, and the labels that it shows.
+  // The form is the family's text without its values. The members after it say where each value
+  // belongs, and for which labels the form was made.
   std::string form;
   std::vector<std::size_t> blanks;
   std::string labels_of_form;
 
-  // prometheus-cpp writes it with zeros, which are then cut out.
+  // prometheus-cpp writes the family with zeros for its values, and the zeros are then cut out.
   void make_form() {
     std::vector<prometheus::MetricFamily> alone{{description.name, description.help,
                                                  description.type == MetricType::counter

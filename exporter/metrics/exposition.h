@@ -14,19 +14,19 @@ namespace ibmedic {
 enum class MetricType { gauge, counter };
 using Labels = std::initializer_list<std::string_view>;
 
-// The families of a scrape. Each scrape declares and fills them anew, so what has vanished is not
-// there. One that is used again keeps each family's text while its labels stay the same, and only
-// puts the new values in.
+// The metric families of a scrape. Each scrape declares and fills them anew, so a series whose
+// device has vanished is gone too. If this object is used again, it keeps each family's text for as
+// long as the labels stay the same, and only puts the new values in.
 class Exposition {
   struct Slot;
 
  public:
   class Family {
    public:
-    // One value for each label name, in their order.
+    // Adds a series. It takes one value for each label name, in their order.
     void add(Labels values, double value);
 
-    // What is not known is left out.
+    // A value that is not known gives no series.
     template <class T>
     void add(Labels values, const Result<T>& value) {
       if (value) add(values, static_cast<double>(*value));
@@ -36,7 +36,7 @@ class Exposition {
       if (value) add(values, static_cast<double>(*value));
     }
 
-    // A series of 1 that the data may ask for twice.
+    // Adds a series with the value 1, unless the family has it already.
     void mark(Labels values);
 
    private:
@@ -56,7 +56,8 @@ class Exposition {
   Exposition();
   ~Exposition();
 
-  // Label names must outlive this object. A name has the same type, labels and help each time.
+  // The label names must outlive this object. A family must have the same type, labels and help in
+  // every scrape.
   Family family(std::string_view name, MetricType type, Labels labels, std::string_view help);
   Family gauge(std::string_view name, Labels labels, std::string_view help) {
     return family(name, MetricType::gauge, labels, help);
@@ -68,7 +69,7 @@ class Exposition {
   // Every family that was declared, with or without series.
   std::vector<Description> describe() const;
 
-  // Prometheus's text format. The next scrape may begin after it.
+  // Returns the scrape in Prometheus's text format, after which the next scrape may begin.
   std::string finish();
 
  private:

@@ -7,7 +7,8 @@
 
 namespace ibmedic {
 
-// A piece of a page. Text becomes one only by being escaped, so the host's cannot turn into markup.
+// A piece of a page. Plain text is escaped as it becomes one, so text from the host cannot turn
+// into markup.
 class Html {
  public:
   using Attributes = std::initializer_list<std::pair<const char*, std::string>>;

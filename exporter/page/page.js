@@ -1,6 +1,7 @@
 // Replaces the page's content with the server's latest, and says so when there is none.
 async function refresh() {
-  // A hidden tab must cost the node nothing, and a selection is about to be copied.
+  // A hidden tab must cost the node nothing, and a refresh would clear text that was selected for
+  // copying.
   if (!document.hidden && getSelection().isCollapsed) {
     try {
       const response = await fetch(location.pathname, { signal: AbortSignal.timeout(8000) });

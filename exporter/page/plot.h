@@ -5,7 +5,7 @@
 
 namespace ibmedic {
 
-// A small plot with the latest rates beside it. Its top is the line rate.
+// Draws a small plot with the latest rates beside it. The top of the plot is the link's rate.
 Html traffic_plot(const std::deque<TrafficSample>& samples, double line_gbps);
 
 }  // namespace ibmedic
