@@ -32,7 +32,7 @@ Result<std::string> pack(const Capture& capture) {
 Result<Capture> load_capture(const std::string& path) {
   const auto bytes = read_own_file(path, Capture::size_limit);
   if (!bytes) return bytes.error();
-  // A ticket system may have unpacked it.
+  // Plain JSON is accepted too, since a ticket system may have unpacked the attachment.
   const auto text = is_compressed(*bytes) ? decompress(*bytes, Capture::size_limit) : bytes;
   auto capture =
       text.then([](const std::string& json) { return capture_format().decode(decode_text(json)); });

@@ -6,7 +6,8 @@
 namespace ibmedic {
 namespace {
 
-// Counters that merely rise can wait: whoever reads the file next sees the same rise in them.
+// When only counters have risen, the history is stored once in this period. Nothing is lost by
+// that, since the next process to read the file sees the same rise in the counters.
 constexpr Duration storing_period = 1min;
 
 StateFile<History> history_file(const std::string& directory) {
@@ -37,8 +38,8 @@ bool HistoryStore::reload(const Machine& here) {
 
 Outcome HistoryStore::store(const Machine& here, const std::function<Outcome(bool)>& prepare) {
   if (Outcome made = make_directories(directory_); !made) return made;
-  // The lock may be root's, from a command run by hand. Without it an update can be lost, but
-  // the file is still replaced whole.
+  // The lock file may belong to root, after a command was run by hand, and then cannot be opened.
+  // Without the lock an update can be lost, but the file is still replaced atomically.
   const auto lock = lock_file(directory_ + "/history.lock", 500ms);
   if (!lock && lock.error().cause == Cause::timed_out) return lock.error();
   if (Outcome prepared = prepare(reload(here)); !prepared) return prepared;

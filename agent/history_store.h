@@ -16,18 +16,19 @@ class HistoryStore {
   // With no directory, nothing is read or stored.
   HistoryStore(std::string directory, History history);
 
-  // What is stored now, or an empty history.
+  // Returns the history that is stored now, or an empty one.
   static History peek(const std::string& directory);
 
   const History& advance(const Snapshot& snapshot, const HealthSettings& settings);
   // Changes the history and stores it, with no other process in between.
   Outcome amend(const std::function<Outcome(History&)>& change);
 
-  // Why the history will not outlast this process, if it will not.
+  // Holds an error if the last try to store the history failed, so that it will not outlast this
+  // process.
   const Outcome& stored() const { return stored_; }
 
  private:
-  // True when another process had stored something new.
+  // Returns true if another process has stored a new history, which then replaces ours.
   bool reload(const Machine& here);
   Outcome store(const Machine& here, const std::function<Outcome(bool reloaded)>& prepare);
 

@@ -14,7 +14,8 @@ Error error_at(std::string_view text, std::size_t offset, std::string_view cause
       fmt::format("line {}: {}", 1 + std::count(before.begin(), before.end(), '\n'), cause));
 }
 
-// The library's parser has no depth limit, and copying or printing a value recurses.
+// nlohmann-json has no limit on depth, and it recurses to copy or print a value, so deep nesting
+// would overflow the stack. This counts the brackets before the parser sees the text.
 Outcome check_depth(std::string_view text) {
   int depth = 0;
   bool in_string = false;
@@ -84,7 +85,7 @@ Json::Value& Json::own_value() {
 }
 
 Json Json::part(const Value& inner) const {
-  // Safe, because own_value() copies before any change to shared content.
+  // The cast is safe, because own_value() copies shared content before anything changes it.
   return Json(std::shared_ptr<Value>(value_, const_cast<Value*>(&inner)));
 }
 

@@ -62,7 +62,7 @@ class Json {
   bool is_array() const;
   bool is_object() const;
 
-  // Each is absent for null and invalid for any other type.
+  // Each of these gives an absent result for null, and Cause::invalid for a value of another type.
   Result<std::string> text() const;
   Result<std::int64_t> integer() const;
   Result<std::uint64_t> count() const;

@@ -56,7 +56,8 @@ class Result {
 
   T value_or(T fallback) const { return *this ? **this : std::move(fallback); }
 
-  // For lists and text, where having nothing to show is the right outcome of an error.
+  // Gives an empty value in place of an error. Use it for lists and text, where showing nothing is
+  // the right outcome of an error.
   const T& or_empty() const& {
     static const T empty{};
     return *this ? **this : empty;

@@ -25,7 +25,7 @@ class Fields {
   template <class T>
   void operator()(const char* key, T& field);
 
-  // For a field without which the document means nothing.
+  // Declares a field that the document must have. Reading fails if it is missing.
   template <class T>
   void required(const char* key, T& field) {
     if (reading_ && json_[key].is_null()) outcome_ = invalid(std::string(key) + " is missing");

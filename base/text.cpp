@@ -9,6 +9,8 @@
 namespace ibmedic {
 namespace {
 
+// These few lines of text handling are our own because the C++ library lacks them or makes them
+// depend on the locale. Boost or Abseil would be a large dependency for so little.
 bool is_space(char letter) { return letter == ' ' || (letter >= '\t' && letter <= '\r'); }
 
 template <class Number, class... Base>
@@ -140,7 +142,8 @@ std::string quote(std::string_view text) {
 std::string nearest_name(std::string_view name, const Strings& candidates) {
   const std::string wanted = to_lower(name.substr(0, label_limit));
   const auto score = [&](const std::string& candidate) {
-    // A shortened name ("rate" for "rate_gbps") is many edits away, yet plainly meant.
+    // A shortened name, such as "rate" for "rate_gbps", is many edits away from the full one. It
+    // counts as two edits at most, since it is plain what was meant.
     const std::string lower = to_lower(candidate);
     const std::size_t distance = edit_distance(wanted, lower);
     const bool part = wanted.size() > 2 && (has_text(lower, wanted) || has_text(wanted, lower));
@@ -152,6 +155,7 @@ std::string nearest_name(std::string_view name, const Strings& candidates) {
   return best == candidates.end() ? std::string() : *best;
 }
 
+// strverscmp() does nearly this, but Windows lacks it, and a capture must replay in the same order.
 bool natural_less(std::string_view left, std::string_view right) {
   std::string_view one = left;
   std::string_view other = right;

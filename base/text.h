@@ -25,10 +25,10 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 std::vector<std::string_view> split_words(std::string_view text);
 std::string join(const Strings& parts, std::string_view separator);
 
-// What follows the last slash.
+// Returns what follows the last slash.
 std::string_view base_name(std::string_view path);
 
-// "1 port", "8 ports".
+// Gives "1 port" or "8 ports".
 std::string count_of(std::size_t count, std::string_view noun);
 
 template <class Range, class Value>
@@ -36,7 +36,7 @@ bool contains(const Range& range, const Value& value) {
   return std::find(std::begin(range), std::end(range), value) != std::end(range);
 }
 
-// The whole text, but for surrounding white space, must be the number.
+// Each of these fails unless the whole text, apart from white space around it, is the number.
 Result<std::uint64_t> parse_decimal(std::string_view text);
 Result<std::uint64_t> parse_hex(std::string_view text);  // with or without "0x"
 Result<std::int64_t> parse_signed(std::string_view text);
@@ -45,20 +45,22 @@ Result<double> parse_real(std::string_view text);
 // Makes text from the host safe to show: valid UTF-8, no control characters, bounded length.
 constexpr std::size_t label_limit = 128;
 std::string printable(std::string_view text, std::size_t limit = label_limit);
-// As printable(), and two names that differ still differ.
+// Works like printable(), but adds a hash to a name that it had to change, so that two different
+// names do not become the same label.
 std::string printable_name(std::string_view name);
 std::string quote(std::string_view text);
 
 // Turns a file as any editor saved it (BOM, UTF-16, CRLF) into UTF-8 with LF line ends.
 std::string decode_text(std::string_view bytes);
 
-// The candidate that a misspelt name most likely meant.
+// Returns the candidate that a misspelt name most likely meant.
 std::string nearest_name(std::string_view name, const Strings& candidates);
 
 // Orders runs of digits by value, so that mlx5_2 comes before mlx5_10.
 bool natural_less(std::string_view left, std::string_view right);
 
-// FNV-1a: the same on every platform and in every release, so it may be stored or exported.
+// This is FNV-1a. Unlike std::hash it is the same on every platform and in every release, so its
+// value may be stored or exported.
 std::uint32_t stable_hash(std::string_view text);
 
 }  // namespace ibmedic

@@ -16,11 +16,13 @@ struct Unit {
 };
 constexpr std::array<Unit, 5> units{{{"d", 24h}, {"h", 1h}, {"m", 1min}, {"s", 1s}, {"ms", 1ms}}};
 
-// Ten years: far beyond any use, and small enough that sums and doublings cannot overflow.
+// Ten years is longer than any setting needs, and short enough that adding or doubling durations
+// cannot overflow.
 constexpr Duration longest = 24h * 3650;
 
 }  // namespace
 
+// No C++ library that Debian packages reads Prometheus's notation for durations.
 Result<Duration> parse_duration(std::string_view text) {
   const Error malformed =
       invalid(quote(text) + " is not a duration; write it as 250ms, 30s, 5m, 1h30m or 7d");
@@ -62,6 +64,8 @@ std::string format_roughly(Duration duration) {
   return format_duration(duration - duration % step);
 }
 
+// fmt's own formatting of times goes through gmtime(), which on Windows fails for years that a
+// stored time may hold. The calendar of <chrono> has no such limit.
 std::string format_time(WallTime time) {
   const auto day = std::chrono::floor<std::chrono::days>(time);
   const std::chrono::year_month_day date(day);

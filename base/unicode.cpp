@@ -10,7 +10,7 @@ namespace {
 
 constexpr unsigned replacement_character = 0xFFFD;
 
-// A string as one of RapidJSON's output streams.
+// Lets RapidJSON's encoders write into a string.
 struct StringSink {
   std::string text;
   void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)

@@ -1,4 +1,4 @@
-# What the portable and the Windows build compile themselves, or take as headers.
+# The libraries that the portable and the Windows build compile from source, or use as headers only.
 enable_language(C)
 add_foreign(with_fmt SOURCES fmtlib/src/format.cc INCLUDES fmtlib/include)
 add_foreign(with_pugixml SOURCES pugixml/src/pugixml.cpp INCLUDES pugixml/src)
@@ -11,7 +11,8 @@ add_alias(with_rapidjson)
 add_alias(with_spdlog with_fmt)
 target_compile_definitions(with_spdlog INTERFACE SPDLOG_FMT_EXTERNAL)
 
-# install_notices(FOLDER PACKAGE...): the licences of those libraries, and of the named ones.
+# install_notices(FOLDER PACKAGE...) installs the licences of those libraries, and of the named
+# packages, into FOLDER.
 function(install_notices folder)
   foreach(package libcivetweb-dev libcli11-dev libdeflate-dev libfmt-dev libpugixml-dev libspdlog-dev libssl-dev
                   libyaml-cpp-dev nlohmann-json3-dev node-llhttp prometheus-cpp-dev rapidjson-dev ${ARGN})

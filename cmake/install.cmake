@@ -10,7 +10,7 @@ install(DIRECTORY alerts dashboards DESTINATION share/ibmedic PATTERN source EXC
 install(FILES deploy/config.yaml deploy/slurm/ibmedic.nhc deploy/node-problem-detector.json DESTINATION share/ibmedic/examples)
 install(DIRECTORY docs/ DESTINATION share/doc/ibmedic)
 install(FILES LICENSE DESTINATION share/doc/ibmedic)
-# They name no folder: systemd looks for the program in /usr/local/bin and /usr/bin.
+# The units give no path to the program, so systemd looks for it in /usr/local/bin and /usr/bin.
 install(FILES deploy/systemd/ibmedic.service deploy/systemd/ibmedic-wait.service DESTINATION lib/systemd/system)
 
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "InfiniBand exporter, diagnosis and driver repair")
@@ -21,7 +21,8 @@ set(CPACK_PACKAGE_FILE_NAME ibmedic-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROC
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
-# Neither names an rdma-core package, or the vendor's installer would remove the healer in mid-repair.
+# Neither package depends on one of rdma-core. The vendor's installer removes those, and would
+# remove ibmedic with them in the middle of a repair.
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

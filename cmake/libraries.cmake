@@ -6,7 +6,7 @@ option(IBMEDIC_PORTABLE "Need nothing of the system but its C library; see scrip
 
 find_package(Threads REQUIRED)
 
-# Someone else's code, without this project's warnings.
+# Builds a library from its source package, without this project's warnings.
 function(add_foreign name)
   cmake_parse_arguments(foreign "" "" "SOURCES;INCLUDES" ${ARGN})
   list(TRANSFORM foreign_SOURCES PREPEND ${IBMEDIC_SOURCES}/)
@@ -35,7 +35,8 @@ else()
   pkg_check_modules(crypt REQUIRED IMPORTED_TARGET libcrypt)
   pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
   pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-  # Only the headers: a driver install removes these libraries, so they are loaded at run time.
+  # Only the headers of rdma-core are needed. A driver install removes its libraries, so the program
+  # loads them at run time.
   find_path(UMAD_INCLUDE_DIR infiniband/umad.h REQUIRED)
   find_path(VERBS_INCLUDE_DIR infiniband/verbs.h REQUIRED)
   find_path(RAPIDJSON_INCLUDE_DIR rapidjson/encodings.h REQUIRED)
@@ -74,7 +75,8 @@ if(EXISTS ${IBMEDIC_SOURCES}/civetweb)
   add_foreign(with_civetweb SOURCES civetweb/src/civetweb.c INCLUDES civetweb/include)
   target_compile_definitions(with_civetweb PRIVATE OPENSSL_API_3_0 NO_SSL_DL USE_IPV6 NO_CGI NO_FILES NDEBUG
                              USE_STACK_SIZE=1048576)
-  # Or its threads would share the one result of gmtime. Windows keeps one for each thread.
+  # Without this, CivetWeb's threads would share the one result of gmtime(). Windows keeps a result
+  # for each thread.
   if(NOT WIN32)
     target_compile_definitions(with_civetweb PRIVATE REENTRANT_TIME)
   endif()
@@ -86,7 +88,8 @@ if(EXISTS ${IBMEDIC_SOURCES}/civetweb)
   target_link_libraries(with_civetweb PRIVATE with_openssl Threads::Threads)
 else()
   message(STATUS "Using the system's CivetWeb. For TLS and IPv6 on Debian 12, run scripts/fetch-sources first.")
-  # Its own CMake package fails where its stand-alone server is not installed.
+  # CivetWeb's own CMake package fails unless its stand-alone server is installed too, so the files
+  # are looked up directly.
   find_path(CIVETWEB_INCLUDE_DIR civetweb.h REQUIRED)
   find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
   add_alias(with_civetweb ${CIVETWEB_LIBRARY})

@@ -1,6 +1,6 @@
-# For a compiler with an old glibc as its sysroot, and static OpenSSL, zstd and liblzma in
-# IBMEDIC_TOOLCHAIN. The C++ libraries are built from source, and those that are only headers come
-# from this system, after the sysroot's own.
+# The portable build. IBMEDIC_TOOLCHAIN holds a compiler with an old glibc as its sysroot, and
+# static builds of OpenSSL, zstd and liblzma. The C++ libraries are built from source. Those that
+# are only headers come from this system's /usr/include, which is searched after the sysroot.
 add_compile_options(-idirafter /usr/include)
 include_directories(SYSTEM ${IBMEDIC_TOOLCHAIN}/include)
 add_link_options(-static-libstdc++ -static-libgcc -s)
@@ -10,7 +10,7 @@ include(cmake/from_source.cmake)
 target_link_libraries(with_compression INTERFACE ${static}/liblzma.a ${static}/libzstd.a)
 add_alias(with_openssl ${static}/libssl.a ${static}/libcrypto.a ${CMAKE_DL_LIBS} Threads::Threads)
 
-# These two are under the LGPL, and travel as libraries of their own.
+# libmnl and libcrypt are under the LGPL, so they are shipped as shared libraries and not linked in.
 file(REAL_PATH /usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu/libmnl.so.0 mnl)
 file(REAL_PATH ${static}/libcrypt.so.2 crypt)
 configure_file(${mnl} bundled/libmnl.so.0 COPYONLY)

@@ -1,9 +1,11 @@
-# For MinGW-w64 on Debian: one executable that needs only Windows's own libraries.
+# The build with MinGW-w64 on Debian. It makes one executable that needs only Windows's own
+# libraries.
 set(needed civetweb fmtlib libdeflate openssl prometheus-cpp pugixml yaml-cpp)
 execute_process(COMMAND ${CMAKE_COMMAND} -E env IBMEDIC_CACHE=${IBMEDIC_SOURCES}/.. ${PROJECT_SOURCE_DIR}/scripts/fetch-sources
                         ${needed} COMMAND_ERROR_IS_FATAL ANY)
 
-# The rest of /usr/include is Linux's.
+# Only these libraries' headers are linked into the build, because the rest of /usr/include is for
+# Linux.
 set(headers ${PROJECT_BINARY_DIR}/headers)
 file(MAKE_DIRECTORY ${headers})
 foreach(library catch2 CLI nlohmann prometheus rapidjson spdlog)
@@ -23,7 +25,7 @@ set(openssl ${PROJECT_BINARY_DIR}/openssl)
 set(unused aria bf blake2 camellia cast cmac cmp cms comp ct des dgram dsa dso dtls ec2m engine idea legacy md4 module ocb
            ocsp psk rc2 rc4 rmd160 scrypt seed shared siphash siv sm2 sm3 sm4 srp srtp tests ts ui-console whirlpool)
 list(TRANSFORM unused PREPEND no-)
-# Without autoload-config it would read an openssl.cnf from a folder that any user can make.
+# no-autoload-config keeps OpenSSL from reading an openssl.cnf in a folder that any user can make.
 ExternalProject_Add(openssl SOURCE_DIR ${IBMEDIC_SOURCES}/openssl BINARY_DIR ${openssl}
   CONFIGURE_COMMAND perl <SOURCE_DIR>/Configure mingw64 --cross-compile-prefix=x86_64-w64-mingw32- CC=gcc-posix CFLAGS=-O1
                     no-autoload-config ${unused}

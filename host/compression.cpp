@@ -28,13 +28,14 @@ Unpacker unpacker_for(std::string_view bytes) {
 }  // namespace
 
 Result<std::string> gzip(std::string_view bytes) {
-  // The fastest level, since exposition text is so repetitive that higher ones gain little. One
-  // state is shared and kept: it is a few hundred KiB.
+  // This uses the fastest level, since metrics are so repetitive that higher levels gain little.
+  // The compressor's state takes a few hundred KiB, so all threads share one and it is kept.
   static auto* const state = libdeflate_alloc_compressor(1);
   static std::mutex in_use;
   if (state == nullptr) return failure("out of memory");
   const std::lock_guard lock(in_use);
-  // Left as it comes, since only a small part of it will be written.
+  // The buffer is not zeroed, so the large part of it that is never written does not become
+  // resident.
   const std::size_t room = libdeflate_gzip_compress_bound(state, bytes.size());
   const auto packed = std::make_unique_for_overwrite<char[]>(room);
   return std::string(packed.get(), libdeflate_gzip_compress(state, bytes.data(), bytes.size(),

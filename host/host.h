@@ -29,10 +29,11 @@ struct FileStatus {
 class OpenFile {
  public:
   virtual ~OpenFile() = default;
-  // Fewer bytes come back only at the end of the file.
+  // Returns fewer than `size` bytes only at the end of the file.
   virtual Result<std::string> read_at(std::uint64_t offset, std::size_t size) = 0;
   Result<std::string> read_all(std::size_t limit);
-  // For a large file: only a small part of it is in memory at a time.
+  // Calls `visit` for each line that is not empty. Only a small part of the file is in memory at a
+  // time.
   Outcome for_each_line(std::size_t limit, const std::function<void(std::string_view)>& visit);
 };
 
@@ -47,18 +48,18 @@ class MemoryFile : public OpenFile {
   std::string_view bytes_;
 };
 
-// A directory of attributes that are read at every collection. It keeps them open, which costs
-// the driver nothing and saves a path walk for each. One thread may use it at a time.
+// A sysfs directory whose files are read at every collection. It keeps them open, which costs the
+// driver nothing and saves looking up each path again. Only one thread may use it at a time.
 class HeldDirectory {
  public:
   virtual ~HeldDirectory() = default;
 
   // Call before each round of reads. True when the directory is new or its entries changed.
   virtual Result<bool> refresh() = 0;
-  // Differs once the directory was removed and made again.
+  // Returns a number that changes when the directory is removed and made again.
   virtual std::uint64_t identity() const = 0;
   virtual Result<Strings> list() = 0;
-  // The view holds until the next read.
+  // The returned text is valid until the next read.
   virtual Result<std::string_view> read(const std::string& name) = 0;
 };
 
@@ -73,25 +74,27 @@ class Host {
 
   virtual Instant now() = 0;
 
-  // Only what the extractor returns leaves the file. A capture stores that and nothing else,
-  // which keeps secrets and bulk out of it.
+  // Opens the file and returns what the extractor takes from it. A capture stores only that, which
+  // keeps secrets and large files out of it.
   virtual Result<std::string> extract(const std::string& path, const Extractor& extractor) = 0;
   Result<std::string> read(const std::string& path, std::size_t limit = attribute_limit);
 
-  // In natural order.
+  // Returns the names in natural order, with mlx5_2 before mlx5_10.
   virtual Result<Strings> list(const std::string& path) = 0;
   virtual Result<std::string> read_link(const std::string& path) = 0;
-  // Follows links. Not for /sys/class/infiniband, where the fabric simulator does not answer it.
+  // Follows links. Do not use it under /sys/class/infiniband, because the fabric simulator does not
+  // answer stat() there.
   virtual Result<FileStatus> status(const std::string& path) = 0;
   // By default nothing stays open, and every read goes through the calls above.
   virtual std::unique_ptr<HeldDirectory> hold(const std::string& path);
 
-  // For what is no file. A capture keeps the answer under the topic, and a replay gives that back
-  // without asking.
+  // Learns something that is not in a file, by calling `question`. A capture keeps the answer under
+  // the topic, and a replay returns it without calling `question`.
   virtual Result<std::string> ask(const std::string& /*topic*/, const Question& question) {
     return question();
   }
-  // As ask(), for netlink, MADs, verbs and the kernel's log. Absent unless the node is live.
+  // Works like ask(), for questions to netlink, MADs, verbs and the kernel's log. The answer is
+  // absent unless is_live() holds, since the running kernel cannot speak for another root.
   Result<std::string> ask_kernel(const std::string& topic, const Question& question) {
     return ask(topic, [&] { return is_live() ? question() : Error{}; });
   }
@@ -100,7 +103,7 @@ class Host {
   // Whether answers are being recorded or replayed.
   virtual bool keeps_answers() const { return false; }
 
-  // Only for a question to ask_kernel().
+  // Call these only from inside a question that was passed to ask_kernel().
   virtual Outcome load_mad_library() { return Error{}; }
   virtual Result<std::unique_ptr<MadPort>> open_mad_port(const std::string& /*device*/,
                                                          unsigned /*port*/) {
@@ -115,7 +118,7 @@ struct HostPaths {
 };
 
 std::shared_ptr<Host> open_local_host(const HostPaths& paths);
-// Where a path of the node is for this process, with links followed inside the root.
+// Turns a path of the node into one that this process can open. Links are followed inside the root.
 std::string path_in_root(const std::string& rootfs, const std::string& path);
 
 // The clocks of the machine that this process runs on.

@@ -11,7 +11,7 @@
 // every answer is text that a capture can hold.
 namespace ibmedic {
 
-// A line "<interface index> <address>/<prefix length>" for each address.
+// Returns one line, "<interface index> <address>/<prefix length>", for each address.
 Result<std::string> read_network_addresses();
 
 // "datagram" or "connected". Absent unless this network namespace has an IPoIB interface with that
@@ -21,8 +21,9 @@ Result<std::string> read_ipoib_mode(unsigned index, const std::string& name);
 class KernelLog {
  public:
   virtual ~KernelLog() = default;
-  // A line "<milliseconds since boot> <text>" for each wanted record since the last call; at
-  // first, as far back as the log goes. What user space wrote to the log is left out.
+  // Returns one line, "<milliseconds since boot> <text>", for each wanted record since the last
+  // call. The first call goes as far back as the log does. Records that user space wrote are left
+  // out.
   virtual Result<std::string> read_new(const std::function<bool(std::string_view)>& wanted) = 0;
 };
 // Nothing is opened until the first read.

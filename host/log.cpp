@@ -14,7 +14,7 @@ constexpr std::size_t value_limit = 2048;
 std::atomic<Format> chosen_format{Format::logfmt};
 void (*other_sink)(Level, const std::string&) = nullptr;
 
-// Never destroyed: a thread that is stuck in a read may outlive main().
+// The logger is never destroyed, because a thread that is stuck in a read may outlive main().
 spdlog::logger& logger() {
   static auto* const instance =
       new spdlog::logger("ibmedic", std::make_shared<spdlog::sinks::stderr_sink_mt>());
@@ -25,6 +25,8 @@ spdlog::level::level_enum library_level(Level level) {
   return static_cast<spdlog::level::level_enum>(spdlog::level::debug + static_cast<int>(level));
 }
 
+// spdlog writes the line and its time, but it knows no fields, so logfmt and JSON are put together
+// here.
 void append(std::string& line, std::string_view key, std::string_view value) {
   const std::string text = printable(value, value_limit);
   if (chosen_format == Format::json) {

@@ -6,10 +6,11 @@
 
 namespace ibmedic {
 
-// A held directory whose refresh() can start from another close by, and not from the root.
+// A held directory that can be looked up from another one close by. That makes refresh() cheaper
+// than walking the whole path from the root.
 class NestedDirectory : public HeldDirectory {
  public:
-  // `start` outlives this one, and is refreshed first in each round.
+  // `start` must outlive this directory, and must be refreshed before it in each round.
   virtual void reach_from(HeldDirectory& start, const std::string& relative_path) = 0;
 };
 

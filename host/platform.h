@@ -16,20 +16,21 @@ struct Platform {
 };
 const Platform& own_platform();
 
-// What main() was given, in UTF-8 and without the program's name.
+// Returns the arguments of main() in UTF-8, without the program's name.
 Strings command_arguments(int count, char** arguments);
-// What a hook starts with, as NAME=value.
+// Returns the environment that a hook starts with, each variable as NAME=value.
 Strings clean_environment();
 bool is_absolute_path(std::string_view path);
 
-// The hash is bcrypt's. Empty if it cannot be computed.
+// Hashes the password with the salt and cost of the given bcrypt hash. The result is empty if that
+// fails.
 std::string hash_password_like(const std::string& password, const std::string& hash);
 
-// Each holds for this thread and those that it starts later.
+// Both apply to the calling thread, and to the threads that it starts later.
 Outcome pin_to_cpus(const std::vector<unsigned>& cpus);
 Outcome lower_priority();
 
-// Ends a server, with no destructor and no exit handler.
+// Ends the process without running destructors or exit handlers. A server ends this way.
 [[noreturn]] void exit_at_once(int exit_code);
 
 }  // namespace ibmedic

@@ -13,7 +13,8 @@ namespace {
 constexpr std::string_view pending = "pending";
 constexpr std::size_t name_limit = 1024;
 
-// JSON holds only UTF-8, and a host's bytes need not be.
+// JSON can hold only UTF-8, while a host's files can hold any bytes. Percent escapes keep a capture
+// readable, which Base64 would not. They differ from a URL's, so no library writes them.
 std::string escaped(std::string_view bytes) {
   std::string text;
   for (const char letter : bytes) {
@@ -35,13 +36,14 @@ std::string unescaped(std::string_view text) {
   return bytes;
 }
 
-// No name holds a slash, so that is what parts them.
+// A slash separates the names, since no file name can hold one.
 Result<std::string> names_to_text(const Strings& names) { return join(names, "/"); }
 
 Result<Strings> names_from_text(const std::string& text) {
   Strings names;
   for (const std::string_view name : split(text, '/')) {
-    // No system has such a name, and the device filter's stack grows with each of its bytes.
+    // No real system has a name this long. It is refused because the regex of the device filter
+    // uses more stack for each byte of a name.
     if (name.size() > name_limit) return invalid("an entry's name is too long");
     if (!name.empty()) names.emplace_back(name);
   }
@@ -92,7 +94,8 @@ class RecordedHost : public Host {
       return Error{Cause::absent, verb == "ask" ? "" : subject + ": No such file or directory"};
     const auto& [text, cause] = found->second;
     if (cause.empty()) return unescaped(text);
-    // The platform is asked for before any deadline runs.
+    // A call that hung during the capture hangs here too. The question for the platform is the
+    // exception, because it is asked before any deadline could end the wait.
     while (cause == pending && subject != windows::platform_topic) std::this_thread::sleep_for(24h);
     for (const Cause known : {Cause::absent, Cause::denied, Cause::invalid, Cause::timed_out}) {
       if (name_of(known) == cause) return Error{known, unescaped(text)};

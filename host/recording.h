@@ -11,7 +11,8 @@ namespace ibmedic {
 
 class Fields;
 
-// What a host answered, by question. Absence is not kept: it is the answer to every other one.
+// A host's answers, by question. Absent files are not stored, since any question that the recording
+// lacks is answered with absent.
 struct Recording {
   struct Answer {
     std::string text;   // or the error's message
@@ -51,8 +52,9 @@ class RecordingHost : public Host {
   std::map<std::string, Recording::Answer> answers_;
 };
 
-// Answers from memory alone, at the time of the recording. Nothing in a recording is a path to
-// this machine's files. A call that had not returned does not return here either.
+// Returns a host that answers from the recording alone, and whose clock stands at the time of the
+// recording. It never opens a file of this machine. A call that had not returned when the recording
+// was made does not return here either.
 std::shared_ptr<Host> open_recorded_host(std::shared_ptr<const Recording> recording);
 
 }  // namespace ibmedic

@@ -9,7 +9,7 @@ Result<Json> open_and_migrate(std::string_view text, int version,
   auto document = stored::open_document(text, version);
   if (!document) return document;
   for (std::int64_t from = *(*document)["version"].integer(); from < version; ++from) {
-    // The file is sound, so this must not have the cause that would let it be replaced.
+    // The file itself is sound. Cause::invalid would mark it as damaged, and let it be replaced.
     if (from > std::ssize(migrations))
       return failure(fmt::format("this ibmedic cannot read format version {}", from));
     document = migrations[from - 1](*document);

@@ -49,7 +49,8 @@ struct StateFormat {
   }
 };
 
-// It takes no lock, since only its user knows which steps belong together.
+// One stored file. It takes no lock, since only the caller knows which loads and saves belong
+// together.
 template <class T>
 class StateFile {
  public:
@@ -60,7 +61,7 @@ class StateFile {
   // Whether another process has written the file since the last load() or save().
   bool has_changed() const { return file_stamp(path_) != stamp_; }
 
-  // Absent when there is no file, and Cause::invalid when it is damaged.
+  // The result is absent when there is no file, and has Cause::invalid when the file is damaged.
   Result<T> load() {
     stamp_ = file_stamp(path_);
     auto value = read_own_file(path_, format_.size_limit).then([&](const std::string& text) {

@@ -6,10 +6,11 @@
 namespace ibmedic {
 
 enum class Unpacked { whole, needs_room, damaged };
-// Each sets `size` to what it wrote.
+// `size` is the room in `out` on the way in, and the number of bytes written on the way out.
 using Unpacker = Unpacked (*)(std::string_view packed, char* out, std::size_t& size);
 
-// For xz and zstd, which only kernel modules come in. Null for anything else.
+// Returns the unpacker for xz or zstd, which only kernel modules are packed with. For any other
+// bytes it returns null.
 Unpacker module_unpacker_for(std::string_view bytes);
 
 }  // namespace ibmedic

@@ -7,8 +7,8 @@
 
 #include "host/host.h"
 
-// What Windows's own calls say, unjudged. Each answer goes through Host::ask() as JSON, so a
-// capture holds it and Linux can replay it. The names of topics and fields are a stored format.
+// The raw answers of Windows's own calls. Each goes through Host::ask() as JSON, so that a capture
+// holds it and Linux can replay it. The names of topics and fields are therefore a stored format.
 namespace ibmedic::windows {
 
 constexpr const char* platform_topic = "platform";
@@ -24,7 +24,7 @@ struct System {
   std::string system_hash;
 };
 
-// From SetupAPI: Mellanox's PCI functions and the devices under them.
+// Mellanox's PCI functions and the devices under them, as SetupAPI lists them.
 struct Devices {
   static constexpr const char* topic = "windows devices";
   struct Device {
@@ -44,7 +44,8 @@ struct Devices {
   std::vector<Device> all;
 };
 
-// In the order in which Windows lists them. The numbers are those of ifdef.h and ntddndis.h.
+// The network adapters, in the order in which Windows lists them. The numbers are the constants of
+// ifdef.h and ntddndis.h.
 struct Adapters {
   static constexpr const char* topic = "windows adapters";
   struct Adapter {
@@ -66,7 +67,8 @@ struct Adapters {
   std::vector<Adapter> all;
 };
 
-// Raw values of `RDMA Activity` and of the vendor's sets, by their English names.
+// The raw values of the performance counter set `RDMA Activity` and of the vendor's sets, by their
+// English names.
 struct CounterSets {
   static constexpr const char* topic = "windows counters";
   struct Set {
@@ -76,7 +78,7 @@ struct CounterSets {
   std::map<std::string, Set> all;  // one that is absent is not here
 };
 
-// The Winsock catalogue, hidden entries too.
+// The Winsock catalogue, with its hidden entries.
 struct Protocols {
   static constexpr const char* topic = "windows protocols";
   struct Protocol {
@@ -91,13 +93,14 @@ struct Protocols {
     unsigned protocol = 0;
     unsigned max_offset = 0;
 
-    // 1 or 2, by the rules of Microsoft's library. 0 for any other kind of entry.
+    // Returns the version of Network Direct, 1 or 2, by the rules that Microsoft's library applies.
+    // It returns 0 for an entry that is no Network Direct provider.
     unsigned network_direct_version() const;
   };
   std::vector<Protocol> all;
 };
 
-// Absent when there is no service of that name.
+// The state of one service. The answer is absent when there is no service of that name.
 struct Service {
   static constexpr const char* topic = "windows service";
   std::string state;  // "running", "stopped", or "changing"
@@ -105,7 +108,7 @@ struct Service {
   bool runs_by_hand = false;  // stopped, while a process has its program's name
 };
 
-// The last two are for healing's gates, and no capture holds them.
+// Processes and Connections are read only by healing's gates, so no capture holds them.
 struct Processes {
   static constexpr const char* topic = "windows processes";
   struct Process {
@@ -126,7 +129,7 @@ struct Connections {
   std::vector<Connection> all;  // established, of TCP
 };
 
-// Both are defined for the types above.
+// These two templates are defined only for the types above.
 template <class Fact>
 Result<Fact> ask(Host& host, const std::string& subject = "");
 template <class Fact>

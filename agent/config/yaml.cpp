@@ -16,7 +16,7 @@
 namespace ibmedic {
 namespace {
 
-// Text that is copied from a web page brings these, and no editor shows them.
+// No-break spaces come along when text is copied from a web page, and editors do not show them.
 bool has_no_break_space(std::string_view text) {
   return has_text(text, "\xc2\xa0") || has_text(text, "\xe2\x80\xaf") ||
          has_text(text, "\xe2\x80\x87");
@@ -24,7 +24,8 @@ bool has_no_break_space(std::string_view text) {
 constexpr const char* no_break_space =
     "a no-break space; type a plain space, or put the value that needs it in quotes";
 
-// The parser blames what follows wrong white space, on the same line or the next.
+// After a tab or a no-break space, yaml-cpp reports an error in what follows, on the same line or
+// the next. This looks for the real cause on those lines.
 std::optional<Error> wrong_space_near(std::string_view text, int line) {
   const auto lines = split(text, '\n');
   for (int number = line, seen = 0; number > 0 && seen < 2; --number) {
@@ -95,7 +96,7 @@ class TreeBuilder : public YAML::EventHandler {
   void count(const Yaml& node, std::size_t depth, int line) {
     if (depth > Yaml::depth_limit)
       refuse(line, fmt::format("nested deeper than {} levels", Yaml::depth_limit));
-    // A long text costs as much as many nodes.
+    // A long text counts as many nodes, since it takes as much memory.
     nodes_ += 1 + node.text.size() / 256;
     if (nodes_ > Yaml::node_limit)
       refuse(line, fmt::format("more than {} values", Yaml::node_limit));
@@ -133,7 +134,7 @@ class TreeBuilder : public YAML::EventHandler {
     if (parent.key) {
       node.key = parent.key->text;
       node.key_line = parent.key->line;
-      // The parser places an empty value where the next token is.
+      // yaml-cpp gives an empty value the position of the next token, which may be lines later.
       if (node.kind == Yaml::Kind::null) node.line = node.key_line;
       parent.key.reset();
     }
@@ -197,17 +198,20 @@ Result<Yaml> parse_yaml(std::string_view bytes) {
     return 1 + static_cast<int>(
                    std::count(text.begin(), text.begin() + static_cast<long>(offset), '\n'));
   };
-  // The parser takes one of these for the end of the file, and would drop the rest in silence.
+  // yaml-cpp silently misreads a NUL or an EOT character. It may take one for an escape, or for the
+  // end of the file, and then drop the rest.
   if (const auto at = text.find_first_of(std::string_view("\0\4", 2)); at != std::string::npos) {
     return error_at(line_at(at), "a control character; is this a text file?");
   }
-  // It also lets the end of the file close a quote, but not a document marker.
+  // yaml-cpp also accepts a quote that is still open at the end of the file. With a document marker
+  // added at the end, it reports the error.
   std::istringstream stream(text + "\n...\n");
   try {
     YAML::Parser parser(stream);
     TreeBuilder first;
     parser.HandleNextDocument(first);
-    constexpr int empty_documents_allowed = 4;  // on a stray comma it finds them without end
+    // After a stray comma, yaml-cpp finds empty documents without end.
+    constexpr int empty_documents_allowed = 4;
     for (int count = 0;; ++count) {
       TreeBuilder next;
       if (!parser.HandleNextDocument(next)) return std::move(first.document);

@@ -17,7 +17,8 @@ constexpr Duration request_timeout = 10s;
 constexpr std::size_t response_limit = 64 * mebibyte;
 constexpr int most_conflicts = 8;
 
-// A name from an answer becomes part of the next request's first line.
+// A name from an answer becomes part of the next request's first line, so it must not be able to
+// change that request.
 bool is_plain_path(std::string_view path) {
   return !has_text(path, "/..") && std::all_of(path.begin(), path.end(), [](char letter) {
     return letter > ' ' && letter <= '~';
@@ -61,6 +62,8 @@ std::string KubernetesApi::leases_path() const {
   return "/apis/coordination.k8s.io/v1/namespaces/" + own_namespace() + "/leases";
 }
 
+// Kubernetes's client for C needs libcurl and is not in Debian 12, and we make only a few kinds of
+// request.
 Result<Json> KubernetesApi::request(std::string_view method, const std::string& path,
                                     std::string_view type, const Json& body) {
   if (!is_plain_path(path)) return failure(quote(path) + " names no object of the API server");
@@ -98,7 +101,8 @@ Result<Json> KubernetesApi::get(const std::string& path) {
   return request("GET", path, "json", {});
 }
 
-// A plain merge would replace the whole list of conditions.
+// This is a strategic merge, because a plain merge would replace the node's whole list of
+// conditions.
 Result<Json> KubernetesApi::patch_status(const Json& patch) {
   return request("PATCH", node_path() + "/status", "strategic-merge-patch+json", patch);
 }

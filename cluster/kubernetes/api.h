@@ -28,7 +28,7 @@ class KubernetesApi {
   Result<Json> patch(const std::string& path, const Json& seen, Json changes);
   // Reads the object, edits it and writes it back. It starts over if someone else wrote in between.
   Outcome change(const std::string& path, const Edit& edit);
-  // Nothing depends on an event, so a failure to post one is ignored.
+  // A failure to post is ignored, since nothing depends on an event.
   void post_event(bool is_warning, std::string_view reason, const std::string& message);
 
   // The time in the server's last answer. Deadlines use it, since the nodes' clocks may disagree.

@@ -1,5 +1,6 @@
-// Slurm has no lock. A node writes its claim, counts again, and steps back if there are too many.
-// slurmctld orders the writes, so of two that race the later always sees the earlier.
+// Slurm has no lock to limit repairs with. So a node writes its claim, counts the claims again, and
+// withdraws its own if there are too many. slurmctld puts the writes in order, so when two nodes
+// race, the later one always sees the claim of the earlier.
 #include <fmt/core.h>
 
 #include "cluster/cluster.h"
@@ -14,7 +15,7 @@ namespace {
 constexpr std::string_view pause_reservation = "ReservationName=ibmedic-pause ";
 constexpr std::string_view comment_tag = "ibmedic:";
 constexpr std::string_view before_deadline = " until ";
-// Each try lists every node, so in a large cluster each waiting node tries rarely.
+// Each try lists every node of the cluster, so in a large cluster a waiting node tries less often.
 constexpr Duration rest_for_each_node = 2s;
 constexpr std::size_t small_cluster = 100;
 
@@ -85,7 +86,7 @@ class SlurmCoordinator : public Coordinator {
     return 0;
   }
 
-  // An administrator's words stay.
+  // Whatever an administrator has written in the comment is kept.
   std::string with_one_more(std::string_view comment) const {
     Strings words;
     for (const std::string_view word : split_words(comment)) {

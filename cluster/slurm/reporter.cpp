@@ -21,13 +21,15 @@ class SlurmReporter : public Reporter {
       const Outcome resumed = is_drained_for_fault ? scontrol_.resume() : done;
       return resumed ? marker_.remove() : resumed;
     }
-    // Any other reason keeps jobs off already. When a repair's ends, the marker takes its place.
+    // A node that is drained for another reason is left as it is. If a repair drained it, the
+    // repair puts the marker's reason in place when it ends.
     const std::string reason = printable(std::string(slurm_reason::fault) + condition.summary, 200);
     marker_.save({reason});
     if (!node->reason.empty()) return is_drained_for_fault ? scontrol_.drain(reason) : done;
 
     Outcome outcome = check_cap().then([&](auto /*has room*/) { return scontrol_.drain(reason); });
-    // Another node may have taken the last place at the same moment.
+    // The limit is checked again, because another node may have taken the last place at the same
+    // moment.
     if (outcome && !(outcome = check_cap())) scontrol_.resume();
     return outcome;
   }

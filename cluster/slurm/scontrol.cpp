@@ -13,6 +13,8 @@ constexpr std::size_t listing_limit = 128 * mebibyte;
 
 }  // namespace
 
+// This reads the text of scontrol, because libslurm works only with its own release of Slurm, and
+// `scontrol --json` needs a plugin that many sites do not build.
 std::vector<SlurmNode> parse_slurm_nodes(std::string_view text) {
   std::vector<SlurmNode> nodes;
   for (const std::string_view whole : split(text, '\n')) {

@@ -21,7 +21,7 @@ std::string_view field_of(std::string_view record, std::size_t offset, std::size
   return field.substr(0, field.find('\0'));
 }
 
-// Other processes' names are none of a capture's business.
+// The names of other processes are dropped here, so that they never reach a capture.
 Result<std::string> extract_daemon_name(OpenFile& file) {
   const auto bytes = file.read_at(0, attribute_limit);
   if (!bytes) return bytes.error();
@@ -35,7 +35,7 @@ struct DepthGauge : pugi::xml_tree_walker {
   }
 };
 
-// A tunnel's is empty.
+// A tunnel has an empty hardware address.
 Reading<std::string> parse_hardware_address(std::string_view text) {
   std::string address = to_lower(trim(text));
   if (address.find_first_not_of("0123456789abcdef:") == std::string::npos) return address;
@@ -136,7 +136,8 @@ Reading<bool> NetworkDirectFacts::find_kvp_daemon(bool has_pool) {
     return true;
   }
   if (unread.cause != Cause::absent) return unread;
-  // With other users' processes hidden, the pool that only the daemon makes has to do.
+  // Where other users' processes are hidden, the pool file counts as the sign of the daemon, since
+  // nothing else makes that file.
   if (sees_processes && contains(entries.or_empty(), "1")) return false;
   return has_pool;
 }

@@ -5,7 +5,8 @@
 
 #include "model/fabric.h"
 
-// Surveys in the state directory, for the next process.
+// Keeps the surveys of the fabric in the state directory, so that the next process need not ask
+// again.
 namespace ibmedic {
 
 struct StoredSurvey {
@@ -15,7 +16,7 @@ struct StoredSurvey {
 };
 using StoredSurveys = std::map<std::string, StoredSurvey>;  // by port GUID
 
-// Neither can fail: what is not stored is asked again.
+// Neither function reports a failure, since a survey that was not stored is simply made again.
 StoredSurveys load_surveys(const std::string& state_directory);
 void store_survey(const std::string& state_directory, const std::string& port_guid,
                   const StoredSurvey& survey);

@@ -62,13 +62,15 @@ std::shared_ptr<const WebGuard::Loaded> WebGuard::current() {
   for (const std::string& file : loaded_->config.files) stamps.push_back(file_stamp(file));
   const Duration now = system_now().steady;
   const bool changed = std::exchange(stamps_, stamps) != stamps;
-  // What is wrong may be a file that only the new config names.
+  // A refused config is tried again from time to time even if no file has changed, because the
+  // fault may be in a file that only the new config names and that is not watched yet.
   if (!changed && (!retry_at_ || now < *retry_at_)) return loaded_;
 
   auto loaded = load(file_);
   if (loaded && static_cast<bool>((*loaded)->tls) != static_cast<bool>(loaded_->tls))
     loaded = invalid("to switch TLS on or off takes a restart");
-  // An editor empties a file before it writes it.
+  // An editor may empty the file before it writes it. That moment must not open the server to
+  // everyone.
   if (loaded && (*loaded)->config.users.empty() && !loaded_->config.users.empty())
     loaded = invalid("to remove the last user takes a restart");
   if (!loaded && changed)
@@ -89,20 +91,22 @@ bool WebGuard::is_within_rate(const WebConfig& config) {
   return true;
 }
 
+// CivetWeb has only digest authentication, while Prometheus sends basic authentication.
 bool WebGuard::is_authorised(const WebConfig& config, const std::string& header) {
   if (config.users.empty()) return true;
   if (to_lower(header.substr(0, 6)) != "basic ") return false;
   const std::string credentials = from_base64(trim(std::string_view(header).substr(6)));
   const auto colon = credentials.find(':');
   if (colon == std::string::npos || contains(credentials, '\0')) return false;
-  // An unknown user costs as much as a known one, so that the time gives no name away.
+  // An unknown user's password is checked against another user's hash, so that the time of the
+  // answer does not reveal which names exist.
   const auto user = config.users.find(credentials.substr(0, colon));
   const bool is_known = user != config.users.end();
   const std::string& hash = (is_known ? user : config.users.begin())->second;
   const std::string digest = digest_of(hash + credentials);
   if (const std::lock_guard lock(mutex_); is_known && accepted_.contains(digest)) return true;
 
-  // Wrong passwords get one core at most.
+  // Only one password is hashed at a time, so that a flood of wrong ones takes one core at most.
   const std::lock_guard one_at_a_time(hashing_);
   if (!matches(credentials.substr(colon + 1), hash) || !is_known) return false;
   const std::lock_guard lock(mutex_);

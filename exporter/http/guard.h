@@ -8,14 +8,14 @@
 
 namespace ibmedic {
 
-// Applies the web config, and follows its files as they change. A change that is wrong, or half
-// written, leaves the last good one in force. For any number of threads.
+// Applies the web config, and reloads it when its files change. A change that is wrong or half
+// written leaves the last good config in force. Any number of threads may use it at once.
 class WebGuard {
  public:
   // With no file, everything is let through.
   static Result<std::unique_ptr<WebGuard>> open(const std::string& file);
 
-  // Null for plain HTTP.
+  // Returns null when the server speaks plain HTTP.
   ssl_ctx_st* listening_context() const { return listening_context_.get(); }
 
   Response answer(const Request& request, const std::function<Response(const Request&)>& route);

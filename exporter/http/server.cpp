@@ -13,15 +13,16 @@
 namespace ibmedic {
 namespace {
 
-// A client that never ends its request holds a thread for up to twice the timeout. With more than
-// half as many threads, 64 such clients delay a scrape by four seconds at most.
+// A client that never finishes its request holds a thread for up to twice the timeout. With 33
+// threads, a scrape that comes after 64 such clients gets a thread in the second round, and so
+// waits four seconds at most.
 constexpr std::uint64_t most_threads = 33;
 constexpr const char* request_timeout_ms = "2000";
 constexpr const char* request_size_limit = "8192";
 
 constexpr std::size_t smallest_worth_packing = 256;
 
-// When the start fails, the first message says why.
+// CivetWeb gives the reason for a failed start only in its first log message, so that is kept.
 thread_local std::string first_library_message;
 
 int keep_library_message(const mg_connection* /*connection*/, const char* message) {
@@ -99,6 +100,7 @@ void send(mg_connection* connection, const Request& request, Response response) 
 
 }  // namespace
 
+// CivetWeb compresses only the files that it serves itself, and does not read quality values.
 bool accepts_gzip(std::string_view accept_encoding) {
   const std::string codings = to_lower(accept_encoding);
   for (const std::string_view coding : split(codings, ',')) {
@@ -111,8 +113,8 @@ bool accepts_gzip(std::string_view accept_encoding) {
 
 Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, ssl_ctx_st* tls,
                                                       Handler handler) {
-  // A broken library claims the feature, and would crash at the first handshake; this call knows
-  // better.
+  // Debian 12's library claims in mg_check_feature() to support TLS, but crashes at the first
+  // handshake. mg_init_library() reports whether TLS really works.
   if ((mg_init_library(tls != nullptr ? MG_FEATURES_TLS : 0) & MG_FEATURES_TLS) == 0 &&
       tls != nullptr)
     return failure("this build's CivetWeb cannot do TLS; build with scripts/run, or use a package");
@@ -174,7 +176,8 @@ int HttpServer::answer(mg_connection* connection) {
   const mg_request_info& info = *mg_get_request_info(connection);
   auto& server = *static_cast<HttpServer*>(info.user_data);
   ++server.requests_;
-  // Or CivetWeb would wait for the request's body, for as long as a byte of it comes now and then.
+  // With keep-alive, CivetWeb would wait for the rest of the request's body, for as long as the
+  // client sends a byte now and then.
   mg_disable_connection_keep_alive(connection);
   const Request request = read_request(info);
   Response response =

@@ -14,20 +14,21 @@ struct ssl_ctx_st;
 
 namespace ibmedic {
 
-// CivetWeb, with gzip. It knows no routes.
+// An HTTP server on CivetWeb. It compresses answers with gzip, and leaves all routing to the
+// handler.
 class HttpServer {
  public:
   using Handler = std::function<Response(const Request&)>;
 
-  // Addresses are written as Prometheus exporters take them: ":10315", "[::1]:10315". With
-  // a context for TLS, they speak nothing else.
+  // Addresses are written as Prometheus exporters take them: ":10315", "[::1]:10315". If `tls` is
+  // not null, every address accepts only TLS.
   static Result<std::unique_ptr<HttpServer>> start(const Strings& addresses, ssl_ctx_st* tls,
                                                    Handler handler);
 
   explicit HttpServer(Handler handler) : handler_(std::move(handler)) {}
   ~HttpServer();
 
-  // With the port that the system chose for a port of 0.
+  // The addresses that it listens on. A port of 0 is replaced by the one that the system chose.
   const Strings& addresses() const { return addresses_; }
 
   // Turns new requests away, and gives those under way a moment to end. The process may then

@@ -8,7 +8,8 @@
 namespace ibmedic {
 namespace {
 
-// What a connection does not take over from a context that it is switched to.
+// The settings that OpenSSL does not carry over when a connection is switched to another context.
+// They are kept with the context, and applied to each connection separately.
 struct Extras {
   Strings allowed_sans;
   std::string ciphers;
@@ -34,7 +35,7 @@ std::unique_ptr<BIO, int (*)(BIO*)> reader_of(const std::string& text) {
   return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free};
 }
 
-// None if one of them is damaged, as in a file that is half written.
+// Returns no certificates at all if one of them is damaged, as in a file that is half written.
 std::vector<std::shared_ptr<X509>> certificates_in(const std::string& text) {
   std::vector<std::shared_ptr<X509>> certificates;
   const auto reader = reader_of(text);
@@ -99,7 +100,8 @@ Outcome use_certificates(SSL_CTX* context, const TlsConfig& config) {
   return done;
 }
 
-// The names are Go's. As there, those of TLS 1.3 are not chosen.
+// The web config uses Go's names for cipher suites and curves. As in Go, the suites of TLS 1.3
+// cannot be chosen.
 Outcome choose_algorithms(SSL_CTX* context, const TlsConfig& config) {
   Strings ciphers;
   for (const std::string& suite : config.cipher_suites) {
@@ -164,7 +166,7 @@ Result<TlsContext> make_tls_context(const TlsConfig& config) {
 
 TlsContext make_switching_context(std::function<TlsContext()>& current) {
   TlsContext context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  // A resumed session would outlive the CA that let it in.
+  // Sessions cannot be resumed, because a client could then still connect after its CA was removed.
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_options(context.get(), SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
   SSL_CTX_set_num_tickets(context.get(), 0);

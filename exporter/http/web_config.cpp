@@ -14,7 +14,7 @@ Codec<std::string> any_text() {
       "text", [](const std::string& text) { return Result(text); }, Yaml::of_text);
 }
 
-// The error must not quote it: it may be the password itself.
+// The error must not quote the value, which may be the password itself.
 Codec<std::string> bcrypt_hash() {
   const auto parse = [](const std::string& text) -> Result<std::string> {
     if (!own_platform().checks_passwords)
@@ -47,7 +47,8 @@ class Loader {
     for (const char* name : {"Content-Security-Policy", "X-Frame-Options", "X-Content-Type-Options",
                              "X-XSS-Protection", "Strict-Transport-Security"})
       headers.push_back(setting(name, values[name], any_text(), ""));
-    bool http2 = false;  // it is never offered, so either value holds
+    // The key is accepted and has no effect, since the server never offers HTTP/2.
+    bool http2 = false;
     const Setting whole = section(
         "",
         {section(
@@ -93,7 +94,7 @@ class Loader {
     return scalar<std::string>("a path", parse, Yaml::of_text);
   }
 
-  // Each of these would leave the server more open than its operator thinks.
+  // Finds a combination of keys that would leave the server more open than its operator thinks.
   static const char* flaw_of(const TlsConfig& tls, const Yaml& section) {
     Strings keys;
     for (const Yaml& child : section.children) keys.push_back(child.key);

@@ -7,13 +7,13 @@
 // Steps between fork() and exec(). Those that run in the child are async-signal-safe.
 namespace ibmedic {
 
-// Points into `strings`, and ends with a null pointer.
+// Makes the array that exec() takes. It points into `strings`, and ends with a null pointer.
 std::vector<char*> c_array(const Strings& strings);
 
 // Undoes the signal mask and the ignored signals, which a program would inherit.
 void reset_signals();
 
-// So that nothing which this process inherited, or a library opened, reaches the program.
+// Keeps the program from getting any descriptor that this process inherited or a library opened.
 void close_descriptors_on_exec();
 
 }  // namespace ibmedic

@@ -35,7 +35,8 @@ class DescriptorFile : public OpenFile {
   }
 
  private:
-  // Reads may block from now on, so that a pipe with a writer is read to its end.
+  // The file was opened without blocking. At the first EAGAIN this makes it blocking, so that a
+  // pipe which still has a writer is read to its end.
   bool may_try_again() {
     if (errno != EAGAIN || std::exchange(blocks_, true)) return errno == EINTR;
     return ::fcntl(descriptor_, F_SETFL, 0) == 0;
@@ -60,7 +61,8 @@ Error system_error(std::string_view subject, int number) {
   return {cause, fmt::format("{}: {}", subject, std::generic_category().message(number))};
 }
 
-// The flags are constants because the fabric simulator misses a fortified open() otherwise.
+// The flags must be constants. Otherwise _FORTIFY_SOURCE calls another function in place of open(),
+// which the fabric simulator does not intercept.
 Descriptor open_for_reading(const std::string& path) {
   return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
 }
@@ -99,7 +101,7 @@ Result<std::string> read_link_text(const std::string& path, std::string_view sho
   char target[PATH_MAX];
   const ssize_t length = ::readlink(path.c_str(), target, sizeof target);
   if (length >= 0) return std::string(target, static_cast<std::size_t>(length));
-  // EINVAL: it is there, but it is no link.
+  // EINVAL means that the file exists but is not a link, so the link counts as absent.
   return system_error(shown_as, errno == EINVAL ? ENOENT : errno);
 }
 

@@ -29,10 +29,11 @@ class Descriptor {
   int number_ = -1;
 };
 
-// "<subject>: <the system's text>", with the cause that the number stands for.
+// Makes the error "<subject>: <the system's text>", with the cause that the errno value stands for.
 Error system_error(std::string_view subject, int number = errno);
 
-// Neither blocks on a FIFO nor takes a terminal, whatever the path turns out to be.
+// Whatever the path turns out to be, these neither block on a FIFO nor make a terminal the
+// controlling one.
 Descriptor open_for_reading(const std::string& path);
 Descriptor open_directory(const std::string& path);
 
@@ -41,7 +42,7 @@ Result<std::string> extract_file(const std::string& path, std::string_view shown
 Result<Strings> list_directory(const std::string& path, std::string_view shown_as);
 Result<std::string> read_link_text(const std::string& path, std::string_view shown_as);
 
-// False, with errno set, when not all of it was written.
+// Returns false, with errno set, if not all of the bytes were written.
 bool write_all(int descriptor, std::string_view bytes);
 
 }  // namespace ibmedic

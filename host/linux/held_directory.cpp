@@ -17,14 +17,15 @@
 namespace ibmedic {
 namespace {
 
-// Files beyond this are opened for each read. The rest of the limit is left to connections.
+// How many files may stay open. Any further file is opened for each read, so that the rest of the
+// open-file limit is left for connections.
 long holding_budget() {
   static const long budget = [] {
     constexpr rlim_t reserved = 256;
     rlimit limit{};
     ::getrlimit(RLIMIT_NOFILE, &limit);
-    // A preloaded library may have uses for high numbers: the fabric simulator's takes all from
-    // 1024 on for its own.
+    // A preloaded library may reserve high descriptor numbers. The fabric simulator's library takes
+    // every number from 1024 on to be its own.
     const rlim_t usable =
         std::min<rlim_t>(limit.rlim_cur, std::getenv("LD_PRELOAD") != nullptr ? 1024 : 16384);
     return static_cast<long>(usable) - static_cast<long>(reserved);
@@ -47,7 +48,8 @@ Stamp stamp_of(const struct stat& status) {
   return {status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
 }
 
-// A change within the same clock tick leaves the stamp as it was, so a young one proves nothing.
+// A second change within the same clock tick leaves the modification time as it was. So a stamp
+// shows that nothing has changed only if it was already some ticks old when it was taken.
 bool is_settled(const timespec& changed) {
   const WallTime time{std::chrono::seconds(changed.tv_sec) + Duration(changed.tv_nsec / 1'000'000)};
   return std::chrono::abs(system_now().wall - time) > 20ms;
@@ -96,7 +98,8 @@ class LinuxDirectory : public NestedDirectory {
       const int number = errno;
       files_.erase(held);
       --files_held;
-      // A held file stays dead once its device was removed, even if the device is back.
+      // A file that was open when its device was removed keeps failing even after the device is
+      // back, so it is opened again.
       if (number != ENODEV && number != ESTALE) return error_for(name, number);
     }
     Descriptor file = open_for_reading(path_ + "/" + name);
@@ -112,7 +115,9 @@ class LinuxDirectory : public NestedDirectory {
     Descriptor file;
   };
 
-  // One call in place of three. Where it fails, as under the fabric simulator, the three decide.
+  // Checks with a single stat() that the directory is unchanged, which saves opening, examining and
+  // closing it. Where stat() fails, as under the fabric simulator, refresh() makes those three
+  // calls.
   bool looks_the_same() const {
     const bool has_start = start_ != nullptr && start_->directory_;
     if (!settled_ && !(absence_ && has_start)) return false;
@@ -123,7 +128,8 @@ class LinuxDirectory : public NestedDirectory {
     return absence_ ? outcome < 0 && errno == ENOENT : outcome == 0 && stamp_of(status) == stamp_;
   }
 
-  // Each round reads in the order of the last, so the first guess is nearly always right.
+  // Each round reads the files in the same order, so the search starts after the file that was
+  // found last and nearly always ends there.
   std::vector<Held>::iterator find(const std::string& name) {
     for (std::size_t tries = 0; tries < files_.size(); ++tries) {
       if (++latest_ >= files_.size()) latest_ = 0;
@@ -132,7 +138,8 @@ class LinuxDirectory : public NestedDirectory {
     return files_.end();
   }
 
-  // One read, and no second to find the end: on sysfs each can be a firmware command.
+  // Reads once, with no second read to find the end, because each read of sysfs can be a firmware
+  // command.
   ssize_t read_from(const Descriptor& file) {
     return ::pread(file.get(), buffer_, sizeof buffer_, 0);
   }

@@ -8,7 +8,7 @@ namespace ibmedic {
 namespace {
 
 constexpr const char* kmsg_path = "/dev/kmsg";
-// A flood must not hold a collection up. The rest is read at the next one.
+// A flood of messages must not delay a collection. The rest is read at the next one.
 constexpr int records_per_call = 100'000;
 constexpr std::uint64_t first_priority_of_user_space = 8;
 
@@ -22,9 +22,10 @@ class DeviceLog : public KernelLog {
     for (int count = 0; count < records_per_call; ++count) {
       const ssize_t size = ::read(file_.get(), buffer, sizeof buffer);
       if (size == 0 || (size < 0 && errno == EAGAIN)) break;
-      if (size < 0 && (errno == EPIPE || errno == EINTR)) continue;  // EPIPE: some were lost
+      // EPIPE means that the kernel has overwritten records before they were read.
+      if (size < 0 && (errno == EPIPE || errno == EINTR)) continue;
       if (size < 0) return system_error(kmsg_path);
-      // "<priority>,<sequence>,<microseconds>,<flags>;<text>"
+      // A record has the form "<priority>,<sequence>,<microseconds>,<flags>;<text>".
       std::string_view record(buffer, static_cast<std::size_t>(size));
       record = record.substr(0, record.find('\n'));
       const std::string_view text = record.substr(record.find(';') + 1);

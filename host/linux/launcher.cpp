@@ -31,7 +31,8 @@ constexpr unsigned native_architecture = AUDIT_ARCH_PPC64LE;
 #endif
 
 bool is_root_service() {
-  // Every descendant of a service inherits the variables, so the process ids must fit too.
+  // Every descendant of a service inherits systemd's variables, so the process ids must also show
+  // that systemd started this very process.
   const bool is_service = environment_variable("SYSTEMD_EXEC_PID").is(std::to_string(::getpid())) ||
                           (environment_variable("INVOCATION_ID") && ::getppid() == 1);
   return is_service && ::geteuid() == 0 && is_directory("/run/systemd/system");
@@ -40,7 +41,8 @@ bool is_root_service() {
 // A request is one byte for each allowed option, so no text crosses from the listening process.
 [[noreturn]] void serve_requests(int line, const Strings& command, const Strings& allowed_options) {
   ::prctl(PR_SET_NAME, "ibmedic-launch");
-  // An earlier launcher must see its own line close.
+  // A launcher ends when the other end of its socket closes. This one must therefore not keep open
+  // the socket of a launcher that was started before it.
   for (int other = 3; other < 64; ++other) {
     if (other != line) ::close(other);
   }
@@ -73,7 +75,8 @@ class ForkedLauncher : public Launcher {
     std::string request;
     for (const std::string& option : allowed_options_)
       request += contains(options, option) ? '\1' : '\0';
-    request += '\0';  // an empty message would read as the end of the line
+    // The extra byte keeps the message from being empty, which would look like a closed socket.
+    request += '\0';
     if (::send(line_.get(), request.data(), request.size(), MSG_NOSIGNAL | MSG_DONTWAIT) < 0) {
       return system_error("the launcher does not answer");
     }
@@ -107,7 +110,7 @@ Result<std::unique_ptr<Launcher>> start_launcher(const Strings& command,
 Strings outside_own_service(const Strings& command, const std::string& unit) {
   if (!is_root_service()) return command;
   const std::string directory = absolute_path(".");
-  // Daemons that a hook starts must outlive the unit.
+  // KillMode=process lets the daemons that a hook starts outlive the unit.
   Strings wrapped{
       file_stamp("/usr/bin/systemd-run") != 0 ? "/usr/bin/systemd-run" : "/bin/systemd-run",
       "--quiet",
@@ -126,10 +129,13 @@ Strings outside_own_service(const Strings& command, const std::string& unit) {
   return wrapped;
 }
 
+// This and the seccomp filter below use the system calls directly. libcap and libseccomp would each
+// be one more library to bundle for a single call.
 Outcome give_up_capabilities(bool binds_low_port) {
   const std::uint64_t kept = 1ULL << CAP_DAC_READ_SEARCH | 1ULL << CAP_SYSLOG |
                              (binds_low_port ? 1ULL << CAP_NET_BIND_SERVICE : 0);
-  // This needs CAP_SETPCAP; without it, no_new_privs keeps the set from ever being used.
+  // Dropping from the bounding set needs CAP_SETPCAP. If that fails, no_new_privs still keeps the
+  // process from gaining anything in the set.
   for (int number = 0; number < 64; ++number) {
     if ((kept >> number & 1) == 0) ::prctl(PR_CAPBSET_DROP, number, 0, 0, 0);
   }
@@ -146,9 +152,11 @@ Outcome give_up_capabilities(bool binds_low_port) {
 }
 
 Outcome give_up_executing() {
-  // Another architecture's calls, and x32's, have other numbers for exec; refuse them all.
+  // The system calls of another architecture, and those of x32, have other numbers for exec. The
+  // filter therefore refuses all of them.
   constexpr unsigned x32_bit = 0x40000000;
-  // Over a local socket, root could have systemd run anything.
+  // A root service is also refused Unix sockets, since over one it could ask systemd to run
+  // anything.
   const unsigned refused_family = is_root_service() ? AF_UNIX : AF_UNSPEC;
   sock_filter program[] = {
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),

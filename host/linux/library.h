@@ -7,7 +7,8 @@
 
 namespace ibmedic {
 
-// A shared library that is loaded at run time. Once it is whole it stays loaded.
+// A shared library that is loaded at run time. It stays loaded for good if all its functions were
+// found, and is closed again otherwise.
 class Library {
  public:
   explicit Library(const char* file);

@@ -21,8 +21,8 @@ bool is_under(std::string_view path, std::string_view directory) {
          (path.size() == directory.size() || path[directory.size()] == '/');
 }
 
-// Each network namespace has a sysfs of its own, so this also says that netlink and the files
-// describe the same interfaces.
+// Whether the path is the same sysfs as this process's /sys. Each network namespace has a sysfs of
+// its own, so this also means that netlink and the files describe the same interfaces.
 bool is_live_sysfs(const std::string& path) {
   struct statfs filesystem {};
   struct stat given {};
@@ -32,7 +32,8 @@ bool is_live_sysfs(const std::string& path) {
          given.st_dev == own.st_dev;
 }
 
-// Follows links as the node would: an absolute one starts again at the node's root, not at ours.
+// Follows symbolic links as the node would, so that an absolute link starts again at the node's
+// root and not at ours. openat2() can do this, but only since Linux 5.6.
 std::string resolve_in_root(const std::string& root, std::string rest) {
   constexpr int link_limit = 40;
   std::string resolved;
@@ -106,7 +107,8 @@ class LocalHost : public Host {
 
  private:
   std::string locate(const std::string& path) const {
-    // Links in these two are relative, and the kernel follows them rightly.
+    // The links under /sys and /proc are relative, so the kernel follows them correctly in any
+    // root.
     if (is_under(path, "/sys")) return sysfs_ + path.substr(4);
     if (is_under(path, "/proc")) return procfs_ + path.substr(5);
     return root_.empty() ? path : resolve_in_root(root_, path);

@@ -97,7 +97,7 @@ class UmadConnection {
   UmadConnection(const Umad& umad, std::string device, unsigned port)
       : umad_(umad), device_(std::move(device)), port_(port) {}
 
-  // Only for one that nobody else refers to.
+  // This takes no lock, so call it only on a connection that nobody else refers to.
   bool is_open() const { return descriptor_ >= 0; }
 
   Outcome acquire() {
@@ -109,7 +109,7 @@ class UmadConnection {
       umad_.init();
       errno = 0;
       descriptor_ = umad_.open_port(device_.c_str(), static_cast<int>(port_));
-      // It returns EIO whatever kept the node from opening.
+      // The library returns EIO, whatever the reason was that the umad device could not be opened.
       if (descriptor_ < 0)
         return system_error("the umad node", descriptor_ == -EIO && errno != 0 ? errno : ENOENT);
       is_simulated_ = ::fcntl(descriptor_, F_SETFD, FD_CLOEXEC) < 0;
@@ -120,7 +120,8 @@ class UmadConnection {
 
   void release() {
     const std::lock_guard lock(mutex_);
-    // The simulator crashes on an answer for a closed port, and its descriptor pins nothing.
+    // The fabric simulator crashes on an answer for a closed port, so there the port stays open
+    // while answers are due. That is harmless, since a simulated descriptor holds no driver.
     if (--users_ > 0 || (is_simulated_ && unanswered_ > 0)) return;
     for (const auto& [management_class, agent] : std::exchange(agents_, {}))
       umad_.remove_agent(descriptor_, agent);
@@ -159,7 +160,8 @@ class UmadConnection {
   }
 
  private:
-  // With no method mask it is a client, and takes nothing from a subnet manager on this port.
+  // An agent that is registered without a method mask is only a client. It never receives the
+  // requests that are meant for a subnet manager on this port.
   int agent_for(int management_class) {
     if (const auto known = agents_.find(management_class); known != agents_.end())
       return known->second;
@@ -262,7 +264,7 @@ class KernelMadPort : public MadPort {
 std::shared_ptr<UmadConnection> connection_to(const Umad& umad, const std::string& device,
                                               unsigned port) {
   static std::mutex mutex;
-  // Never destroyed: a survey may be under way when the process exits.
+  // The connections are never destroyed, because a survey may be under way when the process exits.
   static auto& connections =
       *new std::map<std::pair<std::string, unsigned>, std::shared_ptr<UmadConnection>>;
   const std::lock_guard lock(mutex);

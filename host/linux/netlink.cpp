@@ -22,7 +22,7 @@ int forward(const nlmsghdr* message, void* handler) {
   return MNL_CB_OK;
 }
 
-// On a point-to-point link IFA_ADDRESS is the far end, and IFA_LOCAL ours.
+// On a point-to-point link IFA_ADDRESS is the address of the far end, and IFA_LOCAL is our own.
 int keep_local_address(const nlattr* attribute, void* found) {
   auto& address = *static_cast<const nlattr**>(found);
   const int type = mnl_attr_get_type(attribute);

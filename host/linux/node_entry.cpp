@@ -28,7 +28,8 @@ bool NodeEntry::enter() const {
   for (const Descriptor& space : namespaces_) {
     if (::setns(space.get(), 0) < 0) return false;
   }
-  // An install that the pod's end or its memory limit could kill must not start.
+  // In the pod's cgroup, an install could be killed by the pod's end or by its memory limit. So it
+  // must not start unless it can move to the root cgroups.
   return std::all_of(root_cgroups_.begin(), root_cgroups_.end(), [](const std::string& path) {
     const Descriptor members(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
     return members && ::write(members.get(), "0", 1) == 1;

@@ -6,11 +6,13 @@
 
 namespace ibmedic {
 
-// The way from a privileged container with the host's PID namespace to the node itself.
+// Moves a child from a privileged container that shares the host's PID namespace into the
+// namespaces of the node itself.
 class NodeEntry {
  public:
   Outcome open();
-  // Between fork() and exec(). The process leaves the container's cgroup too, and so outlives it.
+  // Call it between fork() and exec(). The process leaves the container's cgroup too, so it
+  // outlives the container.
   bool enter() const;
 
  private:

@@ -50,6 +50,8 @@ bool is_directory(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+// std::filesystem::create_directories() takes no mode, and with a lax umask it would make a state
+// directory that others can write to.
 Outcome make_directories(const std::string& path) {
   if (is_directory(path)) return done;
   for (auto slash = path.find('/', 1);; slash = path.find('/', slash + 1)) {
@@ -116,7 +118,7 @@ std::uint64_t file_stamp(const std::string& path) {
   return stamp | 1;
 }
 
-// The file is its owner's alone: whoever can open it can hold the lock.
+// Only the owner may open the lock file, because anyone who can open it can hold the lock.
 Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience,
                                             Sharing sharing) {
   Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));

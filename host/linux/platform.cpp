@@ -35,7 +35,8 @@ bool is_absolute_path(std::string_view path) { return path.starts_with('/'); }
 
 std::string hash_password_like(const std::string& password, const std::string& hash) {
   const auto work = std::make_unique<crypt_data>();
-  // Not crypt_r: ASan supplies that name, and the linker then drops the library behind it.
+  // This avoids crypt_r(), because AddressSanitizer defines that name itself and the linker then
+  // drops libcrypt as unused.
   const char* computed = ::crypt_rn(password.c_str(), hash.c_str(), work.get(), sizeof *work);
   return computed != nullptr ? computed : "";
 }
@@ -49,7 +50,7 @@ Outcome pin_to_cpus(const std::vector<unsigned>& cpus) {
                          : system_error("sched_setaffinity");
 }
 
-// Not SCHED_IDLE: beside a job that spins on every core, scrapes would time out.
+// SCHED_IDLE would be too low: beside a job that spins on every core, scrapes would time out.
 Outcome lower_priority() {
   const sched_param none{};
   if (::setpriority(PRIO_PROCESS, 0, 19) < 0 || ::sched_setscheduler(0, SCHED_BATCH, &none) < 0)

@@ -28,7 +28,7 @@ struct ProcessState {
 Result<ProcessState> state_of(const std::string& id) {
   const auto line = read_own_file("/proc/" + id + "/stat", attribute_limit);
   if (!line) return line.error();
-  // The command name before the last bracket can hold anything.
+  // The command name, which ends at the last bracket, can hold spaces and brackets of its own.
   const auto fields = split_words(std::string_view(*line).substr(line->rfind(')') + 1));
   if (fields.size() < 20) return invalid("too few fields");
   return ProcessState{.is_dead = fields[0] == "Z" || fields[0] == "X",
@@ -36,8 +36,9 @@ Result<ProcessState> state_of(const std::string& id) {
                       .start_ticks = parse_decimal(fields[19]).value_or(0)};
 }
 
-// Input and output are files in memory, not pipes: the program is never blocked by this process,
-// nor killed by SIGPIPE when this process dies in the middle of an install.
+// A command's input and output are files in memory and not pipes. That way the command is never
+// blocked by this process, and is not killed by SIGPIPE if this process dies in the middle of an
+// install.
 class Streams {
  public:
   explicit Streams(std::size_t output_limit) : output_limit_(static_cast<off_t>(output_limit)) {}
@@ -83,7 +84,8 @@ class Streams {
   Descriptor output_;
 };
 
-// Waits for the word to go. If the parent dies first, the program never starts.
+// Runs in the child. It waits for one byte from the parent before it starts the program, so the
+// program never starts if the parent dies first.
 [[noreturn]] void become_program(const Streams& streams, const NodeEntry& entry, int line,
                                  char* const* arguments, char* const* environment) {
   ::setsid();
@@ -157,6 +159,8 @@ bool end_group(const ProcessMark& leader, Duration grace) {
   return wait_until(5s, all_gone);
 }
 
+// posix_spawn() and process libraries cannot hold a child back until its id is in the journal, nor
+// move it into the node's namespaces, so this forks by itself.
 Completion run_command(const Command& command) {
   NodeEntry entry;
   if (auto opened = command.on_node ? entry.open() : done; !opened) return {opened.error(), {}};

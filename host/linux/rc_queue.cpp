@@ -98,7 +98,8 @@ class VerbsQueue : public RcQueue {
     change.dest_qp_num = remote.queue_pair;
     change.max_dest_rd_atomic = change.max_rd_atomic = 1;
     change.min_rnr_timer = 12;
-    // Four tries of half a second each: a dead path is told as such, well inside the deadline.
+    // There are four tries of half a second each, so a dead path is reported as such well before
+    // the deadline.
     change.timeout = 17;
     change.retry_cnt = 3;
     ibv_ah_attr& path = change.ah_attr;

@@ -66,7 +66,8 @@ class Attributes {
 
 Outcome ask(int command, int flags, std::initializer_list<std::pair<int, unsigned>> arguments,
             const std::function<void(const Attributes&)>& on_answer) {
-  // ib_core cannot be unloaded while it has a device. The fabric simulator has no ib_core.
+  // Opening the socket would load ib_core again if it had been unloaded. So this asks only while
+  // there is a device, which keeps ib_core loaded. The fabric simulator has devices but no ib_core.
   if (!open_directory("/sys/module/ib_core") ||
       list_directory("/sys/class/infiniband", "").or_empty().empty())
     return Error{};

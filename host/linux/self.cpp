@@ -43,8 +43,9 @@ Result<std::uint64_t> bytes_of_pages(std::uint64_t pages) {
   return pages * static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
 }
 
-// Once there are threads, each doubling of the kernel's table of descriptors waits for all cores to
-// pass through the scheduler, which takes longer than a whole collection.
+// Grows the kernel's table of descriptors while there is only one thread. With more threads, each
+// doubling of the table waits for all cores to pass through the scheduler, which takes longer than
+// a whole collection.
 void make_room_for_descriptors() {
   constexpr int room = 1000;
   const Descriptor highest(::fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, room));
@@ -54,7 +55,8 @@ void make_room_for_descriptors() {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   make_room_for_descriptors();  // a fork gets a small table again
   const auto code = static_cast<char>(work());
-  // Whoever reads our output waits for these to close.
+  // A process that reads our output waits until these streams close, so they are closed before the
+  // exit, which may hang.
   const Descriptor null(::open("/dev/null", O_RDWR | O_CLOEXEC));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);
   write_all(report, {&code, 1});
@@ -66,14 +68,17 @@ void make_room_for_descriptors() {
 void prepare_process() {
   started_at = system_now().wall;
   std::signal(SIGPIPE, SIG_IGN);
-  // A closed standard stream would lend its number to the next file, and log lines with it.
+  // If a standard stream is closed, the next file that is opened gets its number, and log lines
+  // would be written into that file.
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }
   make_room_for_descriptors();
-  // The threads take turns, so one heap serves them all; each further one stays resident.
+  // The threads seldom run at the same time, so one heap is enough for all. Each further heap would
+  // stay resident.
   ::mallopt(M_ARENA_MAX, 1);
-  // What a scrape frees, the next needs again. Giving it back would cost a fault for each page.
+  // The next scrape needs the memory that this one frees. Returning it to the kernel would cost a
+  // page fault for each page.
   ::mallopt(M_MMAP_THRESHOLD, mebibyte);
   ::mallopt(M_TRIM_THRESHOLD, 2 * mebibyte);
 }
@@ -157,7 +162,7 @@ ProcessUsage process_usage() {
     usage.virtual_bytes = parse_decimal(pages[0]).then(bytes_of_pages);
     usage.resident_bytes = parse_decimal(pages[1]).then(bytes_of_pages);
   }
-  // The directory has a link for each thread, and the usual two.
+  // The link count of this directory is the number of threads plus two.
   if (struct stat status{}; ::stat("/proc/self/task", &status) == 0 && status.st_nlink > 2)
     usage.threads = static_cast<std::uint64_t>(status.st_nlink - 2);
   usage.open_files = count_open_files();

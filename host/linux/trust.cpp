@@ -1,4 +1,5 @@
-// What kind of place a file of the program's own is in.
+// Examines where one of the program's own files lies: who can change it, whether it survives a
+// reboot, and how much room there is.
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -28,7 +29,7 @@ Outcome check_each_part(const std::string& root, const std::string& path, int li
       return check_each_part(root, base + *target + path.substr(std::min(end, path.size())),
                              links + 1);
     }
-    // In a sticky folder nobody can replace what is not theirs.
+    // In a folder with the sticky bit, such as /tmp, users cannot replace each other's files.
     const bool is_sticky = S_ISDIR(status.st_mode) && (status.st_mode & S_ISVTX) != 0;
     if ((status.st_mode & (S_IWGRP | S_IWOTH)) != 0 && !is_sticky)
       return Error{Cause::denied, "others can write to " + part};
@@ -41,7 +42,8 @@ bool is_memory(const struct statfs& filesystem) {
          static_cast<unsigned>(filesystem.f_type) == RAMFS_MAGIC;
 }
 
-// An overlay reports the size of its upper layer, whose own mount may be out of sight.
+// The mount of an overlay's upper layer may not be visible from here. But an overlay reports the
+// size of that layer, so this looks for a tmpfs of exactly the same size.
 bool overlay_writes_to_memory(const struct statfs& overlay) {
   const std::string mounts = read_own_file("/proc/self/mounts", 16 * mebibyte).or_empty();
   for (const std::string_view line : split(mounts, '\n')) {
@@ -73,7 +75,7 @@ Result<std::uint64_t> writable_bytes(const std::string& path) {
   if (::statvfs(path.c_str(), &filesystem) < 0) return system_error(path);
   if ((filesystem.f_flag & ST_RDONLY) != 0 || (filesystem.f_files > 0 && filesystem.f_favail == 0))
     return std::uint64_t{0};
-  // A filesystem in memory without a limit gives no size.
+  // A filesystem in memory that has no size limit reports zero blocks.
   if (filesystem.f_blocks == 0) return ~std::uint64_t{0};
   return std::uint64_t{filesystem.f_bavail} * filesystem.f_frsize;
 }

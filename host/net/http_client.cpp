@@ -6,6 +6,7 @@
 
 namespace ibmedic {
 
+// A URL parser would not help here, because most of the forms, such as ":10315", are not URLs.
 Result<HttpAddress> HttpAddress::parse(std::string_view text, int default_port) {
   const Error wrong = invalid(quote(text) + " is not an address, such as 127.0.0.1:8080");
   if (text.starts_with("http://")) text.remove_prefix(7);

@@ -86,7 +86,8 @@ class Connection {
     return done;
   }
 
-  // Takes a step that does not block, again and again until it ends or the time is over.
+  // Repeats a call on the non-blocking socket until it succeeds, fails for good, or the deadline
+  // passes.
   template <class Step>
   long repeat(BIO* bio, Step step) {
     while (!is_late()) {

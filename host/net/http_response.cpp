@@ -74,7 +74,7 @@ struct ResponseBuilder {
     return HPE_OK;
   }
 
-  // The real answer follows one with a status of 1xx.
+  // An answer with a status of 1xx is only an interim one, and the real answer follows it.
   int end_message() {
     is_complete = response.status / 100 != 1;
     return is_complete ? HPE_PAUSED : HPE_OK;

@@ -18,10 +18,12 @@ struct HttpResponse {
   std::string body;
 };
 
-// Gives the next bytes of a connection, and none at its end. They last until the next call.
+// Returns the next bytes of a connection, or no bytes at its end. They are valid until the next
+// call.
 using ByteSource = std::function<Result<std::string_view>()>;
 
-// Reads one answer. It holds no more than `body_limit` and 64 KiB of headers, whatever comes.
+// Reads one answer. It fails as soon as the body is larger than `body_limit`, or the headers are
+// larger than 64 KiB.
 Result<HttpResponse> read_http_response(const ByteSource& source, std::size_t body_limit);
 
 }  // namespace ibmedic

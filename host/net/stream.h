@@ -19,16 +19,16 @@ class LineStream {
 };
 using SharedStream = std::shared_ptr<LineStream>;
 
-// False on a kernel that has it switched off.
+// Returns false on a kernel that has IPv6 switched off.
 bool is_ipv6_usable();
 
-// Both ends are in this process.
+// Makes a connection that has both its ends in this process.
 Result<std::pair<SharedStream, SharedStream>> make_stream_pair();
 
-// Tries again while nobody listens there yet.
+// Keeps trying until `patience` is over, since the other end may not be listening yet.
 Result<SharedStream> connect_stream(const HttpAddress& address, Duration patience);
 
-// Takes one connection, and stops listening. An empty host is every address.
+// Accepts one connection, and then stops listening. With an empty host it listens on every address.
 Result<SharedStream> accept_stream(const HttpAddress& address, Duration patience,
                                    const std::function<void(int port)>& on_listening);
 

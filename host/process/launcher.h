@@ -21,8 +21,8 @@ class Launcher {
 Result<std::unique_ptr<Launcher>> start_launcher(const Strings& command,
                                                  const Strings& allowed_options);
 
-// The command, made to run as a unit of its own if this process is a systemd service. Otherwise a
-// restart of the service would kill it, and the service's sandbox would confine it.
+// If this process is a systemd service, wraps the command so that it runs as a unit of its own.
+// Otherwise a restart of the service would kill it, and the service's sandbox would confine it.
 Strings outside_own_service(const Strings& command, const std::string& unit);
 
 // Keeps only what reading needs: CAP_DAC_READ_SEARCH for Azure's files and CAP_SYSLOG for the

@@ -10,15 +10,16 @@
 
 namespace ibmedic {
 
-// Names a process for good: an id alone is reused.
+// Identifies one process. The start time is part of it, because the system reuses process ids.
 struct ProcessMark {
   int id = 0;
   std::uint64_t start_ticks = 0;
 };
 
-// Whether that process, or any of the group that it led, is still there.
+// Whether that process, or any member of the process group that it led, is still running.
 bool is_group_alive(const ProcessMark& leader);
-// Asks the group to stop, and kills it after `grace`. False if some of it is stuck in the kernel.
+// Asks the process group to stop, and kills it after `grace`. Returns false if a member is stuck in
+// the kernel and survives that.
 bool end_group(const ProcessMark& leader, Duration grace);
 
 struct Command {
@@ -29,7 +30,8 @@ struct Command {
   Duration grace = 10s;  // from the request to stop until the kill
   std::size_t output_limit = std::size_t{256} * 1024;
   bool on_node = false;  // in the namespaces of process 1, and outside this one's cgroup
-  // On Windows, where a program splits its own command line and some do so in their own way.
+  // Text that is added to the command line as it is. Only Windows uses it, where each program
+  // splits its own command line and some do not follow the usual rules of quoting.
   std::string unquoted_tail;
   std::string directory;
   // Called when the process exists and before the program starts. A failure keeps it from starting.

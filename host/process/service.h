@@ -8,11 +8,13 @@
 // Windows's services. On Linux each of these fails.
 namespace ibmedic {
 
-// Registers this program, or gives it new arguments, and makes the folder for its config.
+// Registers this program as a service, or gives the existing service new arguments. It also makes
+// the folder for the config.
 Outcome install_own_service(const Strings& arguments);
-// Stops it first. Config and state stay.
+// Stops the service and removes it. The config and the state are left in place.
 Outcome uninstall_own_service();
-// Returns only if the service manager did not start this process. The log goes to the event log.
+// Runs `work` as the service, with the log going to the event log. It returns only if this process
+// was not started by the service manager.
 Error run_as_service(const std::function<int()>& work);
 
 Outcome start_service(const std::string& name);

@@ -19,7 +19,8 @@ std::string status_text(std::string_view call, PDH_STATUS status) {
   return fmt::format("{} gave {:#x}", call, static_cast<DWORD>(status));
 }
 
-// Of every set and counter, by index. Language 009 is there whatever the display language is.
+// The English name of every counter set and counter, by its index. Windows has the table for
+// English (language 009) whatever the display language is.
 using Names = std::map<DWORD, std::wstring>;
 
 Result<Names> read_english_names() {
@@ -42,7 +43,8 @@ std::wstring local_name(const Names::value_type& entry) {
              : entry.second;
 }
 
-// Windows lists a set's counters only in the display language. In the table they follow their set.
+// Windows lists a set's counters only in the display language. Their English names are found in the
+// table of names, where they follow the name of their set.
 Result<std::vector<std::wstring>> english_counters(const Names& names, Names::const_iterator set) {
   std::wstring counters(65536, L'\0');
   std::wstring instances(65536, L'\0');
@@ -126,12 +128,13 @@ class Query {
     if (status == ERROR_SUCCESS) counters_.push_back({narrow(set), narrow(name), handle});
   }
 
-  // Raw, so that a "per second" counter comes as its running total.
+  // This reads raw values, so that a "per second" counter comes as its running total.
   static void read_values(const Counter& counter, CounterSets::Set& set) {
     constexpr DWORD without_values[] = {PDH_NO_DATA, PDH_CSTATUS_NO_INSTANCE};
     DWORD size = 0;
     DWORD count = 0;
-    std::vector<PDH_RAW_COUNTER_ITEM_W> items;  // their names follow them
+    // Windows puts the names of the items into the same buffer, after the items.
+    std::vector<PDH_RAW_COUNTER_ITEM_W> items;
     PDH_STATUS status = ::PdhGetRawCounterArrayW(counter.handle, &size, &count, nullptr);
     if (status == static_cast<PDH_STATUS>(PDH_MORE_DATA)) {
       items.resize(size / sizeof items[0] + 1);
@@ -158,7 +161,7 @@ class Query {
 }  // namespace
 
 Result<CounterSets> read_counter_sets() {
-  // Never destroyed: a thread that is stuck in a provider may outlive main().
+  // The query is never destroyed, because a thread that is stuck in a provider may outlive main().
   static auto* const query = new Query;
   static auto* const in_use = new std::mutex;
   const std::lock_guard lock(*in_use);

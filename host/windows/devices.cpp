@@ -61,7 +61,8 @@ bool is_mellanox(const std::string& instance) {
 
 }  // namespace
 
-// Of all classes: a card without a driver has none, and WinOF's is a system device.
+// This searches all device classes, because a card without a driver has no class, and WinOF
+// registers its card as a system device.
 Result<Devices> read_devices() {
   HDEVINFO list =
       ::SetupDiGetClassDevsW(nullptr, nullptr, nullptr, DIGCF_ALLCLASSES | DIGCF_PRESENT);

@@ -22,7 +22,7 @@ class PipedLauncher : public Launcher {
   PipedLauncher(Handle line, Strings allowed_options)
       : line_(std::move(line)), allowed_options_(std::move(allowed_options)) {}
 
-  // One byte for each allowed option, so no text crosses from the listening process.
+  // A request is one byte for each allowed option, so no text crosses from the listening process.
   Outcome launch(const Strings& options) override {
     std::string request;
     for (const std::string& option : allowed_options_)
@@ -76,10 +76,11 @@ Result<std::unique_ptr<Launcher>> start_launcher(const Strings& command,
       std::make_unique<PipedLauncher>(std::move(line), allowed_options));
 }
 
-// The service manager leaves a service's children alone.
+// The command needs no wrapping here, since stopping a service does not end its children.
 Strings outside_own_service(const Strings& command, const std::string& /*unit*/) { return command; }
 
-// The others stay, since nobody documents which of them a counter provider needs.
+// Only the most dangerous privileges are removed. The others stay, because it is not documented
+// which of them a counter provider needs.
 Outcome give_up_capabilities(bool /*binds_low_port*/) {
   HANDLE opened = nullptr;
   if (::OpenProcessToken(::GetCurrentProcess(), TOKEN_ADJUST_PRIVILEGES, &opened) == 0)
@@ -97,7 +98,7 @@ Outcome give_up_capabilities(bool /*binds_low_port*/) {
   return done;
 }
 
-// A job that has room for one process.
+// The process enters a job object that allows only one process, so it cannot start another.
 Outcome give_up_executing() {
   const Handle job = owned(::CreateJobObjectW(nullptr, nullptr));
   JOBOBJECT_BASIC_LIMIT_INFORMATION limits{.LimitFlags = JOB_OBJECT_LIMIT_ACTIVE_PROCESS,

@@ -2,15 +2,16 @@
 
 #include "host/process/self.h"
 
-// What the console, the service manager and the launcher share.
+// Functions for starting and stopping, which the console, the service and the launcher share.
 namespace ibmedic {
 
 void raise_signal(Signal signal);
-// Each does nothing outside a service.
+// These tell the service manager of the state, and do nothing outside a service.
 void report_running();
 void report_stopped(int exit_code);
 
-// It holds for the launcher and the passes that it starts too.
+// When this variable is set, the log goes to the event log. The launcher and the healing passes
+// that it starts inherit it.
 constexpr const char* event_log_variable = "IBMEDIC_EVENT_LOG";
 void log_to_event_log();
 

@@ -11,7 +11,7 @@ std::string hash_of_registry_id(const wchar_t* key, const wchar_t* name) {
   return id ? std::to_string(stable_hash("ibmedic " + to_lower(narrow(*id)))) : "";
 }
 
-// Only files are under --path.rootfs. Windows's calls always describe this machine.
+// --path.rootfs applies only to files. Windows's own calls always describe this machine.
 class LocalHost : public Host {
  public:
   explicit LocalHost(std::string root) : root_(std::move(root)) {}
@@ -26,7 +26,7 @@ class LocalHost : public Host {
     return list_directory(path_in_root(root_, path), path);
   }
 
-  // Collectors ask only so as not to follow one, so it does not matter where it leads.
+  // Collectors ask about a link only to avoid following it, so its target does not matter.
   Result<std::string> read_link(const std::string& path) override {
     const DWORD attributes = ::GetFileAttributesW(native_path(path_in_root(root_, path)).c_str());
     if (attributes == INVALID_FILE_ATTRIBUTES) return system_error(path);

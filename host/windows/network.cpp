@@ -16,7 +16,8 @@ namespace {
 
 using Buffer = std::vector<std::uint64_t>;  // aligned for any structure
 
-// For a call that says how much room it needs, which can grow between two calls.
+// Repeats a call that reports how large a buffer it needs, since the need can grow between two
+// calls.
 template <class Call>
 Result<Buffer> fill(std::string_view subject, Call call) {
   constexpr DWORD too_small[] = {ERROR_BUFFER_OVERFLOW, ERROR_INSUFFICIENT_BUFFER, WSAENOBUFS};
@@ -154,7 +155,8 @@ Result<windows::Connections> windows::read_connections() {
   return connections;
 }
 
-// Before Windows 10 2004, WSAPoll() does not report a connection that was refused.
+// This uses select(), because before Windows 10 2004 WSAPoll() does not report a refused
+// connection.
 bool wait_for_socket(int socket, SocketEvent event, Duration patience) {
   fd_set wanted{1, {static_cast<SOCKET>(socket)}};
   fd_set failed = wanted;

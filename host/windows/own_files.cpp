@@ -12,7 +12,7 @@ namespace {
 class HeldLock : public FileLock {
  public:
   explicit HeldLock(Handle file) : file_(std::move(file)) {}
-  // Closing alone would release it only when Windows gets round to that.
+  // Closing the handle releases the lock too, but Windows may do that only after a delay.
   ~HeldLock() override { ::UnlockFile(file_.get(), 0, 0, 1, 0); }
 
  private:
@@ -31,7 +31,8 @@ bool takes_lock(const Handle& file, Sharing sharing) {
   return ::LockFileEx(file.get(), flags | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, &start) != 0;
 }
 
-// A reader or a virus scanner that has the old file open keeps it from being replaced for a moment.
+// A reader or a virus scanner that has the old file open keeps it from being replaced for a moment,
+// so this tries several times.
 DWORD move_over(const std::string& from, const std::string& to) {
   for (int tries = 1;; ++tries, std::this_thread::sleep_for(10ms)) {
     if (::MoveFileExW(native_path(from).c_str(), native_path(to).c_str(),
@@ -127,7 +128,8 @@ Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration pa
                                     restricted(Readers::same), OPEN_ALWAYS,
                                     FILE_FLAG_OPEN_REPARSE_POINT, nullptr));
   if (!file) return write_error(path);
-  // Long enough to outwait is_locked(), which on Windows can look only by taking it.
+  // On Windows is_locked() can test the lock only by taking it for a moment. The wait is always
+  // long enough to outlast that.
   const auto deadline = std::chrono::steady_clock::now() + std::max<Duration>(patience, 100ms);
   while (!takes_lock(file, sharing)) {
     if (const DWORD number = ::GetLastError(); number != ERROR_LOCK_VIOLATION)

@@ -14,7 +14,7 @@ namespace ibmedic {
 
 namespace {
 
-// Not from the environment, which a service and a console need not share.
+// This asks Windows and not the environment, which may differ between a service and a console.
 std::string program_data() {
   wchar_t path[MAX_PATH]{};
   const HRESULT found =
@@ -32,7 +32,8 @@ const Platform& own_platform() {
   return platform;
 }
 
-// main() gets them in the ANSI code page, which cannot hold every name.
+// The arguments are fetched again, because main() gets them in the ANSI code page, which cannot
+// hold every name.
 Strings command_arguments(int count, char** /*arguments*/) {
   wchar_t** words = ::CommandLineToArgvW(::GetCommandLineW(), &count);
   Strings result;
@@ -42,7 +43,8 @@ Strings command_arguments(int count, char** /*arguments*/) {
   return result;
 }
 
-// The system's variables, and none of a user's. Few programs start without them.
+// A hook gets the system's environment variables, without which few programs start, and none of a
+// user's.
 Strings clean_environment() {
   void* block = nullptr;
   if (::CreateEnvironmentBlock(&block, nullptr, FALSE) == 0) return {};
@@ -70,7 +72,8 @@ Outcome pin_to_cpus(const std::vector<unsigned>& cpus) {
   return system_error("SetProcessAffinityMask");
 }
 
-// Not the idle class: beside a job that spins on every core, scrapes would time out.
+// The idle priority class would be too low: beside a job that spins on every core, scrapes would
+// time out.
 Outcome lower_priority() {
   if (::SetPriorityClass(::GetCurrentProcess(), BELOW_NORMAL_PRIORITY_CLASS) != 0) return done;
   return system_error("cannot lower the priority");

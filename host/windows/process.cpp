@@ -10,7 +10,8 @@
 namespace ibmedic {
 namespace {
 
-// By this name a later pass finds a hook that has outlived its own.
+// The job object has a name, so that a later healing pass can find a hook which has outlived the
+// pass that started it.
 std::wstring job_name(const ProcessMark& leader) {
   return wide(fmt::format("Global\\ibmedic-{}-{}", leader.id, leader.start_ticks));
 }
@@ -32,8 +33,8 @@ bool set_job_flags(const Handle& job, DWORD flags) {
                                    sizeof limits) != 0;
 }
 
-// Input and output are files, not pipes: the program is never blocked by this process, nor failed
-// by its death in the middle of an install.
+// A command's input and output are files and not pipes. That way the command is never blocked by
+// this process, and does not fail if this process dies in the middle of an install.
 Handle make_scratch_file(std::string_view purpose) {
   wchar_t folder[MAX_PATH + 1]{};
   ::GetTempPathW(MAX_PATH, folder);
@@ -60,7 +61,8 @@ std::string tail_of(const Handle& file, std::size_t limit) {
   return text;
 }
 
-// Until the program starts, the death of this process takes it along.
+// The child is still suspended here. Until it is resumed, the job object kills it if this process
+// dies.
 Outcome start_in_job(const Spawned& child, const ProcessMark& mark, const Handle& job,
                      const Command& command) {
   if (!job || !set_job_flags(job, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE) ||
@@ -68,7 +70,8 @@ Outcome start_in_job(const Spawned& child, const ProcessMark& mark, const Handle
     return system_error("cannot make a job object");
   if (Outcome allowed = command.before_start ? command.before_start(mark) : done; !allowed)
     return allowed;
-  // A job keeps its name only while a handle is open, so its own processes get one to hand down.
+  // A job object keeps its name only while a handle to it is open. The child therefore gets a
+  // handle, which its own children inherit.
   HANDLE theirs = nullptr;
   if (::DuplicateHandle(::GetCurrentProcess(), job.get(), child.process.get(), &theirs,
                         JOB_OBJECT_QUERY, TRUE, 0) == 0 ||
@@ -101,7 +104,8 @@ bool is_group_alive(const ProcessMark& leader) {
   return job ? has_processes(job) : ::GetLastError() == ERROR_ACCESS_DENIED;
 }
 
-// Windows has no way to ask a process without a window to stop.
+// The processes are killed at once, because Windows has no way to ask a process without a window to
+// stop.
 bool end_group(const ProcessMark& leader, Duration /*grace*/) {
   if (const Handle job = open_job(leader, JOB_OBJECT_TERMINATE)) ::TerminateJobObject(job.get(), 1);
   for (int tries = 0; tries < 500 && is_group_alive(leader); ++tries)

@@ -16,7 +16,7 @@ bool is_administrator() {
          ::CheckTokenMembership(nullptr, administrators, &is_member) != 0 && is_member != 0;
 }
 
-// Without it, an administrator is refused the processes of other users.
+// Without this privilege, even an administrator cannot look into the processes of other users.
 void enable_debug_privilege() {
   HANDLE token = nullptr;
   TOKEN_PRIVILEGES wanted{1, {{{}, SE_PRIVILEGE_ENABLED}}};
@@ -25,10 +25,10 @@ void enable_debug_privilege() {
   ::AdjustTokenPrivileges(owned(token).get(), FALSE, &wanted, 0, nullptr, nullptr);
 }
 
-// None for the few that Windows protects, which are its own.
+// Returns no libraries for a protected process. Only a few of Windows's own are protected.
 Strings libraries_of(DWORD id) {
   Handle list = owned();
-  // A process that is loading one just then makes the call fail.
+  // The call fails if the process is loading a library at that moment, so it is tried again.
   for (int tries = 0; tries < 5 && !list; ++tries) {
     list = owned(::CreateToolhelp32Snapshot(TH32CS_SNAPMODULE | TH32CS_SNAPMODULE32, id));
     if (!list && ::GetLastError() != ERROR_BAD_LENGTH) return {};

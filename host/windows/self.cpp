@@ -26,7 +26,8 @@ bool is_console(HANDLE stream) {
   return ::GetConsoleMode(stream, &mode) != 0;
 }
 
-// A console has a code page of its own, and a file or a pipe gets UTF-8.
+// A console is written to in UTF-16, since it has a code page of its own. A file or a pipe gets
+// UTF-8.
 bool write_text(DWORD which, std::string_view text) {
   HANDLE stream = ::GetStdHandle(which);
   if (!is_console(stream)) return write_all(stream, text);
@@ -36,7 +37,7 @@ bool write_text(DWORD which, std::string_view text) {
                          nullptr) != 0;
 }
 
-// For a call that fills a buffer of that many letters, and returns how many it used or needs.
+// Gets the text of a call that fills a buffer and returns how many characters it used or needs.
 template <class Call>
 Result<std::string> text_from(Call call) {
   std::wstring text(32768, L'\0');
@@ -48,7 +49,8 @@ Result<std::string> text_from(Call call) {
 }  // namespace
 
 void prepare_process() {
-  // Not from the working directory or PATH, and never a dialogue that nobody would see.
+  // Libraries must not be loaded from the working directory or PATH, and an error must not open a
+  // dialogue that nobody would see.
   ::SetDefaultDllDirectories(LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
   ::SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOOPENFILEERRORBOX);
   WSADATA sockets{};
@@ -64,7 +66,8 @@ Result<std::string> own_executable() {
 }
 
 std::string absolute_path(const std::string& path) {
-  if (path == "/") return path;  // the system's drive, to path_in_root()
+  // path_in_root() takes "/" to mean the system's drive, so it stays as it is.
+  if (path == "/") return path;
   return with_slashes(text_from([&](wchar_t* text, DWORD size) {
                         return ::GetFullPathNameW(native_path(path).c_str(), size, text, nullptr);
                       }).value_or(path));
@@ -88,7 +91,7 @@ void print_error(std::string_view text) {
   write_text(STD_ERROR_HANDLE, text);
 }
 
-// One that understands colours, that is.
+// Only a console that understands the escape codes for colours counts as a terminal.
 bool output_is_terminal() {
   HANDLE stream = ::GetStdHandle(STD_OUTPUT_HANDLE);
   DWORD mode = 0;
@@ -113,7 +116,7 @@ void raise_signal(Signal signal) {
 void catch_signals() {
   ::SetConsoleCtrlHandler(
       [](DWORD event) -> BOOL {
-        // A service gets these too, whenever any user logs off.
+        // A service gets these events too, whenever any user logs off, and must not stop for them.
         if (event == CTRL_LOGOFF_EVENT || event == CTRL_SHUTDOWN_EVENT) return TRUE;
         raise_signal(Signal::stop);
         return TRUE;
@@ -128,7 +131,8 @@ Signal wait_for_signal(Duration patience) {
   return std::exchange(pending_signal, Signal::none);
 }
 
-// Ending the process from outside its own code waits for no library, and so for no stuck thread.
+// Unlike a normal exit, TerminateProcess() runs no library's cleanup, so it never waits for a
+// thread that is stuck.
 Result<int> run_abandonable(const std::function<int()>& work) {
   const int exit_code = work();
   ::TerminateProcess(::GetCurrentProcess(), exit_code);

@@ -1,4 +1,4 @@
-// This process, as the service manager runs it.
+// Runs this process as a service, under the service manager.
 
 #include <mutex>
 

@@ -47,7 +47,7 @@ Result<ServiceHandle> create_or_change(const std::wstring& command) {
 Outcome describe_and_guard(const ServiceHandle& service) {
   wchar_t text[] = L"Serves this node's InfiniBand to Prometheus, and says what is wrong with it.";
   SERVICE_DESCRIPTIONW description{text};
-  // The last one is repeated.
+  // Windows repeats the last action for every further failure.
   SC_ACTION restarts[] = {{SC_ACTION_RESTART, 5'000}, {SC_ACTION_RESTART, 60'000}};
   SERVICE_FAILURE_ACTIONSW actions{
       .dwResetPeriod = 86'400, .cActions = std::size(restarts), .lpsaActions = restarts};
@@ -65,7 +65,7 @@ Outcome install_own_service(const Strings& arguments) {
   if (const Outcome trusted = check_trusted(*program); !trusted)
     return trusted.error().within(
         "the service would run as the system, and so would whoever replaces it");
-  // Made now, before a user can make it as theirs.
+  // The folder is made now, before an ordinary user can make it and so become its owner.
   const std::string& state = own_platform().state_directory;
   if (Outcome made =
           make_directories(state).then([&](auto /*made*/) { return check_trusted(state); });

@@ -8,9 +8,9 @@ constexpr const char* own_service = "ibmedic";
 
 using ServiceHandle = std::unique_ptr<SC_HANDLE__, decltype(&::CloseServiceHandle)>;
 
-// Absent when there is no such service.
+// The result is absent when there is no such service.
 Result<ServiceHandle> open_service(const std::string& name, DWORD access);
-// Waits until it is neither starting nor stopping, and gives the state that it has then.
+// Waits until the service is neither starting nor stopping, and returns the state that it has then.
 Result<DWORD> settled_state(const ServiceHandle& service);
 
 }  // namespace ibmedic

@@ -4,7 +4,7 @@ namespace ibmedic {
 namespace {
 
 std::wstring environment_block(const Strings& variables) {
-  // Windows wants them in the order of their names, whatever the case.
+  // Windows needs the variables sorted by name, without regard to case.
   std::map<std::string, std::string> by_name;
   for (const std::string& variable : variables)
     by_name[to_lower(variable.substr(0, variable.find('=', 1)))] = variable;
@@ -46,7 +46,8 @@ Result<Spawned> spawn(const Spawn& request) {
   const DWORD flags = EXTENDED_STARTUPINFO_PRESENT | CREATE_UNICODE_ENVIRONMENT | CREATE_NO_WINDOW |
                       CREATE_NEW_PROCESS_GROUP | (request.suspended ? CREATE_SUSPENDED : 0);
   PROCESS_INFORMATION child{};
-  // The program is named twice, so that Windows tries no other ending and no other folder.
+  // The program is named both on its own and in the command line, so that Windows tries no other
+  // file ending and searches no other folder.
   const bool created =
       ::CreateProcessW(program.c_str(), line.data(), nullptr, nullptr, TRUE, flags,
                        request.environment != nullptr ? environment.data() : nullptr,

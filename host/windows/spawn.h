@@ -9,7 +9,7 @@ struct Spawn {
   std::string unquoted_tail;
   const Strings* environment = nullptr;  // null: that of this process
   std::string directory;                 // empty: that of this process
-  // The only handles that it gets. Either may be null.
+  // These are the only handles that the child inherits. Either may be null.
   HANDLE input = nullptr;
   HANDLE output = nullptr;
   bool suspended = false;
@@ -20,7 +20,7 @@ struct Spawned {
   Handle thread = owned();
 };
 
-// Without a window, and out of reach of this console's Ctrl+C.
+// Starts the process without a window, and so that Ctrl+C in this console does not reach it.
 Result<Spawned> spawn(const Spawn& request);
 
 }  // namespace ibmedic

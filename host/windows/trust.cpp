@@ -1,4 +1,5 @@
-// What kind of place a file of the program's own is in.
+// Examines where one of the program's own files lies: who can change it, whether it survives a
+// reboot, and how much room there is.
 
 #include "base/path.h"
 #include "host/own_files.h"
@@ -72,8 +73,9 @@ Outcome check_part(const std::string& path, ACCESS_MASK harmful) {
   return done;
 }
 
-// Any user may add a folder to C:\ and a file to %ProgramData%, which replaces nothing. But a file
-// that is added beside a program can be a library that it loads.
+// Any user may add a folder to C:\ and a file to %ProgramData%. That is harmless, since it replaces
+// nothing. Beside a program it is not, because the added file can be a library that the program
+// loads.
 Outcome check_each_part(const std::string& path) {
   if (!starts_with_drive(path)) return Error{Cause::denied, path + " is not on a local drive"};
   const std::size_t last = is_directory(path) ? std::string::npos : path.rfind('/');
@@ -87,7 +89,7 @@ Outcome check_each_part(const std::string& path) {
   return check_part(path, replacing | writing | (is_directory(path) ? FILE_DELETE_CHILD : 0));
 }
 
-// With every link and junction followed.
+// Returns the path with every link and junction followed.
 Result<std::string> final_path(const std::string& path) {
   const Handle file = open_shared(path, 0, FILE_FLAG_BACKUP_SEMANTICS);
   std::wstring name(32768, L'\0');

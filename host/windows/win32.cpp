@@ -35,6 +35,7 @@ SECURITY_ATTRIBUTES attributes_from(const wchar_t* description) {
   return attributes;
 }
 
+// Windows has a call that splits a command line, but none that quotes an argument for it.
 std::string quoted(const std::string& argument) {
   if (!argument.empty() && argument.find_first_of(" \t\n\"") == std::string::npos) return argument;
   std::string text = "\"";
@@ -156,7 +157,8 @@ bool write_all(HANDLE file, std::string_view bytes) {
 }
 
 Result<std::wstring> registry_text(HKEY root, const wchar_t* key, const wchar_t* name) {
-  // The table of counter names does not tell its size beforehand.
+  // The buffer is grown until the value fits, because the table of counter names does not report
+  // its size beforehand.
   for (std::size_t room = 256;; room *= 4) {
     std::wstring text(room, L'\0');
     auto size = static_cast<DWORD>(room * sizeof(wchar_t));
@@ -170,7 +172,7 @@ Result<std::wstring> registry_text(HKEY root, const wchar_t* key, const wchar_t*
 }
 
 SECURITY_ATTRIBUTES* restricted(Readers readers) {
-  // Protected, since %ProgramData% hands every user the right to add files.
+  // The "P" blocks inherited rights, since %ProgramData% gives every user the right to add files.
   static auto own = attributes_from(L"D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FA;;;OW)");
   static auto readable =
       attributes_from(L"D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FA;;;OW)(A;OICI;0x1200a9;;;BU)");

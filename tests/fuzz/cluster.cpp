@@ -14,8 +14,8 @@ std::vector<fuzz::Part> api_answers;
 
 }  // namespace
 
-// The linker takes this in place of the library's own, so there is no server. A request gets the
-// first part that is named by a piece of its path.
+// The linker takes this function in place of the program's own, so no server is needed. A request
+// is answered with the first part of the input whose name occurs in the request's path.
 Result<HttpResponse> send_request(const HttpRequest& request) {
   fuzz::require(request.body.empty() || Json::parse(request.body).or_empty().is_object(),
                 "a request holds a JSON object", request.body);
@@ -28,7 +28,7 @@ Result<HttpResponse> send_request(const HttpRequest& request) {
       return std::exchange(rest, {});
     };
     auto response = read_http_response(all_at_once, request.body_limit);
-    // After a conflict the client sleeps.
+    // A conflict is not passed on, because the client would sleep before it tries again.
     if (fuzz::accepted(response) && response->status == 409) break;
     return response;
   }
