@@ -22,6 +22,7 @@ std::size_t width_of(std::string_view text) {
 }
 
 // The first row is the heading. A column with nothing under its heading is left out.
+// The padding is counted here, since fmt would count the colour codes as width.
 std::string aligned(const std::vector<Row>& rows, const Palette& palette) {
   std::vector<std::size_t> widths(rows[0].size());
   for (std::size_t column = 0; column < widths.size(); ++column) {

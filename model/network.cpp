@@ -15,6 +15,7 @@ Reading<std::vector<Address>> addresses_of(const Reading<AssignedAddresses>& all
   return addresses;
 }
 
+// inet_pton() needs the system's socket headers, which only host/ may include.
 std::optional<std::uint32_t> parse_ipv4(std::string_view text) {
   const auto parts = split(text, '.');
   if (parts.size() != 4) return std::nullopt;

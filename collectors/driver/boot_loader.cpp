@@ -12,6 +12,7 @@ constexpr std::size_t menu_limit = 4 * mebibyte;
 constexpr std::string_view image_prefix = "vmlinuz-";
 
 // The words of a line as a shell would part them, without their quotes.
+// wordexp() would also expand variables and patterns, and Windows lacks it.
 Strings shell_words(std::string_view line) {
   Strings words;
   char open_quote = 0;

@@ -1,3 +1,5 @@
+// Module files are parsed here and not by libkmod, which opens files by itself, so that a capture
+// could not hold what it read.
 #include "collectors/driver/module_file.h"
 
 #include "host/compression.h"

@@ -1,3 +1,5 @@
+// depmod's indexes are parsed here and not by libkmod, which opens files by itself, so that a
+// capture could not hold what it read.
 #include "collectors/driver/module_index.h"
 
 #include "collectors/driver/module_file.h"

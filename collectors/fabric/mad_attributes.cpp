@@ -1,3 +1,5 @@
+// MADs are decoded here, since libibmad may be missing on a broken node and a capture must replay
+// without it. A test compares each decoder with libibmad's.
 #include "collectors/fabric/mad_attributes.h"
 
 #include <fmt/core.h>

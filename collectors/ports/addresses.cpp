@@ -68,6 +68,7 @@ void add_ipv4(std::string_view locals, std::string_view routes, AssignedAddresse
 }
 
 // RFC 5952, as netlink's addresses are printed: the longest run of zero groups becomes "::".
+// inet_ntop() needs the system's socket headers, which only host/ may include.
 std::string ipv6_text(std::string_view digits) {
   std::string text = ":";
   for (std::size_t at = 0; at < digits.size(); at += 4) {

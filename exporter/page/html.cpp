@@ -1,3 +1,4 @@
+// A template library would be larger than the page, and this type escapes all text by default.
 #include "exporter/page/html.h"
 
 #include "base/text.h"

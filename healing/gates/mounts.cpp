@@ -1,3 +1,4 @@
+// libmount would read the mounts by itself, while a gate must read the node's through Host.
 #include "healing/gates/mounts.h"
 
 #include "model/network.h"

@@ -1,3 +1,5 @@
+// Netlink would give the routes of this process's namespace, while a gate must read the node's
+// through Host.
 #include "healing/gates/routes.h"
 
 #include <bit>
