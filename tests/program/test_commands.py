@@ -261,3 +261,12 @@ def test_the_man_page_renders_without_a_warning():
     command = [tool("groff"), "-man", "-Tascii", "-ww", "-P-cbu", SOURCE / "deploy/ibmedic.8"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stderr == "" and "--fail-on" in done.stdout
+
+
+def test_the_stacks_own_daemons_do_not_keep_the_probe_away(ibmedic, node):
+    for number, name in enumerate(["ibacm", "srp_daemon"], 700):
+        node.add_process(number, name, "/dev/infiniband/uverbs0")
+    # On a made-up tree, the step after the one that looks for users is the first to fail.
+    assert "sysfs is not this kernel's" in ibmedic.run("probe", code=3).stdout
+    node.add_process(710, "train.py", "/dev/infiniband/uverbs0")
+    assert "in use by train.py (710);" in ibmedic.run("probe", code=3).stdout
