@@ -31,8 +31,8 @@ class Mirror:
             self.faults = faults
             self.changed.notify_all()
 
-    def release(self):
-        """Ends every fault, and waits until no read hangs."""
+    def end_faults(self):
+        """Returns once no read hangs."""
         self.set_faults({})
         eventually(lambda: not self.hanging)
 

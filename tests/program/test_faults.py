@@ -41,7 +41,7 @@ def test_a_failing_and_a_hung_device_cost_only_themselves(ibmedic, mirror, few_c
     healthy = server.scrape()
 
     def first_answer_after_the_hang():
-        mirror.release()
+        mirror.end_faults()
         eventually(lambda: len(server.scrape().find("ib_port_receive_bytes_total")) == 4)
         mirror.set_faults({"*/mlx5_1/ports/*": errno.EIO, "*/mlx5_2/ports/*": HANG})
         return seconds_for(lambda: scrape_within(server, 2))
@@ -77,7 +77,7 @@ def test_a_failing_and_a_hung_device_cost_only_themselves(ibmedic, mirror, few_c
 
 def test_a_hung_interface_or_module_file_costs_no_device(ibmedic, mirror, few_cards):
     for seconds in growing(3):
-        mirror.release()
+        mirror.end_faults()
         mirror.set_faults({"*/ib1/operstate": HANG, "*/modules.dep": HANG})
         metrics = ibmedic.metrics(f"--collect.timeout={seconds}s")
         late = metrics.each("ibmedic_read_errors_total", "collector", cause="timed_out")
@@ -153,7 +153,7 @@ def test_overlapping_scrapes_share_one_collection(ibmedic, mirror, few_cards):
     answers = [server.begin_scrape() for _ in range(6)]
     eventually(lambda: mirror.hanging)
     server.wait_until_at_rest()
-    mirror.release()
+    mirror.end_faults()
     assert all(isinstance(answer(), Metrics) for answer in answers)
     assert mirror.read_count("*/mlx5_1/*/state") == 1
 
@@ -161,7 +161,7 @@ def test_overlapping_scrapes_share_one_collection(ibmedic, mirror, few_cards):
 def test_a_scrape_with_less_time_is_not_held_by_one_with_more(ibmedic, mirror, few_cards):
     server = serve(ibmedic)
     for seconds in growing(2):
-        mirror.release()
+        mirror.end_faults()
         eventually(lambda: len(server.scrape().find("ib_port_state_id")) == 4)
         mirror.set_faults({"*/mlx5_0/*/state": HANG})
         patient_answer = server.begin_scrape()
