@@ -14,6 +14,8 @@ CONTROLS = "/sys/kernel/debug/test_fabric"
 # mlx5_ib is Debian's own, which a node falls back to when it has lost the vendor's.
 MODULES = """virtio_pci virtio_net 9pnet_virtio 9p overlay bonding ib_umad ib_uverbs ib_ipoib
 mlx5_ib""".split()
+# In the order in which they can be unloaded.
+STACK = "bonding ib_ipoib mlx5_ib mlx5_core mlxfw ib_cm ib_umad ib_uverbs ib_core"
 
 FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\n",
@@ -23,6 +25,7 @@ FILES = {
     "var/lib/dpkg/status": "",
     # Making a key and signing with it would only cost time.
     "etc/dkms/framework.conf": "sign_file=/none\n",
+    "etc/modprobe.d/bonding.conf": "options bonding max_bonds=0\n",
     "etc/systemd/system/rig.service": """[Unit]
 Wants=systemd-journald.service
 [Service]
@@ -39,6 +42,7 @@ class AdapterGuest(Guest):
     def _fill_initrd(self, root):
         for program in ("ibstat", "lspci", "strace", "systemctl"):
             tool(program)
+        unpacked("newer-diags")
         adapter.build(self.kernel, [OLD_RELEASE, NEW_RELEASE], self.share / "adapter")
         for name in "bin proc sys dev new".split():
             (root / name).mkdir(parents=True)
@@ -112,10 +116,27 @@ class AdapterGuest(Guest):
     def load_stack(self):
         self.run("modprobe -a mlx5_ib ib_umad ib_uverbs ib_ipoib")
 
-    def unload_stack(self):
+    def reset(self):
+        """As after the boot: sound cards, no manager, no RDMA module. The disk stays as it is."""
+        self.stop_opensm()
         self.run(
-            """for module in ib_ipoib mlx5_ib mlx5_core ib_cm ib_umad ib_uverbs ib_core; do
-              [ ! -d /sys/module/$module ] || rmmod $module
+            f"""cd {CONTROLS}
+            echo 0 >manager
+            for card in card[0-{CARDS - 1}]; do
+              for file in $card/{{hang,fail,mute,wide_errors}}; do echo 0 >$file; done
+            done
+            loaded=
+            for module in {STACK}; do [ ! -d /sys/module/$module ] || loaded+=" $module"; done
+            [ -z "$loaded" ] || rmmod $loaded
+            # The kernel keeps its counts of PCIe errors for as long as it knows the root port.
+            for file in $(grep -lvx 0 /sys/bus/pci/devices/*/aer_rootport_total_err_*fatal); do
+              [ ! -e $file ] || echo 1 >${{file%/*}}/remove
+            done
+            echo 1 >/sys/bus/pci/rescan
+            for card in card[0-{CARDS - 1}]; do
+              echo 1 >$card/cable; echo 4 >$card/lanes; echo 0x15b3101b >$card/pci_id
+              echo 50 >$card/lane_rate; echo 50 >$card/best_lane_rate
+              for file in $card/*counters/*; do echo 0 >$file; done
             done"""
         )
 
@@ -143,8 +164,17 @@ class AdapterGuest(Guest):
         self.run(f"echo 1 >{CONTROLS}/manager")
 
     def wait_for_active_ports(self):
+        self._wait_for_all("/sys/class/infiniband/mlx5_$card/ports/1/state", "4: ACTIVE")
+
+    def bring_ipoib_up(self):
+        self.run(f"for card in {{0..{CARDS - 1}}}; do echo link set ib$card up; done | ip -batch -")
+        self._wait_for_all("/sys/class/net/ib$card/operstate", "up")
+
+    def _wait_for_all(self, file, text):
         self.run(
             f"""for card in {{0..{CARDS - 1}}}; do
-              until grep -qs ACTIVE /sys/class/infiniband/mlx5_$card/ports/1/state; do sleep 0.2; done
+              until read -r line <{file} && [ "$line" = "{text}" ]; do
+                ((SECONDS < 120)); sleep 0.3
+              done
             done"""
         )

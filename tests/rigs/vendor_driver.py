@@ -38,7 +38,10 @@ DEST_MODULE_LOCATION=(/updates /updates /updates)
 STRIP=(no no no)
 """
     )
-    guest.run(f"cp -r /share/{source.name} /usr/src; dkms add {PACKAGE}/{version}")
+    guest.run(
+        f"""cp -r /share/{source.name} /usr/src
+        [ -e /var/lib/dkms/{PACKAGE}/{version} ] || dkms add {PACKAGE}/{version}"""
+    )
 
 
 def install(guest, release):
@@ -47,3 +50,22 @@ def install(guest, release):
 
 def remove_build(guest, release):
     guest.run(f"dkms unbuild {PACKAGE}/{version_of(release)}")
+
+
+def forget(guest, release):
+    """DKMS no longer has the source of a release that is not installed."""
+    guest.run(f"rm -rf /var/lib/dkms/{PACKAGE}/{version_of(release)}")
+
+
+def overwrite_modules(guest, release):
+    """Puts a release on disk behind the back of DKMS, which is much quicker."""
+    guest.run(f"cp /share/adapter/{release}/*.ko /lib/modules/{guest.kernel}/updates/dkms")
+
+
+def release_on_disk(guest):
+    """It is empty where only Debian's driver is there."""
+    return guest.run("modinfo -F version mlx5_core", None).strip()
+
+
+def loaded_release(guest):
+    return guest.run("cat /sys/module/mlx5_core/version").strip()
