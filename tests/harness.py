@@ -224,11 +224,15 @@ class Server(Background):
     def wait_until_at_rest(self):
         """Every thread sleeps, so it has taken up what was sent to it, and no thread is ending."""
 
+        def sleeps(thread, status):
+            # After any signal, a read that hangs in FUSE shows as a wait for a disk.
+            return "State:\tS" in status or (thread / "wchan").read_text() == "request_wait_answer"
+
         def look():
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                files = Path(f"/proc/{self.process.pid}/task").iterdir()
-                texts = [(thread / "status").read_text() for thread in files]
-                if all("State:\tS" in text for text in texts):
+                threads = list(Path(f"/proc/{self.process.pid}/task").iterdir())
+                texts = [(thread / "status").read_text() for thread in threads]
+                if all(map(sleeps, threads, texts)):
                     return re.findall(r"ctxt_switches:\t(\d+)", "".join(texts))
 
         # A thread that has run between two looks has been switched out once more.
