@@ -28,8 +28,6 @@ STATUSES = ["ok", "warning", "critical", "unknown"]  # by exit code
 PATIENT = "--collect.timeout=1m"
 # The seconds after which any wait is given up. It only ends a test that has failed.
 LIMIT = 180
-# Prometheus would otherwise wait five seconds before it takes up its targets.
-PROMPT_DISCOVERY = "--scrape.discovery-reload-interval=100ms"
 
 
 def tool(name):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import PROMPT_DISCOVERY, Metrics, eventually, fetch, free_port, tool
+from harness import Metrics, eventually, fetch, free_port, tool
 from hosts import card
 
 ROCE_COUNTERS = """np_cnp_sent np_ecn_marked_roce_packets roce_slow_restart roce_slow_restart_cnps
@@ -48,7 +48,7 @@ def test_prometheus_scrapes_it_and_answers_a_query(ibmedic, big_node):
     config.write_text(json.dumps({"scrape_configs": [job]}))
     ibmedic.start(
         [tool("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"]
-        + [f"--storage.tsdb.path={ibmedic.directory}/tsdb", PROMPT_DISCOVERY]
+        + [f"--storage.tsdb.path={ibmedic.directory}/tsdb"]
     )
 
     def query(expression):

@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from certificates import certify
-from harness import LIMIT, PROMPT_DISCOVERY, eventually, fetch, free_port, tool
+from harness import LIMIT, eventually, fetch, free_port, tool
 
 HASH = "$2b$04$1YiU/ZxeMO5t5yMF9PbV2u.M8yu9OapaQghM.Q81nKdIcqGrAslXu"  # of "open: sesame"
 SERVER = {"cert_file": "server.crt", "key_file": "server.key"}
@@ -92,8 +92,7 @@ def test_prometheus_gets_in_with_a_certificate_and_a_password_and_with_nothing_l
     (config := web.folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": jobs}))
     address = f"127.0.0.1:{free_port()}"
     ibmedic.start(
-        [tool("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"]
-        + [PROMPT_DISCOVERY],
+        [tool("prometheus"), f"--config.file={config}", f"--web.listen-address={address}"],
         cwd=web.folder,
     )
 

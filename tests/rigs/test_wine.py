@@ -16,7 +16,6 @@ from harness import (
     BINARY,
     LIMIT,
     PATIENT,
-    PROMPT_DISCOVERY,
     SOURCE,
     Metrics,
     eventually,
@@ -121,7 +120,7 @@ def test_the_service_installs_starts_is_scraped_and_stops(ibmedic, wine):
     )
     ibmedic.start(
         [tool("prometheus"), f"--config.file={config}", f"--web.listen-address={prometheus}"]
-        + [f"--storage.tsdb.path={ibmedic.directory}/tsdb", PROMPT_DISCOVERY]
+        + [f"--storage.tsdb.path={ibmedic.directory}/tsdb"]
     )
 
     def stored():
