@@ -130,7 +130,7 @@ void mad(std::string_view input) {
   History history;
   for (int surveys = 0; surveys < 4 && port.has_answers(); ++surveys) {
     SmInfoCache board;
-    survey_port({port, 1, 0, config->collectors.fabric, board}, memory, view);
+    survey_port({port, 1, 0, 1, false, config->collectors.fabric, board}, memory, view);
     view.survey.taken_at = report.snapshot.taken_at = report.snapshot.taken_at + 2min;
     history.advance(report.snapshot, config->health);
   }

@@ -14,7 +14,9 @@ def test_every_thread_is_pinned_and_yields_and_a_repair_does_neither(ibmedic, dr
     hook = ibmedic.script("hook", f"echo $(nproc) $(nice) > {seen}.new; mv {seen}.new {seen}")
     remedy = dict(name="own", checks=["driver_stale"], command=[hook], disruptive=False)
     ibmedic.configure(healing={**AT_ONCE, "remedies": [remedy]})
-    server = ibmedic.serve(f"--process.cpus={max(own)}", "--process.low-priority")
+    # Linux shares the processor between sessions first, so busy neighbours cannot starve it.
+    flags = f"--process.cpus={max(own)}", "--process.low-priority"
+    server = ibmedic.serve(*flags, start_new_session=True)
     server.scrape()
     server.wait_until_at_rest()
     for thread in map(int, os.listdir(f"/proc/{server.process.pid}/task")):
