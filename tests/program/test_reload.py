@@ -9,7 +9,7 @@ from hosts.catalog import RELEASE
 from hosts.modules import module_file
 from hosts.node import KERNEL
 from repairs import attempts
-from stand_ins import NEWER_KERNEL, OLD, StandIns
+from stand_ins import KMOD, NEWER_KERNEL, OLD, StandIns
 
 RELOAD = {"name": "reload-driver"}
 ADDRESSES = "/ip-shows/-o address show dev ib0 scope global"
@@ -125,6 +125,19 @@ def test_a_child_gets_its_mode_back_by_netlink(stale, child):
         "ip link set dev ib0.8001 mtu 4000",
         "ip link set dev ib0.8001 up",
     ]
+
+
+@pytest.mark.parametrize("mode, code", [("connected", 0), ("datagram", 2)])
+def test_after_ebusy_the_mode_itself_says_whether_it_was_set(stale, child, mode, code):
+    """ipoib_set_mode answers EBUSY after it has set the mode, if another task has taken its lock."""
+    stale.add(
+        "/usr/sbin/ip",
+        f"""case "$*" in *"type ipoib mode connected")
+          sed -i s/datagram/{mode}/ $R/ip-shows/*ib0.8001; exit 2
+        esac
+        {KMOD["ip"]}""",
+    )
+    assert ("the mode of ib0.8001" in stale.heal(code)) == (code != 0)
 
 
 def test_a_child_of_create_child_is_made_again_in_that_way(stale, node):

@@ -53,24 +53,25 @@ TRAFFIC = [
 
 # Children made by sysfs in both modes and one made by netlink, and a bond of ib1 and ib2.
 SET_UP_IPOIB = """
-echo 0x8001 >/sys/class/net/ib0/create_child
-echo 0x8001 >/sys/class/net/ib1/create_child
+cd /sys/class/net
+ip link add link ib0 name storage type ipoib pkey 0x8001
+# The kernel may set the mode and yet answer EBUSY. The MTU below is refused if it has not set it.
+ip link set storage type ipoib mode connected || true
+echo 0x8001 >ib0/create_child
+echo 0x8001 >ib1/create_child
+for name in ib0.8001 ib1 ib2; do echo connected >$name/mode; done
 modprobe bonding
 ip -batch - <<END
 link set ib1 down
 link set ib2 down
-link set ib1 type ipoib mode connected
-link set ib2 type ipoib mode connected
 link add bond0 type bond mode active-backup miimon 100
 link set ib1 master bond0
 link set ib2 master bond0
 link set bond0 type bond primary ib2
 link set bond0 mtu 9000 up
 link set ib0 mtu 1500
-link set ib0.8001 type ipoib mode connected
 link set ib0.8001 mtu 32000 up
 link set ib1.8001 up
-link add link ib0 name storage type ipoib pkey 0x8001 mode connected
 link set storage mtu 65520 up
 address add 192.0.2.10/24 dev ib0
 address add 2001:db8::10/64 dev ib0 nodad

@@ -40,7 +40,8 @@ set_ipoib_mode() {
   elif [[ -e $net/$1/mode ]]; then
     echo "$2" >"$net/$1/mode"
   else
-    on_node ip link set dev "$1" type ipoib mode "$2"
+    # The kernel sets the mode and yet answers EBUSY if another task wants the network's lock.
+    on_node ip link set dev "$1" type ipoib mode "$2" || [[ $(ipoib_mode "$1") == "$2" ]]
   fi
 }
 
