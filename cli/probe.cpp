@@ -26,7 +26,7 @@ struct ProbeFlags {
 };
 
 Outcome check_idle(Host& host, const Options& options, const Config& config) {
-  // A repair's own steps may probe.
+  // The hooks and steps of a repair may run the probe while that repair is under way.
   if (!RdmaAccess(options.state_directory).claim() && !environment_variable("IBMEDIC_REMEDY"))
     return invalid("a repair is under way");
   const auto processes = read_processes(host);

@@ -12,11 +12,11 @@ namespace ibmedic {
 
 using CounterTracks = std::map<std::string, CounterTrack>;
 
-// The tracks that count a link's going down.
+// The names of the three tracks that count how often a link went down.
 constexpr const char* downs_by_counter = "link_downed";
 constexpr const char* downs_by_state = "state";
 constexpr const char* carrier_changes = "carrier_changes";
-// Before the name of a counter of the far end.
+// The track of a far end's counter has this before the counter's name.
 constexpr const char* peer_prefix = "peer/";
 // The kind of PCIe error that only the root port has counted.
 constexpr std::string_view fatal_below_root_port = "fatal_below";
@@ -29,7 +29,7 @@ struct PortRecord {
   std::string board_id;
   unsigned number = 0;
 
-  // These outlast a reboot.
+  // The members of this group are kept across a reboot.
   std::string up_as;  // the link layer on which it was last up; empty if it never was
   double best_gbps = 0;
   // What `ack` has accepted.
@@ -38,15 +38,17 @@ struct PortRecord {
   Strings accepted_saturated;
   std::uint64_t acknowledgements = 0;
 
-  // These do not.
+  // The members from here on describe the current boot.
   bool up_since_boot = false;
-  std::optional<bool> up;  // at the last look; unset while the device is gone
+  // Whether the link was up at the last collection. It is unset while the device is gone.
+  std::optional<bool> up;
   std::optional<Duration> gone_since;
   std::uint64_t registration = 0;
   // After a driver reload, link_downed may rise once more before the port is active again.
   bool reload_pending = false;
   std::string counter_source;
-  std::string peer;  // whose counters the tracks follow
+  // The GUID and port of the far end whose counters the tracks follow.
+  std::string peer;
   CounterTracks tracks;
 
   const CounterTrack* track(std::string_view name) const;
@@ -78,7 +80,8 @@ struct History {
     return machine.other_hardware_than(here) || machine.other_system_than(here);
   }
 
-  // Takes a snapshot in. True when it showed something that the next one would not show again.
+  // Updates the history from a snapshot. Returns true if it learned something that a later snapshot
+  // would not show again, and so should be saved.
   bool advance(const Snapshot& snapshot, const HealthSettings& settings);
 
   // Accepts a port, a device or a card as it is in the snapshot. False for an unknown subject.
@@ -86,10 +89,11 @@ struct History {
 };
 void describe(Fields& fields, History& history);
 
-// Empty for a status whose age does not matter.
+// Returns the key under which the extension's status is timed, or an empty string if its age does
+// not matter.
 std::string mark_of(const Extension& extension);
 
-// What the checks and the history agree on.
+// The checks and the history share these definitions.
 bool is_link_up(const Port& port);
 std::optional<std::uint64_t> link_downed_of(const Port& port);
 // The error counters that have stopped at their maximum.

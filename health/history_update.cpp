@@ -1,4 +1,4 @@
-// How the history takes a snapshot in.
+// Updates the history from a snapshot.
 #include <fmt/core.h>
 
 #include <set>
@@ -9,7 +9,8 @@
 namespace ibmedic {
 namespace {
 
-// Two processes can store what they saw in the other order than they saw it.
+// Two processes can save their snapshots in the opposite order to that in which they took them. A
+// clock that goes back by more than this means a reboot.
 constexpr Duration longest_overtaking = 2min;
 // A driver that is being unloaded takes the link down at most this long before its device goes.
 constexpr Duration longest_unload = 1min;
@@ -71,7 +72,9 @@ class Advance {
     news_ |= std::exchange(field, value) != value;
   }
 
-  // A card that moved to another slot, or a VM that moved to another host, leaves no gap.
+  // A new port replaces the record of one that is gone: that of the same card if it has moved to
+  // another slot, or else of the same model, as when a VM has moved to another host. The old
+  // address is then not reported as missing.
   void forget_predecessor(const Device& device, unsigned number) {
     auto chosen = history_.ports.end();
     for (auto each = history_.ports.begin(); each != history_.ports.end(); ++each) {
@@ -116,7 +119,8 @@ class Advance {
     bool fell = record.up == true && !up;
     if (fell && !reloaded) record.tracks[downs_by_state].add({now_, now_, 1});
     set(record.up, std::optional(up));
-    // A port that has left the judged layers must not erase the evidence that it did.
+    // A port that was switched to a link layer that is not judged keeps the layer it had before,
+    // which is the evidence for wrong_link_layer.
     const bool keeps_layer = settings_.expect.judges(*port.link_layer) || record.up_as.empty() ||
                              !settings_.expect.judges(record.up_as);
     if (up && keeps_layer) {
@@ -137,7 +141,8 @@ class Advance {
     forget_old(record);
   }
 
-  // The step from one source's value to another's is no rise.
+  // Sysfs and MADs need not agree, so when the source changes, the difference between their values
+  // is not counted as errors.
   static void follow_source(PortRecord& record, const Port& port) {
     if (!port.counters) return;
     const std::string source =
@@ -202,7 +207,8 @@ class Advance {
     return rise.amount > 0;
   }
 
-  // A link that goes down or comes up counts a burst of errors, which says nothing more.
+  // A link counts a burst of errors whenever it goes down or comes up. While it is `disturbed` in
+  // that way, the counters are followed and their rises are not recorded.
   void follow_errors(PortRecord& record, const Port& port, bool disturbed) {
     const auto follow = [&](std::string_view name, bool is_transport) {
       const auto value =
@@ -266,7 +272,8 @@ class Advance {
       set(record.up, std::optional<bool>());
       if (!record.gone_since) record.gone_since = now_;
     }
-    // Only a card on the PCI bus can be missed. Software devices come and go.
+    // Only a PCI card whose port has been up can be reported as missing. Other records, such as
+    // those of software devices, are dropped an hour after the device has gone.
     std::erase_if(history_.ports, [&](const auto& entry) {
       const PortRecord& record = entry.second;
       return record.gone_since && (!is_pci_address(record.card) || record.up_as.empty()) &&
@@ -281,7 +288,8 @@ class Advance {
       if (!count) return;
       CounterTrack& track =
           history_.cards[function.address].pcie_errors[fmt::format("{} {}", end.address, kind)];
-      // These start at zero with each boot, and a fatal one is never too old to tell.
+      // The counters start at zero with each boot. A fatal error is reported even if it happened
+      // before the first reading.
       const bool is_first_fatal = !track.last && kind.starts_with("fatal");
       CounterTrack::Rise rise = track.follow(*count, now_);
       if (is_first_fatal) rise.amount = *count;
@@ -301,7 +309,8 @@ class Advance {
   void follow_extensions() {
     std::map<std::string, Mark> marks;
     for (const Extension& extension : *snapshot_.extensions) {
-      // A status file that is half written must not start the count again.
+      // The marks are left alone while a status file is half written, or its age would start from
+      // zero again.
       if (extension.status == ExtensionStatus::unknown) return;
       const std::string key = mark_of(extension);
       if (key.empty()) continue;

@@ -33,7 +33,8 @@ struct Azure {
   Reading<Version> agent_version;
   Reading<std::string> vm_size;  // from the metadata service
 
-  // Network Direct. The rest is read only on a node that has this, or a sign that it should.
+  // The members below are about Network Direct. Those after the first are read only on a node that
+  // has a host driver version, or another sign that it uses Network Direct.
   Reading<Version> host_driver_version;
   Reading<bool> kvp_daemon_runs;
   Reading<Version> package_version;

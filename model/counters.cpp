@@ -53,7 +53,8 @@ const StandardCounter* find_standard_counter(std::string_view file) {
 }
 
 std::optional<std::uint64_t> value_of(const StandardCounter& counter, const Port& port) {
-  // The narrow twin must not stand in for a failed read: the series would jump between the two.
+  // If the 64-bit file cannot be read, the 32-bit one is not used in its place, because the series
+  // would jump between the two.
   if (!counter.extended_file.empty() && !port.extended_counters.absent()) {
     const Counters& extended = port.extended_counters.or_empty();
     if (const auto value = extended.find(counter.extended_file)) return value;

@@ -15,8 +15,9 @@ struct StandardCounter {
   std::string_view file;           // in counters/
   std::string_view extended_file;  // its 64-bit twin in counters_ext/, on old vendor stacks
   std::string_view metric;         // empty for an error counter: those share one family
-  int bits;                        // it stops at its maximum
-  int unit;                        // the metric is the counter times this
+  // The counter's width. It stops at its maximum and does not wrap.
+  int bits;
+  int unit;  // the metric is the counter times this
   std::string_view meaning;
 
   bool is_error() const { return metric.empty(); }
@@ -26,7 +27,8 @@ struct StandardCounter {
 std::span<const StandardCounter> standard_counters();
 const StandardCounter* find_standard_counter(std::string_view file);
 
-// From counters_ext/ where the port has it there, since the one in counters/ then has 32 bits.
+// Takes the value from counters_ext/ if the port has it there, since the one in counters/ then has
+// only 32 bits.
 std::optional<std::uint64_t> value_of(const StandardCounter& counter, const Port& port);
 // Whether the counter has stopped at its maximum. One with 64 bits never does.
 bool is_saturated(const StandardCounter& counter, const Port& port);

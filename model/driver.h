@@ -33,7 +33,7 @@ struct DriverBuild {
   Flavor flavor = Flavor::inbox;
   Reading<Version> version;  // most inbox modules have none
   Reading<std::string> source_checksum;
-  // These two are known on disk only.
+  // The path and the kernel are known only for a module on disk.
   std::string path;  // relative to the kernel's module directory
   Reading<std::string> built_for_kernel;
 };
@@ -44,7 +44,7 @@ struct KernelModules {
   std::map<std::string, DriverBuild> builds;  // those that modprobe would find, by module
 
   const DriverBuild* find(std::string_view module) const;
-  // Any of the Network Direct modules, where that is asked for.
+  // As find(), but the name of the Network Direct module matches any of its versioned builds.
   const DriverBuild* find_driver(std::string_view module) const;
 };
 
@@ -64,8 +64,9 @@ struct Driver {
   // Every module that is loaded or built in.
   Reading<Strings> modules;
 
-  // The running kernel's, the next one's, and the others' too where the running kernel has no
-  // vendor's driver. One without a module index is left out.
+  // The modules of the running kernel and of the next one to boot. If the running kernel has no
+  // vendor's driver, all other installed kernels are listed too. A kernel without a module index is
+  // left out.
   std::vector<KernelModules> kernels;
   Reading<NextKernel> next_kernel;
   // NVIDIA's driver container has put its own modules in place.

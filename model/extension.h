@@ -26,7 +26,7 @@ constexpr std::array<ExtensionStatus, 5> every(ExtensionStatus /*kind*/) {
 }
 std::string_view name_of(ExtensionStatus status);
 
-// An Azure VM extension. Its messages can hold tokens, so they have no place here.
+// An Azure VM extension. Its status messages can hold access tokens, so they are never kept.
 struct Extension {
   std::string type;  // without the publisher
   std::string publisher;
@@ -36,7 +36,8 @@ struct Extension {
   ExtensionStatus status = ExtensionStatus::unknown;
   std::string unknown_because;
   Reading<std::int64_t> code;
-  // When the status file was written, or, until there is one, the settings that it will answer.
+  // When the status file was written. Until there is one, it is the time of the settings file that
+  // the extension has yet to answer.
   Reading<WallTime> updated_at;
   // The guest agent's view of the handler.
   Reading<std::string> handler_state;
@@ -56,8 +57,9 @@ struct ExtensionCode {
 std::span<const ExtensionCode> extension_codes();
 constexpr std::int64_t reboot_needed_code = 3010;
 
-// What Microsoft documents for the extension's code. Nothing where the status contradicts it, as
-// a success with code 1 or an error with code 0 does: the status is what counts.
+// Returns what Microsoft documents for the extension's code. It is null where the status
+// contradicts the code, as in a success with code 1 or an error with code 0, because the status is
+// what counts.
 const ExtensionCode* documented_code(const Extension& extension);
 
 }  // namespace ibmedic

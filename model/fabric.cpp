@@ -8,7 +8,8 @@
 namespace ibmedic {
 namespace {
 
-// It is shown as it is, and a state file or a capture can hold any text.
+// This text is later shown without escaping, and a state file or a capture can hold anything, so it
+// is made printable as it is loaded.
 void describe_shown(Fields& fields, const char* key, std::string& text) {
   constexpr std::size_t limit = 1024;
   std::string stored = text;

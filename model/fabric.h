@@ -8,12 +8,13 @@
 
 #include "model/link.h"
 
-// What lies past a port.
+// What MADs tell about the far end of a port's cable and about the subnet manager.
 namespace ibmedic {
 
 // The far end of a cable: a switch's port, or another card's.
 struct Peer {
-  std::string name;  // empty if it would not tell
+  // The node's description. It is empty if the node did not answer that query.
+  std::string name;
   std::string guid;
   unsigned port = 0;
 
@@ -24,7 +25,8 @@ struct Peer {
 struct SubnetManager {
   std::string guid;
   unsigned priority = 0;
-  std::uint64_t activity = 0;  // 32 bits that rise while it works
+  // A 32-bit count that rises while the manager works.
+  std::uint64_t activity = 0;
   bool is_master = false;
 };
 
@@ -69,8 +71,9 @@ struct Survey {
   std::optional<PortStatus> own;
   std::optional<LinkAbilities> peer_link;
   std::optional<AgentCounters> peer_counters;
-  std::string peer_reason;               // why the far end gave no counters, if it was asked
-  std::optional<SubnetManager> manager;  // whoever answered at the manager's LID
+  std::string peer_reason;  // why the far end gave no counters, if it was asked
+  // The manager that answered at the port's SM LID, which need not be the master.
+  std::optional<SubnetManager> manager;
 
   // Unset when there is no verdict.
   std::optional<bool> manager_up() const;
@@ -78,7 +81,7 @@ struct Survey {
 
 struct FabricView {
   Survey survey;
-  // These outlast a link that is down, a restart and a reboot.
+  // The members below are kept while the link is down, and across restarts and reboots.
   std::optional<Peer> peer;
   std::uint64_t peer_changes = 0;
   std::string master_guid;

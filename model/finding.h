@@ -49,7 +49,7 @@ struct CheckResult {
   Status status = Status::ok;
   // What the check could not see. It can be set beside findings about other subjects.
   std::string unknown_because;
-  // Whether that gap keeps the node from being called healthy.
+  // Whether the missing evidence keeps the node from being called healthy.
   bool blinds_node = false;
 };
 

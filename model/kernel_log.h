@@ -24,17 +24,18 @@ struct KernelRule {
   std::string_view event;  // its name in metrics
   std::string_view meaning;
 };
-// The first that matches counts.
+// A line belongs to the first rule that matches it.
 std::span<const KernelRule> kernel_rules();
 
 // The lines of one kind about one card, since boot or as far back as the kernel's log goes.
 struct KernelEvent {
   std::string pci_address;
-  const KernelRule* rule = nullptr;  // of the latest
+  // The rule that matched the latest of these lines.
+  const KernelRule* rule = nullptr;
   std::uint64_t count = 0;
   Duration latest{};  // by the steady clock
 };
-// The kind that was logged last comes last.
+// The events are ordered by their latest line, the newest last.
 using KernelEvents = std::vector<KernelEvent>;
 
 }  // namespace ibmedic

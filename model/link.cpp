@@ -8,7 +8,7 @@ namespace ibmedic {
 namespace {
 
 constexpr int widths[] = {1, 2, 4, 8, 12};
-// As the kernel rounds them, so that a rate is the same from either source.
+// Lane rates are rounded as the kernel rounds them, so that sysfs and PortInfo give the same rate.
 constexpr LinkSpeed speeds[] = {{"SDR", 2.5}, {"DDR", 5},  {"QDR", 10},  {"FDR", 14},
                                 {"EDR", 25},  {"HDR", 50}, {"NDR", 100}, {"XDR", 200}};
 

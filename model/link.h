@@ -9,7 +9,8 @@ namespace ibmedic {
 
 class Fields;
 
-// In a set of widths or speeds, bit N stands for entry N of its table. Both tables rise.
+// In a set of widths or speeds, bit N stands for entry N of its table. Both tables are in ascending
+// order.
 struct LinkSpeed {
   std::string_view name;
   double lane_gbps;
@@ -24,7 +25,7 @@ struct LinkModes {
   LinkModes operator&(const LinkModes& other) const {
     return {widths & other.widths, speeds & other.speeds};
   }
-  // The widest at the fastest. Absent when either set is empty.
+  // The rate of the greatest width at the highest speed. It is absent when either set is empty.
   Reading<Rate> best() const;
   bool operator==(const LinkModes&) const = default;
 };

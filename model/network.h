@@ -28,7 +28,7 @@ using AssignedAddresses = std::vector<AssignedAddress>;
 Reading<std::vector<Address>> addresses_of(const Reading<AssignedAddresses>& all,
                                            std::string_view name, const Reading<unsigned>& index);
 
-// As a number, whose highest byte is the first.
+// Returns the address as a number, with its first byte as the most significant.
 std::optional<std::uint32_t> parse_ipv4(std::string_view text);
 bool same_network(std::uint32_t one, std::uint32_t other, unsigned prefix_length);
 
@@ -39,9 +39,10 @@ inline bool is_on_azure_rdma_network(const Address& address) {
 struct IpoibInterface {
   std::string name;
   Reading<unsigned> index;
-  Reading<unsigned> parent_index;  // its own, unless it is a child
+  // The parent's index for a child interface, and the interface's own index otherwise.
+  Reading<unsigned> parent_index;
   Reading<std::string> port_guid;
-  // The port under it. The name is empty when no port was found.
+  // The port that carries the interface. The device's name is empty when no port was found.
   std::string device;
   unsigned port = 0;
   Reading<std::string> parent;  // absent unless this is a child interface
@@ -58,7 +59,7 @@ struct IpoibInterface {
   Reading<Counters> statistics;
   bool stuck = false;  // a read has not returned, and only the name is known
 
-  // The kernel's "unknown" is no verdict.
+  // The result is absent when the kernel's state is "unknown", which is neither up nor down.
   Reading<bool> up() const {
     if (!operational_state) return operational_state.error();
     if (*operational_state == "unknown") return {};

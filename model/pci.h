@@ -20,7 +20,7 @@ struct CardModel {
   bool does_infiniband;
 };
 const CardModel* find_card_model(unsigned id);
-// By hca_type, which mlx4 and mlx5 make of "MT" and the PCI device id.
+// Finds the model by hca_type, which mlx4 and mlx5 form from "MT" and the PCI device id in decimal.
 const CardModel* card_model_of(const Device& device);
 
 struct PcieErrors {
@@ -54,7 +54,8 @@ struct PciFunction {
   unsigned device_id = 0;
   Kind kind = Kind::either;
   Reading<std::string> driver;
-  // A virtual function as its host sees it. A guest cannot tell, but by the model.
+  // Whether this is a virtual function seen from its host. A guest sees no parent, and can
+  // recognise one only by its model.
   bool has_parent_function = false;
   Reading<Strings> rdma_devices;
   bool filtered_out = false;
@@ -73,7 +74,7 @@ struct PciFunction {
   Reading<std::uint64_t> unclaimed_fatal_errors() const;
   // Whether a PCIe switch lets other devices report to the same root port.
   bool shares_root_port() const { return path.size() > 2; }
-  // "ConnectX-7", or the ids.
+  // The model's name, such as "ConnectX-7", or the PCI ids of an unknown card.
   std::string name() const;
   // The Windows driver that it takes.
   std::string_view windows_line() const {

@@ -62,7 +62,7 @@ struct Counters {
 
 enum class CounterSource { sysfs, mad, pdh };
 
-// Those that can be chosen.
+// These are the sources that the config can choose. Windows always uses pdh.
 constexpr std::array<CounterSource, 2> every(CounterSource /*kind*/) {
   return {CounterSource::sysfs, CounterSource::mad};
 }
@@ -110,14 +110,16 @@ struct Device {
   bool answered() const;
 };
 
-// Omni-Path calls its link layer InfiniBand too, and has other MADs.
+// Whether InfiniBand MADs can be sent through the port. Omni-Path calls its link layer InfiniBand
+// too, but its MADs differ.
 bool takes_mads(const Device& device, const Port& port);
 
 // "mlx5_0:1"
 std::string subject_of(const Device& device, const Port& port);
 
-// Names change with the order of loading and with udev's rules. These do not: the PCI address, or
-// the node GUID where there is none, and for a port "/<number>" after it.
+// A device's name changes with the order of loading and with udev's rules, and its identity does
+// not. The identity is the PCI address, or the node GUID where there is none. A port's has
+// "/<number>" appended.
 std::string identity_of(const Device& device);
 std::string identity_of(const Device& device, unsigned port);
 

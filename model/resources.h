@@ -9,7 +9,8 @@ namespace ibmedic {
 // What is in use on a device, from RDMA netlink.
 struct Resources {
   Counts totals;  // by the kernel's name for the kind: "qp", "mr"
-  // By kernel module; user processes together have the empty name. Empty when not counted.
+  // These are counted by the kernel module that owns them, and all user processes together have the
+  // empty name. They are empty when the owners were not listed.
   Counts queue_pairs;
   Counts memory_regions;
 };

@@ -42,7 +42,9 @@ struct Snapshot {
   System system;
   Reading<std::vector<Device>> devices;
   Reading<std::vector<PciFunction>> pci;
-  std::map<std::string, Error> unidentified_pci;  // by address: each may be a card that `pci` lacks
+  // The PCI functions that could not be identified, by address. Each may be a card that is missing
+  // from `pci`.
+  std::map<std::string, Error> unidentified_pci;
   Reading<KernelEvents> kernel_events;
   Reading<Driver> driver;
   Reading<std::vector<IpoibInterface>> ipoib;
@@ -51,15 +53,19 @@ struct Snapshot {
   Reading<Azure> azure;
   Reading<DaplProvider> dapl;
   Reading<Fabric> fabric;
-  std::map<std::string, VerbsDevice> verbs;  // by device, as are the resources
+  // This and the resources are keyed by the device's name.
+  std::map<std::string, VerbsDevice> verbs;
   Reading<std::map<std::string, Resources>> resources;
-  std::map<std::string, std::string> libraries;  // why each is missing; empty if it is loaded
+  // For each library that is loaded at run time, why it is missing, or an empty string if it is
+  // loaded.
+  std::map<std::string, std::string> libraries;
   Reading<WindowsServices> services;
   Reading<PerformanceCounters> performance_counters;
   std::vector<CollectorRun> collectors;
 };
 
-// A host's virtual functions are its guests' business.
+// Whether the device is a virtual function on its host. Those belong to guests, so the host neither
+// judges nor surveys them.
 inline bool is_lent_to_guests(const Snapshot& snapshot, const Device& device) {
   const auto& functions = snapshot.pci.or_empty();
   return std::any_of(functions.begin(), functions.end(), [&](const PciFunction& function) {
@@ -76,7 +82,7 @@ inline bool is_virtual_function(const Snapshot& snapshot, const Device& device) 
   return model != nullptr && model->is_virtual;
 }
 
-// Null where nothing past the port is looked at.
+// Returns null for a port that is not surveyed.
 inline const FabricView* fabric_view_of(const Snapshot& snapshot, const Device& device,
                                         const Port& port) {
   if (snapshot.fabric.or_empty().empty()) return nullptr;

@@ -5,7 +5,7 @@
 namespace ibmedic {
 namespace {
 
-// A driver module's version keeps five of its bundle's numbers.
+// A driver module's version has only the first five numbers of its bundle's version.
 constexpr std::size_t module_numbers = 5;
 
 }  // namespace
@@ -19,7 +19,7 @@ Result<Version> Version::parse(std::string_view text) {
 
   Version version;
   version.text_ = printable(rest);
-  // Or else its text would read back as another version.
+  // Any other text would be parsed as a different version after it has been stored and read back.
   const bool is_one_word = version.text_ == rest && !has_text(rest, " ") && !rest.ends_with(':');
   while (!rest.empty() && is_digit(rest[0])) {
     const auto digits = rest.substr(0, rest.find_first_not_of("0123456789"));

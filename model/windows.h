@@ -30,7 +30,8 @@ struct CardDriver {
   std::string provider;
 };
 
-// An installer and its driver agree only in their first two numbers.
+// A branch is the first two numbers of a version, which is all that an installer and its driver
+// have in common.
 Version branch_of(const Version& version);
 VersionRule branch_of(const VersionRule& rule);
 

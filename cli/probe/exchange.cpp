@@ -20,7 +20,8 @@ constexpr Duration step_limit = 5s;
 constexpr Duration measuring_time = 300ms;
 constexpr std::size_t round_trip_limit = 2000;
 
-// The memory, in words. The ping-pong's two words have a cache line each.
+// The layout of the registered memory, in 64-bit words. The two words of the ping-pong each have a
+// cache line of their own.
 constexpr std::size_t block_words = 16 * 1024;
 constexpr std::size_t outgoing = 0;
 constexpr std::size_t incoming = block_words;
@@ -99,7 +100,7 @@ class Exchange {
   }
 
  private:
-  // Fails if either end has failed.
+  // Sends this end's outcome and waits for the other end's. It fails if either end has failed.
   Result<Message> tell(const Outcome& outcome, Message message) {
     if (!outcome) {
       message.error = printable(outcome.error().message, 512);
@@ -107,7 +108,7 @@ class Exchange {
     }
     Json json = stored::write(message);
     json.set("version", protocol_version);
-    // A failure to send shows in the answer.
+    // The result of sending is not checked, since a broken stream also fails the receive below.
     stream_.send(json.dump());
     auto theirs =
         stream_.receive(2 * step_limit).then([](const std::string& line) -> Result<Message> {
@@ -124,7 +125,8 @@ class Exchange {
                  "at the other end: " + printable(theirs->error, 512)};
   }
 
-  // Spins, since a wake-up would be most of the latency; and yields, for a node with one CPU.
+  // This spins, since waking from a sleep would be most of the measured latency. After a while it
+  // also yields, so that the other end can run on a node with one CPU.
   template <class Condition>
   Outcome wait_until(Condition holds) {
     for (int spins = 0;; ++spins) {
@@ -150,7 +152,7 @@ class Exchange {
     });
   }
 
-  // Also clears the block, so that the next transfer cannot pass by this one's data.
+  // This also clears the block, so that the next transfer cannot pass on data that this one left.
   Outcome verify() {
     std::mt19937_64 pattern(seed_);
     std::size_t wrong = 0;
@@ -195,7 +197,8 @@ class Exchange {
   Outcome stream_blocks() {
     const auto start = Clock::now();
     std::size_t sent = 0;
-    // The queue fills as blocks finish, so that a slow device is not left with seconds of work.
+    // The number of writes in flight grows only as writes finish, so that a slow device is not left
+    // with seconds of queued work at the end.
     while (Clock::now() < start + measuring_time) {
       const int window = static_cast<int>(std::min<std::size_t>(RcQueue::depth, 1 + sent / 4));
       Outcome step = post(Operation::write, outgoing, incoming, block_words).then([&](auto) {

@@ -11,7 +11,8 @@
 namespace ibmedic {
 
 struct Measurement {
-  std::string other_end;  // its port
+  // The name of the other end's port.
+  std::string other_end;
   double latency_microseconds = 0;
   double gbps = 0;
 };
@@ -25,7 +26,8 @@ constexpr std::size_t probe_words = 32 * 1024 + 16;
 // Fails if the partitions keep two ports with these P_Keys apart. A key of 0 is not known.
 Outcome check_partitions(unsigned own_pkey, unsigned other_pkey);
 
-// Cause::failed is RDMA's fault. Any other cause means that the test could not be made.
+// An error with Cause::failed means that RDMA does not work. Any other cause means that the test
+// could not be made.
 Result<Measurement> run_exchange(Role role, LineStream& stream, const std::string& own_name,
                                  const Result<std::unique_ptr<RcQueue>>& queue, unsigned pkey = 0);
 

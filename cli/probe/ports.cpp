@@ -33,7 +33,8 @@ std::vector<unsigned> local_cpus_of(Host& host, const Device& device) {
   return cpus;
 }
 
-// On Ethernet the one that is routed: RoCE v2 with an IPv4 address.
+// On Ethernet, this picks the GID that can be routed: that of RoCE v2 with an IPv4 address.
+// InfiniBand uses the first.
 unsigned gid_index_of(Host& host, const Device& device, const Port& port) {
   constexpr unsigned slots_tried = 64;
   const std::string path =

@@ -13,8 +13,9 @@ struct ProbedPort {
   unsigned pkey = 0;            // the P_Key that the settings select; 0 if it is not known
 };
 
-// The named ports or devices. With none named: the judged ports that are active or should be, and
-// on a node that has no judged port, those of any link layer.
+// Returns the named ports, and the ports of the named devices. With no names, it returns the judged
+// ports that are active or should be. On a node without a judged port, ports of any link layer are
+// taken.
 Result<std::vector<ProbedPort>> choose_ports(Host& host, const Report& report,
                                              const Strings& names);
 

@@ -69,7 +69,8 @@ Result<ProbeResults> probe_with_peer(const std::vector<ProbedPort>& ports, Role 
     Pending pending = start_end(port, role, stream);
     const bool ended = ends_by(pending, std::chrono::steady_clock::now() + port_limit);
     results.push_back({port, ended ? pending.get() : hung()});
-    // The stuck thread still has the stream, or the other end has fallen silent.
+    // No further port can be tested if a stuck thread still holds the stream, or if the other end
+    // has stopped answering.
     if (!ended ||
         (!results.back().measured && results.back().measured.error().cause == Cause::timed_out)) {
       for (++index; index < ports.size(); ++index)

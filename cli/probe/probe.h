@@ -13,9 +13,10 @@ struct PortResult {
 };
 using ProbeResults = std::vector<PortResult>;
 
-// One port after the other. Each returns in bounded time, even if its driver hangs.
+// Tests one port after the other. Each test ends in bounded time, even if its driver hangs.
 ProbeResults probe_in_loopback(const std::vector<ProbedPort>& ports);
-// The first port meets the other node's first, and so on. The node with fewer starts again.
+// This node's first port is tested against the other node's first, and so on. The node with fewer
+// ports starts again from its first.
 Result<ProbeResults> probe_with_peer(const std::vector<ProbedPort>& ports, Role role,
                                      const SharedStream& stream);
 

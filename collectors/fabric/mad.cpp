@@ -29,7 +29,8 @@ std::vector<FabricPoller::Target> targets_in(const Snapshot& snapshot) {
   return targets;
 }
 
-// It needs the ports of this collection, so its work is in store(), which never waits in `serve`.
+// This reader needs the ports that the same collection has found, so it works in store() and not in
+// read(). Under `serve` it only starts surveys there, and never waits for one.
 class MadReader : public Reader {
  public:
   explicit MadReader(const std::shared_ptr<Host>& host)
@@ -47,7 +48,7 @@ class MadReader : public Reader {
       return Result(
           poller_.follow(targets_in(snapshot), round_, snapshot.system.boot_id.or_empty()));
     }));
-    // The keys become labels, and a capture can hold any.
+    // The keys become metric labels, and a replayed capture can hold any text in them.
     if (snapshot.fabric) {
       std::erase_if(*snapshot.fabric, [](const auto& entry) {
         return !has_text(entry.first, ":") ||

@@ -7,7 +7,7 @@
 namespace ibmedic {
 namespace {
 
-// Bits are counted from the top of the first byte.
+// Offsets are in bits from the most significant bit of the first byte, as in the specification.
 std::uint64_t field(std::string_view bytes, std::size_t offset, std::size_t width) {
   std::uint64_t value = 0;
   for (std::size_t bit = offset; bit < offset + width; ++bit) {
@@ -27,7 +27,7 @@ std::string guid_at(std::string_view bytes, std::size_t offset) {
                      field(bytes, offset + 48, 16));
 }
 
-// On the wire the order is 1X, 4X, 8X, 12X, 2X.
+// PortInfo orders its width bits 1X, 4X, 8X, 12X, 2X, and link_widths() goes from narrow to wide.
 unsigned widths_of(unsigned wire) { return (wire & 1) | (wire & 0x0e) << 1 | (wire & 0x10) >> 3; }
 
 // Speeds come in three fields: SDR to QDR, FDR to NDR, and XDR in the lowest bit of the third.
@@ -100,7 +100,7 @@ PortStatus parse_port_info(std::string_view bytes, std::string_view base) {
                             at(453, 3, has_second))},
       .active = {widths_of(at(248, 8)),
                  speeds_of(at(280, 4), at(496, 4, has_extended), at(449, 2, has_second))}};
-  // All ones means "whatever is supported".
+  // An enabled field of all ones means that everything supported is enabled.
   link.enabled = link.enabled & link.supported;
   return {.state = static_cast<int>(at(260, 4)),
           .physical_state = static_cast<int>(at(264, 4)),
@@ -121,7 +121,8 @@ AgentAbilities parse_class_port_info(std::string_view bytes) {
 
 Result<AgentCounters> read_agent_counters(const AskAgent& ask, const AgentAbilities& abilities,
                                           bool errors_only) {
-  // The narrow counters never stand in for a lost answer: a series would jump between the two.
+  // If the extended query fails, the 32-bit counters are not used in its place, because a series
+  // would then jump between the two sets of values.
   const auto basic = abilities.wide_errors ? std::string() : ask(attribute::port_counters);
   if (!basic) return basic.error();
   const auto extended = abilities.wide_errors || (abilities.wide_traffic && !errors_only)

@@ -30,7 +30,8 @@ NodeInfo parse_node_info(std::string_view bytes);
 std::string parse_node_description(std::string_view bytes);
 SubnetManager parse_sm_info(std::string_view bytes);
 
-// A switch has its LID and its capabilities in port 0 alone; a card's port is its own `base`.
+// The LIDs and the capability masks are taken from `base`. A switch keeps them only in the PortInfo
+// of its port 0; for a card's port, `base` is the same as `bytes`.
 PortStatus parse_port_info(std::string_view bytes, std::string_view base);
 
 struct AgentAbilities {
@@ -41,12 +42,14 @@ struct AgentAbilities {
 };
 AgentAbilities parse_class_port_info(std::string_view bytes);
 
-// Asks for what the agent has, in two queries at most, and in one where `errors_only`.
+// Reads the counters that the performance agent offers. That takes two queries at most, and one
+// with `errors_only`.
 using AskAgent = std::function<Result<std::string>(unsigned attribute)>;
 Result<AgentCounters> read_agent_counters(const AskAgent& ask, const AgentAbilities& abilities,
                                           bool errors_only);
 
-// Agents are reached through the default partition, which need not be in the first slot.
+// Performance agents are reached through the default partition, whose key need not be in the first
+// slot of the P_Key table.
 unsigned default_pkey_index(const Port& port);
 
 }  // namespace ibmedic

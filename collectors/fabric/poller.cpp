@@ -9,7 +9,8 @@ namespace ibmedic {
 namespace {
 
 constexpr double jitter = 0.25;
-// The least between two surveys of a port: of a link that flaps, or to confirm a silent manager.
+// The shortest time between two surveys of a port. It applies when a link flaps, and when a silent
+// manager is asked again.
 constexpr Duration shortest_gap = 10s;
 constexpr Duration longest_survey = 1min;
 
@@ -18,7 +19,8 @@ bool calls_for_back_off(Obstacle obstacle) {
          obstacle == Obstacle::no_answer || obstacle == Obstacle::no_permission;
 }
 
-// Another user may have the right, or the library, that this one lacks.
+// These obstacles come from this process and not from the fabric. Another process may have the
+// permission or the library, so such a survey is not stored for it.
 bool is_own_lack(Obstacle obstacle) {
   return obstacle == Obstacle::not_asked || obstacle == Obstacle::no_library ||
          obstacle == Obstacle::no_umad || obstacle == Obstacle::no_permission;
@@ -53,7 +55,7 @@ struct FabricPoller::Shared {
   std::map<std::string, Slot> slots;  // by port GUID
 };
 
-// One survey, on copies, since the collection goes on meanwhile.
+// One survey, run on its own thread. It works on copies, because collections go on meanwhile.
 struct FabricPoller::Job {
   std::shared_ptr<Shared> shared;
   std::shared_ptr<SmInfoCache> sm_info;
@@ -120,10 +122,11 @@ FabricPoller::Slot& FabricPoller::slot_for(const Target& target, const Round& ro
     if (!is_recent(survey, round)) survey = {};
     slot.wanted = survey.obstacle == Obstacle::not_asked || is_bad_news(survey);
   }
-  // A stored survey outlasts a driver reload after which the link is the same as before.
+  // Only a reload that this process has seen discards the survey. One from the state directory
+  // stays valid across a reload, as long as the link is the same as before.
   const bool is_reloaded =
       std::exchange(slot.registration, target.registration) != target.registration && !is_new;
-  // What was found says nothing about the link as it is now.
+  // The link may have changed, so the last survey no longer describes it.
   if (is_reloaded || slot.known.link_signs != target.link_signs || slot.known.boot_id != boot_id) {
     survey = {};
     slot.memory = {};
@@ -134,7 +137,7 @@ FabricPoller::Slot& FabricPoller::slot_for(const Target& target, const Round& ro
   return slot;
 }
 
-// All ports keep one pace, so that they can share the manager's answer.
+// All ports are surveyed in the same rounds, so that they can share the manager's answer.
 bool FabricPoller::begins_round(const Round& round, Duration since) {
   const bool due =
       last_round_ && round.now.steady - *last_round_ >= round.settings->fabric.interval * jitter_;
@@ -191,7 +194,8 @@ Fabric FabricPoller::follow(const std::vector<Target>& targets, const Round& rou
     if (survey.obstacle == Obstacle::not_asked && survey.reason.empty())
       survey.reason = "the link has not been surveyed yet";
   }
-  // The far end of a card that comes back is in the state directory.
+  // A port that has been gone for a day is dropped from memory. If it comes back, its far end is
+  // read from the state directory again.
   const auto gone = std::erase_if(shared_->slots, [&](const auto& entry) {
     return !entry.second.running && !contains(slots, &entry.second) &&
            now - entry.second.started.value_or(0ms) > 24h;

@@ -20,7 +20,8 @@ class FabricPoller {
     unsigned pkey_index = 0;
     unsigned lid = 0;  // 0 unless the port is active
     bool is_virtual = false;
-    std::string link_signs;  // differs once the link has changed
+    // The port's state, LIDs and rate as text. When it changes, the port is surveyed again.
+    std::string link_signs;
     std::uint64_t registration = 0;
   };
 
@@ -37,7 +38,8 @@ class FabricPoller {
   Slot& slot_for(const Target& target, const Round& round, const std::string& boot_id);
   bool begins_round(const Round& round, Duration since);
 
-  std::shared_ptr<Shared> shared_;  // a stuck thread outlives this object
+  // This is shared with the survey threads, since one that is stuck can outlive the poller.
+  std::shared_ptr<Shared> shared_;
   std::optional<StoredSurveys> stored_;
   std::optional<Duration> last_round_;
   double jitter_ = 1;

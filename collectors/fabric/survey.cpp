@@ -12,7 +12,8 @@ class Surveying {
         memory_(memory),
         view_(view),
         survey_(view.survey),
-        // Each query that an M_Key refuses sends the manager a trap.
+        // Each query that an M_Key refuses sends the manager a trap, so a port whose last survey
+        // went unanswered tries only once.
         tries_(view.survey.obstacle == Obstacle::no_answer ? 1 : task.settings.tries) {}
 
   void run() {
@@ -145,7 +146,7 @@ class Surveying {
 
   void ask_manager(unsigned lid) {
     if (std::exchange(memory_.manager_lid, lid) != lid || memory_.subnet.empty()) {
-      // The port's firmware answers this one, not the manager.
+      // The firmware of the manager's port answers NodeInfo, so this puts no load on the manager.
       const auto node =
           get({.target = Target::node_at_lid, .attribute = attribute::node_info, .lid = lid});
       memory_.subnet = node ? parse_node_info(*node).port_guid : "";
@@ -155,7 +156,8 @@ class Surveying {
           get({.target = Target::node_at_lid, .attribute = attribute::sm_info, .lid = lid});
       if (info) return {parse_sm_info(*info), true};
       if (info.error() == mad_busy()) return {.conclusive = true, .busy = true};
-      // A refusal is the port's word that no manager runs behind it.
+      // A refusal means that no manager runs behind that port. Silence proves the same only if the
+      // neighbour answers, which shows that our own link carries queries.
       const Cause cause = info.error().cause;
       return {.conclusive =
                   cause == Cause::invalid ||

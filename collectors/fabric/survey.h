@@ -7,10 +7,11 @@
 #include "collectors/fabric/mad_attributes.h"
 #include "collectors/settings.h"
 
-// One look past one port.
+// A survey asks one port, the far end of its cable and the subnet manager about themselves.
 namespace ibmedic {
 
-// Lets the ports that are surveyed together share one answer for each subnet.
+// Ports that are surveyed in the same round share one SMInfo answer for each subnet, so the
+// manager's load does not grow with the number of ports in a node.
 class SmInfoCache {
  public:
   // `conclusive` is false when the asker's own link may be why no answer came.
@@ -27,10 +28,13 @@ class SmInfoCache {
   std::map<std::string, std::optional<Answer>> answers_;
 };
 
-// What spares queries from one survey to the next, while the link stays as it is.
+// What a survey remembers so that the next one needs fewer queries. It is cleared when the link
+// changes.
 struct SurveyMemory {
   unsigned manager_lid = 0;
-  std::string subnet;  // the GUID of the port at that LID: separate subnets use the same LIDs
+  // The GUID of the port at the manager's LID. It names the subnet, since separate subnets use the
+  // same LIDs.
+  std::string subnet;
   std::optional<AgentAbilities> peer_agent;
   // The far end's two agents, which answer SMPs and PerfMgt, can each be silent.
   struct Rest {
@@ -51,7 +55,8 @@ struct SurveyTask {
   SmInfoCache& sm_info;
 };
 
-// Replaces the view's survey, but for its time, and counts what has changed.
+// Writes a new survey into the view, and counts a change of the far end or of the master. The
+// caller sets the survey's time.
 void survey_port(const SurveyTask& task, SurveyMemory& memory, FabricView& view);
 
 }  // namespace ibmedic

@@ -6,7 +6,7 @@
 namespace ibmedic {
 namespace {
 
-// Virtual functions come and go, each with an address of its own.
+// The list needs a limit because virtual functions come and go, each with an address of its own.
 constexpr std::size_t event_limit = 1024;
 
 // "mlx5_core 0000:3b:00.0: poll_health:825:(pid 0): Fatal error 1 detected"
@@ -35,7 +35,7 @@ class KernelLogReader : public Reader {
       log_ = make_kernel_log();
       return {};
     }
-    // A recording gives the same answer each time.
+    // A replayed capture gives the same lines at every read, so they are counted only once.
     if (events_ && !files().host().is_live()) return {};
     const auto now = events_ ? std::optional(round.now.steady) : std::nullopt;
     if (!events_) events_ = KernelEvents();

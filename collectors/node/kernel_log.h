@@ -7,8 +7,8 @@
 
 namespace ibmedic {
 
-// Adds the lines of KernelLog::read_new() to the events. With `now`, that is when they were
-// logged: over months, the log's own clock drifts away from the steady one.
+// Adds the lines of KernelLog::read_new() to the events. If `now` is given, it is used as their
+// time in place of the log's own stamps, whose clock drifts away from the steady one over months.
 void add_kernel_lines(std::string_view lines, std::optional<Duration> now, KernelEvents& events);
 
 }  // namespace ibmedic

@@ -10,7 +10,8 @@ namespace {
 constexpr const char* bus_directory = "/sys/bus/pci/devices";
 constexpr std::size_t sensor_limit = 16;
 
-// What kind of card a function is. Absent for any other device.
+// Finds out what kind of card a PCI function is. The result is absent for a device that is no RDMA
+// card.
 Reading<PciFunction> identify(Files& files, const std::string& address) {
   using enum PciFunction::Kind;
   const std::string path = join({bus_directory, address}, "/");
@@ -28,7 +29,8 @@ Reading<PciFunction> identify(Files& files, const std::string& address) {
 
   PciFunction function{.address = address, .vendor_id = *vendor, .device_id = *device};
   if (!code && function.model() == nullptr) return {};
-  // A ConnectX-3 that can be either says "other network controller".
+  // A ConnectX-3 whose ports can be InfiniBand or Ethernet has the class "other network
+  // controller".
   function.kind = is_infiniband ? infiniband : either;
   if (type == 0x0200 || (function.model() != nullptr && !function.model()->does_infiniband))
     function.kind = ethernet;
@@ -36,7 +38,8 @@ Reading<PciFunction> identify(Files& files, const std::string& address) {
   return function;
 }
 
-// Each function finds out by itself what it is, so that one that hangs holds up no other.
+// Each function is identified by its own reader, so that a read that hangs holds up no other
+// function.
 class FunctionReader : public Reader {
  public:
   FunctionReader(std::shared_ptr<Host> host, const std::string& address)
@@ -119,7 +122,8 @@ class FunctionReader : public Reader {
     }
   }
 
-  // Each temperature is a firmware command, and the critical one does not change.
+  // Each temperature file costs a firmware command, so the critical one, which does not change, is
+  // read once.
   void read_sensor(const std::string& directory, const std::string& name) {
     const std::string stem = join({directory, name}, "/");
     Sensor& sensor = sensors_[stem];
@@ -136,7 +140,8 @@ class FunctionReader : public Reader {
   }
 
   const std::string address_;
-  Reading<PciFunction> identity_;  // for any thread to read once `identified_` is set
+  // Any thread may read this once `identified_` is set.
+  Reading<PciFunction> identity_;
   std::atomic<bool> identified_ = false;
   PciFunction function_;
   std::map<std::string, Sensor> sensors_;
@@ -183,7 +188,8 @@ class BusReader : public Reader {
     listed_ = addresses ? Outcome(done) : addresses.error();
     for (const std::string& address : addresses.or_empty()) {
       if (!is_pci_address(address)) continue;
-      // One that a thread is stuck in stays, or each look would cost another thread.
+      // A reader that a thread is still stuck in is kept, or each scan would lose another thread to
+      // the same function.
       auto entry = known.extract(address);
       if (entry && (!afresh || entry.mapped().use_count() > 1)) {
         functions_.insert(std::move(entry));

@@ -12,7 +12,7 @@ Reading<Duration> parse_uptime(std::string_view text) {
   return Duration(static_cast<Duration::rep>(*seconds * 1000));
 }
 
-// machine-id(5) asks that the id itself be kept private.
+// Only a hash is kept, because machine-id(5) asks that the id itself stay private.
 Result<std::string> extract_id_hash(OpenFile& file) {
   return file.read_all(attribute_limit).then([](const std::string& text) {
     const std::string id = to_lower(trim(text));
@@ -54,7 +54,7 @@ class SystemReader : public Reader {
 }  // namespace
 
 Reading<std::string> parse_kernel_release(std::string_view text) {
-  // It becomes part of a path.
+  // The release becomes part of a path under /lib/modules, so it must be one word without a slash.
   if (split_words(text).size() != 1 || has_text(text, "/") || !is_digit(trim(text)[0]))
     return invalid(quote(text) + " is not a kernel release");
   return parse_label(text);

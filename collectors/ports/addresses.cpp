@@ -34,12 +34,13 @@ Result<std::string> extract_local_addresses(OpenFile& file) {
     if (line == "/32 host LOCAL") found.insert(leaf);
   });
   if (!outcome) return outcome.error();
-  // Every node has 127.0.0.1. A table without it must not pass for interfaces without addresses.
+  // Every node has 127.0.0.1, so an empty list means that the file was not understood. It must not
+  // be taken to mean that the interfaces have no addresses.
   if (found.empty()) return invalid("it lists no address of this node");
   return join({found.begin(), found.end()}, "\n");
 }
 
-// The heading is there even when no route is.
+// The kernel prints the heading even when there is no route.
 Result<std::string> parse_route_table(const std::string& text) {
   return text.starts_with("Iface") ? Result(text) : invalid("line 1: it is no routing table");
 }
@@ -50,7 +51,8 @@ std::uint32_t route_number(std::string_view hex) {
 }
 
 // No file says which interface has which IPv4 address, but each address brings a route to its
-// network. Where several share a network, only the network is known.
+// network on that interface. Where several local addresses lie in one network, the interface is
+// given the network without an address.
 void add_ipv4(std::string_view locals, std::string_view routes, AssignedAddresses& addresses) {
   for (const std::string_view line : split(routes, '\n')) {
     const auto fields = split_words(line);

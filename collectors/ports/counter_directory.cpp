@@ -16,8 +16,9 @@ void CounterDirectory::list_files() {
   Strings& names = *names_;
   if (!only_.empty())
     std::erase_if(names, [&](const auto& name) { return !contains(only_, name); });
-  // mlx5 refreshes its whole set on any read, but keeps the answer only when this file was asked.
-  // The standard counters come next, so that the limit never costs one of them.
+  // mlx5 asks the firmware for all its counters on any read, but caches the answer only when
+  // rx_write_requests is read, so that file goes to the front. So do the standard counters, so that
+  // the limit on files never drops one of them.
   std::stable_partition(names.begin(), names.end(), [](const std::string& name) {
     return name == "rx_write_requests" || find_standard_counter(name) != nullptr;
   });

@@ -10,10 +10,10 @@ class CounterDirectory {
   // Omni-Path has several hundred; more than this would be a fault that floods Prometheus.
   static constexpr std::size_t file_limit = 1024;
 
-  // With `only`, the other files are left alone.
+  // If `only` is not empty, just the files that it names are read.
   CounterDirectory(Attributes& start, const std::string& relative_path, Strings only = {});
 
-  // Writes over the last round's reading, whose memory it can use again.
+  // Overwrites the last round's reading in place, which saves allocating it again.
   void update(const Round& round, Reading<Counters>& counters);
   // Whether the last update could list the directory.
   bool exists() const { return exists_; }

@@ -4,8 +4,8 @@
 
 namespace ibmedic {
 
-// A port's hw_counters: in one netlink request where that works, and else from their files. Both
-// ways give the same numbers.
+// Reads a port's hw_counters in one netlink request where that works, and otherwise from their
+// files. Both ways give the same numbers.
 class HardwareCounters {
  public:
   HardwareCounters(Attributes& port_directory, std::string device, unsigned port);

@@ -10,7 +10,8 @@ constexpr const char* class_directory = "/sys/class/infiniband";
 Reading<std::string> read_pci_address(Files& files, const std::string& path) {
   auto parent = files.link_name(path + "/device");
   if (parent.failed() || (parent && is_pci_address(*parent))) return parent;
-  // In a copied tree the links may be directories, or lead there by another way.
+  // In a copy of sysfs, `device` may be a directory or a link with another target. The address is
+  // then taken from the class entry's own link, or from the uevent file.
   const std::string entry = files.host().read_link(path).or_empty();
   const auto steps = split(entry, '/');
   if (steps.size() >= 3 && is_pci_address(steps[steps.size() - 3]))
@@ -55,7 +56,7 @@ class DeviceReader : public Reader {
 
   bool store(Snapshot& snapshot) override {
     if (gone_) return true;
-    // Each round reads the ports anew, so they need no copy.
+    // The next round reads the ports again, so they are moved into the snapshot and not copied.
     auto ports = device_.ports ? std::exchange(device_.ports, std::vector<Port>()) : device_.ports;
     Device& device = snapshot.devices->emplace_back(device_);
     device.ports = std::move(ports);
@@ -117,10 +118,11 @@ class DeviceReader : public Reader {
   }
 
   Device device_;
-  Device identity_;  // for store_stuck(), which may not look at device_
+  // A copy for store_stuck(), which runs while a stuck read may still be writing to device_.
+  Device identity_;
   bool gone_ = false;
   Refresh facts_;
-  // Made at the first read, since even finding a path can hang.
+  // These are made in the first read(), on a worker thread, because even opening a path can hang.
   std::optional<Attributes> ports_directory_;
   std::optional<CounterDirectory> hardware_counters_;
   std::map<unsigned, PortReader> ports_;

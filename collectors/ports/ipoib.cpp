@@ -37,7 +37,7 @@ class InterfaceReader : public Reader {
         name_(printable_name(name)),
         interface_{.name = name_} {}
 
-  // Another kind of interface, or one on a device that is filtered out.
+  // Whether this is no IPoIB interface, or one on a device that the filter excludes.
   bool is_foreign() const { return foreign_; }
 
   Parts read(const Round& round) override {
@@ -86,7 +86,7 @@ class InterfaceReader : public Reader {
     interface_.parent_index = files().parse(subject() + "/iflink", parse_small_decimal);
     interface_.parent = files().label(subject() + "/parent");
     interface_.port_guid = files().parse(subject() + "/address", parse_guid);
-    // dev_id would do too, but the kernel complains in its log about whoever reads that.
+    // dev_id holds the same number, but reading it makes the kernel log a complaint that names us.
     interface_.port = files().parse(subject() + "/dev_port", parse_small_decimal).value_or(0) + 1;
     const Strings devices = files().list(subject() + "/device/infiniband").or_empty();
     interface_.device = devices.empty() ? "" : printable_name(devices[0]);
@@ -133,7 +133,8 @@ class AddressReader : public SlowReader<AssignedAddresses> {
   }
 };
 
-// The GUID is the surer sign: old kernels give every port a dev_port of 0.
+// The port is found by its GUID where possible, because old kernels give every interface a dev_port
+// of 0.
 void find_port(IpoibInterface& interface, const std::vector<Device>& devices) {
   if (!interface.port_guid) return;
   for (const Device& device : devices) {
@@ -165,7 +166,8 @@ class IpoibReader : public Reader {
   Parts read(const Round& round) override {
     names_ = files().list(subject());
     if (!names_) return {};
-    // A container host has hundreds of other interfaces, which cost a read now and then.
+    // A container host has hundreds of other interfaces, so their type is read again only every few
+    // minutes.
     const bool look_again = foreign_.due(round, 5min);
     Parts parts{addresses_};
     for (const auto& interface : interfaces_.follow(*names_)) {

@@ -8,7 +8,8 @@ namespace ibmedic {
 // Asks the node's own port for its state and its counters. No such query leaves the node.
 class LocalMads {
  public:
-  // A local answer takes well under a millisecond, and a scrape waits for these.
+  // The timeout is short because a scrape waits for these queries. A local answer takes well under
+  // a millisecond.
   static constexpr Duration timeout = 200ms;
 
   LocalMads(Files& files, std::string device, unsigned number);
@@ -21,7 +22,8 @@ class LocalMads {
   void forget_failures();
 
  private:
-  // Spares the collections that follow a query that cannot work, or that kept one waiting.
+  // After a query that cannot work or that ran into the timeout, its error is repeated for a while
+  // without asking, so that the next collections are not held up.
   struct Rest {
     Error error;
     Duration until{};

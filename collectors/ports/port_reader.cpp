@@ -15,7 +15,7 @@ Reading<unsigned> parse_pkey(std::string_view text) {
   return key.value_or(0) > 0xffff ? invalid(quote(trim(text)) + " is not a P_Key") : key;
 }
 
-// Differs once the link went down or retrained, even if it is up again by now.
+// These values change when the link goes down or retrains, even if it is up again by the next read.
 auto change_indicators(const Port& port) {
   const Counters& counters = port.counters.or_empty();
   return std::tuple(port.state.value_or({}), counters.find("link_downed"),
@@ -42,7 +42,7 @@ const Port& PortReader::read(const Round& round, const Device& device) {
   port_.counter_source = choose_source(round, device, renewed);
   const bool by_mad = port_.counter_source == CounterSource::mad;
 
-  // One PortInfo has all that five files have, each of which costs as much.
+  // One PortInfo query replaces five sysfs files, each of which costs as much as the query.
   const auto status = by_mad ? mads_.read_status(round) : Reading<PortStatus>();
   if (status) {
     take_status(*status);
@@ -71,7 +71,8 @@ const Port& PortReader::read(const Round& round, const Device& device) {
   const bool due = facts_.due(round, facts_period, changed);
   if (!status && (due || !port_.active() || port_.rate.failed() || port_.physical_state.failed()))
     read_link_facts();
-  // The fabric simulator's file has a wrong rate, which must not stand in for a lost answer.
+  // When PortInfo goes unanswered, the rate is unknown. The sysfs file is not used in its place,
+  // because the fabric simulator puts a wrong rate there.
   if (!status && status.error().cause == Cause::timed_out) port_.rate = status.error();
   const bool new_manager =
       lids_before != std::pair(port_.lid.value_or(0), port_.manager_lid.value_or(0));
@@ -90,7 +91,8 @@ bool PortReader::has_counter_directory() const {
          hardware_counters_.has_directory();
 }
 
-// A failure is never a reason to change the source, since the two need not agree.
+// The source is never changed because a read failed, since sysfs and MADs need not give the same
+// values.
 CounterSource PortReader::choose_source(const Round& round, const Device& device, bool renewed) {
   if (layer_.due(round, facts_period, renewed || !port_.link_layer || !port_.active())) {
     port_.link_layer = attributes_.parse("link_layer", parse_link_layer);
@@ -110,7 +112,7 @@ void PortReader::take_status(const PortStatus& status) {
   port_.lid_mask_count = status.lid_mask_count;
 }
 
-// Last, since the query needs the LID and the P_Keys.
+// This runs last, since the query needs the port's LID and P_Keys.
 void PortReader::read_agent_counters(const Round& round, const Device& device) {
   const auto indicators_before = change_indicators(port_);
   const bool had_counters = static_cast<bool>(port_.counters);
@@ -158,7 +160,8 @@ Reading<std::vector<PartitionKey>> PortReader::read_pkeys() {
   for (const std::string& slot : *slots) {
     const auto index = parse_small_decimal(slot);
     if (!index || *index >= pkey_slot_limit) continue;
-    // The table is one value: with a slot unread, a key that seems missing may be there.
+    // One unreadable slot fails the whole table, because a key that seems to be missing could be in
+    // that slot.
     const auto key = files_.parse(directory + slot, parse_pkey);
     if (!key) return key.error();
     if ((*key & ~full_member_bit) != 0) keys.push_back({*index, *key});

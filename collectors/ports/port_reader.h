@@ -5,7 +5,8 @@
 
 namespace ibmedic {
 
-// How old the facts about a quiet port or a device may get.
+// How often the values that seldom change, such as the rate and the firmware version, are read when
+// nothing suggests a change.
 constexpr Duration facts_period = 5min;
 
 // Reads one port. Nearly every read is a firmware command, so only the state and the counters are
@@ -34,7 +35,9 @@ class PortReader {
   HardwareCounters hardware_counters_;
   LocalMads mads_;
   bool lacks_counter_files_ = false;
-  bool changed_by_mad_ = false;  // a link counter moved, after the facts had been read
+  // A counter read by MAD showed a change of the link after its rate and LIDs had been read, so the
+  // next round reads those again.
+  bool changed_by_mad_ = false;
   Refresh layer_;
   Refresh facts_;
   Refresh pkeys_;

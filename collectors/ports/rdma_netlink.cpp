@@ -5,8 +5,8 @@
 namespace ibmedic {
 namespace {
 
-// To list a queue pair the kernel asks the card. So few are listed whenever a total changes, more
-// only now and then, and very many never.
+// Listing a queue pair costs a firmware command. Up to `few` objects are listed whenever a total
+// changes, more than that at most once in a slow period, and more than `very_many` never.
 constexpr std::uint64_t few = 64;
 constexpr std::uint64_t very_many = 1024;
 
@@ -36,7 +36,7 @@ class OwnersReader : public Reader {
   void store_stuck(Snapshot& /*snapshot*/, const Error& /*error*/,
                    Duration /*stuck_for*/) override {}
 
-  // Safe while a read is stuck.
+  // This may be called while read() is stuck on another thread.
   void expect(Counts totals) {
     pairs_ = totals["qp"];
     regions_ = totals["mr"];

@@ -24,7 +24,7 @@ Reading<State> parse_state(std::string_view text) {
   return static_cast<State>(*number);
 }
 
-// The digits of colon-separated hex, or nothing when it is anything else.
+// Returns the digits of colon-separated hex, or an empty string for any other text.
 std::string digits_of(std::string_view text) {
   std::string digits = to_lower(trim(text));
   std::erase(digits, ':');

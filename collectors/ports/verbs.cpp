@@ -12,7 +12,8 @@ class VerbsDeviceReader : public Reader {
       : Reader(std::move(host), device) {}
 
   Parts read(const Round& round) override {
-    // What is absent opened nothing, and may be there once a boot or a repair has gone on.
+    // An absent device is tried again sooner. That try opened nothing, and the device may appear as
+    // a boot or a repair goes on.
     const Duration period =
         attributes_.absent() ? round.settings->slow_period : round.settings->verbs_interval;
     if (!refresh_.due(round, period, std::exchange(changed_, false))) return {};

@@ -6,7 +6,7 @@
 namespace ibmedic {
 namespace {
 
-// Oldest first, without those that `ack` has accepted.
+// Returns the card's events, oldest first, without those that `ack` has accepted.
 std::vector<const KernelEvent*> events_of(const Node& node, const PciFunction& card) {
   const auto record = node.history.cards.find(card.address);
   const auto accepted =
@@ -22,7 +22,8 @@ std::vector<const KernelEvent*> events_of(const Node& node, const PciFunction& c
 Duration age_of(const Node& node, const KernelEvent& event) { return node.now - event.latest; }
 
 struct Story {
-  const KernelEvent* event = nullptr;  // the one to tell of
+  // The event that the finding reports.
+  const KernelEvent* event = nullptr;
   Severity severity = Severity::info;
   bool recovered = false;
 };

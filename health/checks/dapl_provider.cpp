@@ -5,7 +5,7 @@
 namespace ibmedic {
 namespace {
 
-// Each returns what is wrong, or nothing.
+// Each of these checks returns a description of what is wrong, or an empty string if nothing is.
 using Flaw = Reading<std::string>;
 
 Flaw check_network(const Node& node, std::uint32_t network, unsigned prefix_length,
@@ -55,7 +55,7 @@ bool is_rdma_address(const Node& node, const AssignedAddress& own) {
          (node.is_network_direct && is_on_azure_rdma_network(own.address));
 }
 
-// Windows's provider, given no network, takes the node's first IPv4 address.
+// If its record names no network, the provider on Windows uses the node's first IPv4 address.
 Flaw check_first_address(const Node& node, const std::string& adapter) {
   if (!node.snapshot.addresses) return node.snapshot.addresses.error();
   std::string first;
@@ -101,7 +101,7 @@ Flaw check_adapter(const Node& node, const DaplProvider& provider) {
   const std::string& rdma_ip = node.snapshot.azure.or_empty().rdma_address.or_empty().ip;
   if (!rdma_ip.empty() && adapter != rdma_ip && (ip || !provider.interface_index))
     return fmt::format("it names {}, and the RDMA address is {}", adapter, rdma_ip);
-  // That the address is not on its interface has been told.
+  // An earlier finding has already reported that this address is not on its interface.
   if (adapter == rdma_ip && node.is_explained()) return std::string();
   return ip ? check_network(node, *ip, 32, adapter) : check_interface(node, provider);
 }

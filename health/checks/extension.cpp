@@ -37,7 +37,8 @@ std::string advice_for(const Extension& extension, const ExtensionCode* known) {
          (extension.type == windows_extension ? " " + log_advice(extension) : "");
 }
 
-// Nobody documents which status comes with this code.
+// It is not documented which status comes with the reboot code, so every status but "transitioning"
+// is accepted.
 bool awaits_reboot(const Node& node, const Extension& extension) {
   if (!extension.code.is(reboot_needed_code) || extension.status == ExtensionStatus::transitioning)
     return false;
@@ -90,7 +91,8 @@ void judge_extension_stuck(const Node& node, Verdict& verdict) {
     if (extension.status == ExtensionStatus::unknown) continue;
     verdict.applies();
     if (extension.status != ExtensionStatus::transitioning) continue;
-    // A handler that hangs in a loop keeps its status file fresh.
+    // A handler that hangs in a loop keeps rewriting its status file, so the time since the status
+    // was first seen counts too.
     Duration age = age_of_status(node, extension).value_or(0ms);
     if (const Mark* mark = first_seen(node, extension))
       age = std::max(age, node.now - mark->steady);

@@ -7,7 +7,7 @@
 namespace ibmedic {
 namespace {
 
-// One whose port cannot be told is judged all the same.
+// An interface whose port is not known is judged as if that port were active.
 bool has_working_port(const Node& node, const IpoibInterface& interface) {
   const SeenPort* seen = node.port_under(interface);
   return seen != nullptr ? seen->port.active() : interface.device.empty();
@@ -18,7 +18,8 @@ bool has_faulty_port(const Node& node, const IpoibInterface& interface) {
   return seen != nullptr && node.is_explained(seen->subject);
 }
 
-// A port or a card with a finding of its own accounts for one missing interface.
+// Returns how many missing interfaces other findings explain. A port or a card with a finding of
+// its own explains one.
 int interfaces_accounted_for(const Node& node) {
   constexpr int every_interface = 1 << 20;
   int count = 0;
@@ -54,7 +55,8 @@ void report_down(const Node& node, const IpoibInterface& interface, const std::s
        .comes_with_boot = true});
 }
 
-// One that was not read, or whose port was not, may be the very one that seems to be missing.
+// The interfaces cannot be counted if one of them, or its port, could not be read, since that may
+// be the one that seems to be missing.
 bool can_count_interfaces(const Node& node) {
   for (const CollectorRun& run : node.snapshot.collectors) {
     if (run.name == "ipoib" && !run.success) return false;
@@ -165,7 +167,7 @@ void judge_ipoib_config(const Node& node, Verdict& verdict) {
       expected.push_back(wanted);
       advice.push_back(remedy);
     };
-    // A kernel without connected mode has no file for it.
+    // A kernel that was built without connected mode has no mode file, and uses datagram mode.
     if (!expect.mode.empty() && !interface->is_bond) {
       const auto mode =
           interface->mode.absent() ? Reading<std::string>("datagram") : interface->mode;

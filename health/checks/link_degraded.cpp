@@ -32,7 +32,8 @@ std::optional<Expected<double>> rate_of_both_ends(const SeenPort& seen) {
   const LinkModes& far = survey.peer_link->enabled;
   const Rate best = (own & far).best().or_empty();
   if (best.lanes != 1) return {{best.gbps, "both ends have enabled " + to_text(best)}};
-  // Nobody builds a fabric of single lanes, so such a setting is a fault in itself.
+  // Nobody builds a fabric of single lanes on purpose, so a link that is limited to 1X is judged by
+  // the widths that the far end supports.
   const Rate possible =
       (own & LinkModes{survey.peer_link->supported.widths, far.speeds}).best().or_empty();
   return {{possible.gbps, possible.lanes > 1 ? "the far end has only 1X enabled, and supports more"
@@ -48,7 +49,8 @@ std::optional<Expected<double>> faster_rate(const Node& node, const SeenPort& se
   if (auto both = rate_of_both_ends(seen); !is_settled && both && both->value > gbps) return both;
   if (seen.record.best_gbps > gbps)
     return {{seen.record.best_gbps, "it has run at that rate before"}};
-  // Most ports are as fast as any, which spares comparing each with all the others.
+  // A port that is as fast as the node's fastest needs no comparison with the others, and most
+  // ports are.
   if (is_settled || gbps >= highest) return std::nullopt;
   if (const double usual = rate_of_like_ports(node, seen); usual > gbps)
     return {{usual, "like ports run at that rate"}};
@@ -58,7 +60,7 @@ std::optional<Expected<double>> faster_rate(const Node& node, const SeenPort& se
 }  // namespace
 
 void judge_link_degraded(const Node& node, Verdict& verdict) {
-  // There the driver makes a rate up.
+  // On a Network Direct VM, the rate that the driver reports is not the link's.
   if (node.is_network_direct) return;
   if (!node.snapshot.devices && node.expected_gbps)
     return verdict.blind(why_missing(node.snapshot.devices.error(), "the devices"));

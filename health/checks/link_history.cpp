@@ -22,7 +22,8 @@ std::string advice_for(const SeenPort& seen) {
 
 bool has_been_watched(const CounterTrack* track) { return track != nullptr && track->compared; }
 
-// The errors that the allowed rate gives in a whole window, so that a short look cannot cry wolf.
+// The limit is the number of errors that the allowed bit error rate gives in a whole window, so
+// that a few errors in a short time raise no finding.
 std::uint64_t symbol_error_limit(const Node& node, const Rate& rate) {
   const double bits = rate.gbps * 1e9 * to_seconds(node.limits.error_window);
   return static_cast<std::uint64_t>(
@@ -30,14 +31,15 @@ std::uint64_t symbol_error_limit(const Node& node, const Rate& rate) {
          1;
 }
 
-// How one link fares against the limits.
+// Compares one link's error counters with their limits.
 struct ErrorTally {
   const Node& node;
   const SeenPort& seen;
   Strings observed;
   Strings expected;
   bool has_source = false;
-  std::string gap;  // why a counter says nothing
+  // Why one of the counters cannot be judged, if that is so.
+  std::string gap;
 
   void add(std::string_view counter, std::uint64_t limit, bool at_peer) {
     const CounterTrack* track =

@@ -6,7 +6,8 @@
 namespace ibmedic {
 namespace {
 
-// The host's version that a build is for: hv_network_direct_144_0, or the end of 4.2.3.1.144.
+// Returns the number of the host driver that a build is made for, which is 144 in both
+// hv_network_direct_144_0 and 4.2.3.1.144.
 std::optional<std::uint64_t> host_number_in(const Reading<Version>& version) {
   constexpr std::uint64_t lowest_host_number = 100;
   constexpr std::uint64_t lowest_date = 10000;

@@ -30,8 +30,9 @@ struct Hop {
   Link possible;
 };
 
-// A path's devices pair up into links: the card with a switch's lower port, the switch's upper
-// port with the root port. A link can do what both of its ends can.
+// The devices on a path pair up into links: the card with a switch's downstream port, and the
+// switch's upstream port with the root port. A link can reach only the speed and width that both of
+// its ends support.
 std::vector<Hop> hops_of(const PciFunction& card) {
   std::vector<Hop> hops;
   const auto& path = card.path;
@@ -65,7 +66,8 @@ void note_narrow_slot(const Node& node, const PciFunction& card, const Hop& hop,
 }  // namespace
 
 void judge_pcie_degraded(const Node& node, Verdict& verdict) {
-  // The functions of one card share its link, and the cards behind one switch share that one's.
+  // Each link is judged once, although the functions of one card share its link, and the cards
+  // behind one switch share the switch's upstream link.
   std::set<std::string> judged;
   for (const PciFunction* card : node.cards) {
     if (!card->path.empty() && card->path[0].speed.failed())

@@ -75,7 +75,8 @@ void judge_device_unresponsive(const Node& node, Verdict& verdict) {
     verdict.applies();
     if (device->ports || node.is_explained(device->name)) continue;
     const Error& error = device->ports.error();
-    // A collection with a short deadline proves little, and a refusal nothing.
+    // A read that has been waiting only briefly, or that was denied permission, does not show that
+    // the device is at fault.
     if (error.cause == Cause::denied ||
         (device->stuck_for && *device->stuck_for < node.limits.unresponsive_after)) {
       verdict.blind(why_missing(error, device->name));

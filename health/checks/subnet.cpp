@@ -11,7 +11,7 @@ bool grants(const PartitionKey& have, unsigned wanted) {
   return have.key == wanted || have.key == (wanted | full_member_bit);
 }
 
-// A port stays ACTIVE after its manager has died.
+// A port stays ACTIVE after its manager has died, so only the survey can show that.
 void judge_master(const SeenPort& seen, Verdict& verdict) {
   const Survey& survey = seen.fabric->survey;
   const auto up = survey.manager_up();

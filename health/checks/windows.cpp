@@ -13,7 +13,8 @@ bool has_no_driver(const PciFunction& card) {
          (!card.driver && !problem.is(problem_disabled) && !problem.is(problem_needs_restart));
 }
 
-// The other line, where that is all that the card has been given.
+// Returns the driver line, WinOF or WinOF-2, that the card has been given if it needs the other
+// one. Otherwise it returns an empty string.
 std::string wrong_line_of(const Node& node, const PciFunction& card) {
   const Strings& installed = node.snapshot.driver.or_empty().windows_lines;
   const std::string given =

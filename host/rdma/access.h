@@ -17,20 +17,22 @@ class RdmaAccess {
   explicit RdmaAccess(const std::string& state_directory = "")
       : lock_path_(state_directory.empty() ? "" : state_directory + "/rdma.lock") {}
 
-  // Absent during a repair.
+  // Takes a shared claim. The result is absent while a repair is under way.
   Result<Claim> claim() const {
     const Error repairing{Cause::absent, "a repair is under way"};
     if (forbidden_) return repairing;
     if (lock_path_.empty()) return Claim();
     auto lock = lock_file(lock_path_, 0ms, Sharing::shared);
     if (lock) return lock;
-    // Without a state directory of its own, this process has no healer to make room for.
+    // If the lock file cannot be opened, this process does not share a state directory with a
+    // repair, and needs no claim.
     return lock.error().cause == Cause::timed_out ? Result<Claim>(repairing) : Claim();
   }
 
   Result<Claim> exclude_all(Duration patience) const { return lock_file(lock_path_, patience); }
 
-  // For a hook that has outlived its pass, and with it the lock.
+  // A hook can go on running after its pass has ended and released the lock. This refuses claims
+  // meanwhile.
   void forbid(bool forbidden) { forbidden_ = forbidden; }
 
  private:

@@ -9,7 +9,8 @@
 #include "base/result.h"
 #include "base/time.h"
 
-// Management datagrams, through libibumad. There is no way here to name a method: each is a Get.
+// Sends management datagrams through libibumad. Every query is a Get: this interface cannot express
+// a method that would change the fabric.
 namespace ibmedic {
 
 using Gid = std::array<std::uint8_t, 16>;

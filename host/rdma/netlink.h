@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 
-// Each call has a socket of its own, which pins ib_core until it returns. None opens one unless
-// a device exists, since that would load ib_core.
+// Each call opens its own socket, which keeps ib_core from being unloaded until the call returns.
+// No socket is opened unless an RDMA device exists, since opening one would load ib_core.
 namespace ibmedic {
 
 // The kernel's number for each device, by name.

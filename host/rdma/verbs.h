@@ -9,7 +9,8 @@
 
 #include "base/text.h"
 
-// libibverbs. An open device blocks its driver's removal, so none stays open for long.
+// Calls into libibverbs. An open device blocks the removal of its driver, so none stays open for
+// long.
 namespace ibmedic {
 
 class Fields;
@@ -17,8 +18,8 @@ class Fields;
 // Can be tried again after a failure, since a driver install puts the library back.
 Outcome load_libibverbs();
 
-// By libibverbs's names: the device's limits under the empty key, and each port's MTUs, in bytes,
-// and violation counts under its number.
+// Returns the device's limits under the empty key, and each port's MTUs in bytes and its violation
+// counts under the port's number. The values have libibverbs's names.
 Result<std::map<std::string, Counts>> query_verbs_device(const std::string& device);
 
 // What one end of a reliable connection must know of the other.
