@@ -31,6 +31,11 @@ else()
     include(CheckIPOSupported)
     check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
   endif()
+  # The objects then hold machine code too, so that the test programs can link without that minute.
+  if(IBMEDIC_TESTS AND CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    add_compile_options($<$<CONFIG:Release>:-ffat-lto-objects>)
+    set(tests_link_plainly ON)
+  endif()
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises these inside std::string and std::variant, on code that is right.
@@ -80,8 +85,9 @@ function(add_layer name)
 endfunction()
 
 # The first two include a large library that their neighbours should not wait for. The fuzz targets
-# link their own version of the last.
-set_source_files_properties(base/json.cpp cli/command_line.cpp host/net/http_request.cpp
+# link their own version of the third. The last has Windows's headers define their GUIDs, which only
+# one file may do.
+set_source_files_properties(base/json.cpp cli/command_line.cpp host/net/http_request.cpp host/windows/devices.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_layer(base LIBRARIES with_json with_rapidjson)

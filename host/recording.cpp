@@ -61,9 +61,10 @@ Result<std::string> status_to_text(const FileStatus& status) {
 Result<FileStatus> status_from_text(const std::string& text) {
   const auto words = split_words(text);
   if (words.size() != 3) return invalid("not a file's status");
-  constexpr std::int64_t far = std::int64_t{1} << 50;
-  return FileStatus{words[0] == "directory", parse_decimal(words[1]).value_or(0),
-                    WallTime(Duration(std::clamp(parse_signed(words[2]).value_or(0), -far, far)))};
+  constexpr std::int64_t limit = std::int64_t{1} << 50;
+  return FileStatus{
+      words[0] == "directory", parse_decimal(words[1]).value_or(0),
+      WallTime(Duration(std::clamp(parse_signed(words[2]).value_or(0), -limit, limit)))};
 }
 
 class RecordedHost : public Host {

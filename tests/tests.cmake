@@ -1,5 +1,14 @@
 # The Catch2 tests mirror the source folders. The tests in Python run the built program.
 
+# Optimising test code would double its build time.
+function(leave_unoptimised target)
+  target_compile_options(${target} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  if(tests_link_plainly)
+    set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
+    target_link_options(${target} PRIVATE -fno-lto)
+  endif()
+endfunction()
+
 if(WIN32)
   add_library(Catch2::Catch2 INTERFACE IMPORTED)
 else()
@@ -15,8 +24,7 @@ if(TARGET Catch2::Catch2)
   add_executable(unit_tests ${test_sources})
   target_include_directories(unit_tests PRIVATE tests)
   target_link_libraries(unit_tests PRIVATE cli with_fmt Catch2::Catch2)
-  # Optimising the tests themselves would double their build time.
-  target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
+  leave_unoptimised(unit_tests)
   target_compile_definitions(unit_tests PRIVATE CATCH_CONFIG_FAST_COMPILE
                              SOURCE_DIRECTORY="${PROJECT_SOURCE_DIR}")
   compile_together(unit_tests)

@@ -21,8 +21,8 @@ if(IBMEDIC_SANITIZERS MATCHES fuzzer)
   add_executable(fuzz tests/fuzz/libfuzzer.cpp)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()
-  # Optimising the checks would double their build time.
-  target_compile_options(fuzz_targets PRIVATE -O0 -U_FORTIFY_SOURCE)
+  leave_unoptimised(fuzz_targets)
+  leave_unoptimised(fuzz_replay)
   # It is never built here, but clang-tidy needs its compile command.
   add_library(fuzz OBJECT EXCLUDE_FROM_ALL tests/fuzz/libfuzzer.cpp)
 endif()
