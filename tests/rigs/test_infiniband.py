@@ -420,7 +420,7 @@ class TestFaults:
         assert finding["observed"] == f"{field_tools.ibstat(guest, 'mlx5_2')['Rate']} Gb/s (1X HDR)"
         guest.control(2, lanes=4)
         expect()
-        guest.run("ibmedic ack mlx5_2:1")
+        guest.run(f"ibmedic {PATIENT} ack mlx5_2:1")
 
     def test_a_link_that_flaps(self, guest, expect):
         for _ in range(3):
@@ -429,7 +429,7 @@ class TestFaults:
         [finding] = expect("link_flapping mlx5_2:1")
         assert "went down 3 times" in finding["message"]
         guest.bring_ipoib_up()
-        guest.run("ibmedic ack mlx5_2:1")
+        guest.run(f"ibmedic {PATIENT} ack mlx5_2:1")
         expect()
 
     @pytest.mark.parametrize("end", ["counters", "peer_counters"], ids=["here", "at_the_far_end"])
@@ -438,7 +438,7 @@ class TestFaults:
         [finding] = expect("link_errors mlx5_1:1")
         assert "port_rcv_errors +500" in finding["observed"]
         assert ("at the far end" in finding["observed"]) == (end == "peer_counters")
-        guest.run("ibmedic ack mlx5_1:1")
+        guest.run(f"ibmedic {PATIENT} ack mlx5_1:1")
         expect()
 
     def test_a_stopped_counter_is_cleared_by_the_advised_command(self, guest, expect):
@@ -458,7 +458,7 @@ class TestFaults:
         assert ["INIT" in each["observed"] for each in findings] == [False, True, False]
         guest.start_opensm(0x0001)
         expect()
-        guest.run("ibmedic ack mlx5_1:1")
+        guest.run(f"ibmedic {PATIENT} ack mlx5_1:1")
 
     def test_a_missing_pkey(self, guest, expect):
         def set_partitions(*keys):
@@ -508,7 +508,7 @@ class TestFaults:
         assert f"1 {severity}" in finding["observed"]
         counts = service.scrape().each("ib_pcie_errors_total", "severity", device=f"mlx5_{card}")
         assert counts == {"correctable": 0, "nonfatal": 0, "fatal": 0} | {severity: 1}
-        guest.run(f"ibmedic ack mlx5_{card}")
+        guest.run(f"ibmedic {PATIENT} ack mlx5_{card}")
         expect()
 
     def test_a_card_that_hangs_costs_only_its_own_values(self, service, guest, prometheus, expect):
