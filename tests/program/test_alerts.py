@@ -32,7 +32,7 @@ def test_every_alert_has_a_firing_and_a_quiet_case_and_they_pass():
     cases = [
         case
         for test in yaml.safe_load(CASES_FILE.read_text())["tests"]
-        for case in test["alert_rule_test"]
+        for case in test.get("alert_rule_test", [])
     ]
     assert {(case["alertname"], bool(case["exp_alerts"])) for case in cases} == {
         (name, fires) for name in ALERTS for fires in (True, False)

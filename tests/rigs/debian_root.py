@@ -23,15 +23,20 @@ class DebianRoot:
         )
         for name in ("hosts", "resolv.conf"):
             (path / "etc" / name).write_text(Path("/etc", name).read_text())
+        # The root uses this machine's mirror, and so on the same terms. A mirror that is a snapshot
+        # has old release files.
+        terms = ["apt-config", "dump", "Acquire::Check-Valid-Until", "Acquire::Check-Date"]
+        (path / "etc/apt/apt.conf.d/mirror").write_bytes(subprocess.check_output(terms))
 
     @staticmethod
     def enter(root, flags=""):
-        # Only below a mount point can a test make a mount namespace of its own. The ibsim tests
+        # The tests inside make namespaces of their own, which the kernel allows only where the root
+        # directory is the root of its mount namespace, so the tree is moved there. The ibsim tests
         # need a real sysfs, in which this machine's own cards are hidden.
         script = f"""mkdir -p {root}/proc {root}/dev {root}/sys && mount --bind {root} {root} &&
             mount -t proc proc {root}/proc && mount -t sysfs -o ro sysfs {root}/sys &&
             mount -t tmpfs none {root}/sys/class && mount --rbind /dev {root}/dev &&
-            exec chroot {flags} {root} "$@" """
+            cd {root} && mount --move . / && exec chroot {flags} . "$@" """
         return [tool("unshare"), "--mount", "sh", "-c", script, "sh"]
 
     def command(self, *words, folder="/"):
