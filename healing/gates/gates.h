@@ -1,42 +1,39 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "healing/gates/processes.h"
+#include "healing/gates/gate.h"
+#include "healing/gates/memory.h"
 #include "healing/policy/policy.h"
+#include "healing/system.h"
+#include "host/host.h"
 #include "model/snapshot.h"
 
-// The gates that need a look at the node. Each is closed when it cannot tell.
+// The gates that need a look at the node. Each opens only on proof.
 namespace ibmedic {
 
+// A gate reaches the machine only through `host` and `system`.
 struct GateView {
   Host& host;
+  System& system;
   const HealingSettings& settings;
   const Plan& plan;
   const Snapshot& snapshot;
-  const Reading<std::vector<Extension>>& every_extension;
+  const std::function<Reading<std::vector<Extension>>()>& read_every_extension;
   const std::string& config_file;
   const std::string& rootfs;
   const std::string& state_directory;
-  Result<NodeProcesses> processes;
+  GateMemory& memory;
 };
 
-struct Gate {
-  enum class For { every_remedy, disruptive, idle_node };
-
-  std::string_view reason;
-  For applies_to;
-  // Why it is closed; empty if it is open.
-  Result<std::string> (*look)(const GateView& view);
-  Result<std::string> (*look_on_windows)(const GateView& view) = look;
+enum class GateScope {
+  // Those that no before-step is meant to open.
+  before_steps,
+  all,
+  // Those that can close at any moment, as when a job or an installer starts. They are quick.
+  last_look,
 };
 
-// The gates for an idle node can be left out, for the time before the before-steps that may open
-// them.
-std::vector<Block> closed_node_gates(const GateView& view, bool with_idle_gates);
-Strings node_gates_of(const Remedy& remedy);
-bool is_idle_gate(std::string_view reason);
-bool may_open_by_draining(std::string_view reason);
+// Reads the gates that apply to the plan's remedy, open ones included. The caller must keep the
+// collectors from opening RDMA devices meanwhile, or they would be taken for a job.
+GateReadings read_node_gates(const GateView& view, GateScope scope);
 
 }  // namespace ibmedic

@@ -10,18 +10,6 @@ int count_up(int& count) { return count = std::min(count + 1, 1 << 30); }
 
 }  // namespace
 
-bool Moment::is_in_boot_of(const Moment& earlier) const {
-  if (boot_id.empty() || earlier.boot_id.empty()) return time.steady >= earlier.time.steady;
-  return boot_id == earlier.boot_id;
-}
-
-Duration elapsed(const Moment& from, const Moment& to) {
-  if (to.is_in_boot_of(from)) return std::max(to.time.steady - from.time.steady, 0ms);
-  const Duration by_wall = to.time.wall - from.time.wall;
-  // If the wall clock was set back, at least the time since boot is known to have passed.
-  return by_wall < 0ms ? to.time.steady : std::min(by_wall, to.time.steady);
-}
-
 std::string_view name_of(Step step) {
   constexpr std::string_view names[] = {"check",    "gate",  "before", "remedy",
                                         "rollback", "after", "probe"};
@@ -46,17 +34,6 @@ std::string_view name_of(Ending ending) {
 std::string_view name_of(ClaimStage stage) {
   constexpr std::string_view names[] = {"draining", "rebooting", "failed", "over"};
   return names[static_cast<int>(stage)];
-}
-
-void describe(Fields& fields, Moment& moment) {
-  describe(fields, moment.time);
-  fields("boot_id", moment.boot_id);
-}
-
-void describe(Fields& fields, Block& block) {
-  fields.required("reason", block.reason);
-  fields("detail", block.detail);
-  fields("from_node", block.from_node);
 }
 
 void describe(Fields& fields, StepRecord& record) {

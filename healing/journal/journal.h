@@ -9,37 +9,13 @@
 
 #include "base/text.h"
 #include "base/time.h"
+#include "healing/gates/gate.h"
+#include "healing/gates/memory.h"
 #include "model/finding.h"
 #include "model/machine.h"
+#include "model/moment.h"
 
 namespace ibmedic {
-
-// A time that can be compared across restarts and reboots.
-struct Moment {
-  Instant time;
-  std::string boot_id;
-
-  bool is_in_boot_of(const Moment& earlier) const;
-  bool operator==(const Moment&) const = default;
-};
-
-// Returns at most the time that has really passed, whatever the wall clock does. Across a reboot,
-// only the time since the boot counts.
-Duration elapsed(const Moment& from, const Moment& to);
-
-void describe(Fields& fields, Moment& moment);
-
-// A closed gate. The reason is one word of a fixed set, fit for a label.
-struct Block {
-  std::string reason;
-  std::string detail;
-  // Set if the gate was found closed by a look at the node, and not from the journal or the clock.
-  // Only another pass can tell whether it still is.
-  bool from_node = false;
-
-  bool operator==(const Block&) const = default;
-};
-void describe(Fields& fields, Block& block);
 
 enum class Ending {
   running,
