@@ -53,5 +53,8 @@ Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration pa
 // Tests the lock without taking it, so that a process which only watches never blocks one that
 // needs the lock.
 Result<bool> is_locked(const std::string& path);
+// Whether another process holds the lock, even if the file or its directory has been removed since.
+// It looks through the running processes, so it costs more than is_locked().
+Result<bool> is_lock_in_use(const std::string& path);
 
 }  // namespace ibmedic

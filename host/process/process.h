@@ -34,6 +34,10 @@ struct Command {
   // splits its own command line and some do not follow the usual rules of quoting.
   std::string unquoted_tail;
   std::string directory;
+  // If set, a shared lock on this file is held for as long as the command runs, or until all that
+  // it started has been ended after a timeout, even if this process is killed. The daemons that a
+  // finished command leaves behind do not hold it.
+  std::string lock_path;
   // Called when the process exists and before the program starts. A failure keeps it from starting.
   std::function<Outcome(const ProcessMark&)> before_start;
   // Called now and then with the end of the output so far, when there is more.
