@@ -8,14 +8,11 @@
 #include "healing/gates/windows.h"
 #include "healing/remedies/shipped.h"
 #include "health/checks/list.h"
-#include "host/own_files.h"
 #include "host/platform.h"
 #include "host/windows_facts.h"
 
 namespace ibmedic {
 namespace {
-
-const std::string open;
 
 // The files of healing/hooks/lib/, which the shipped hooks run as their own code.
 constexpr const char* hook_libraries[] = {"bundle.sh", "common.sh",  "dkms.sh",
@@ -37,7 +34,8 @@ Strings code_of(const Strings& command) {
   return paths;
 }
 
-Result<std::string> unsafe_hook(const GateView& view) {
+Result<GateAnswer> unsafe_hook(NodeLook& look) {
+  const GateView& view = look.view;
   const Remedy& remedy = view.plan.remedy;
   const Strings hook = view.settings.command_of(remedy);
   Commands commands{hook};
@@ -46,8 +44,8 @@ Result<std::string> unsafe_hook(const GateView& view) {
     commands.insert(commands.end(), more->begin(), more->end());
 
   Strings paths;
-  if (const Outcome trusted = check_trusted(view.config_file); !trusted)
-    return trusted.error().message;
+  if (const Outcome trusted = view.system.check_trusted(view.config_file, ""); !trusted)
+    return GateAnswer::closed(trusted.error().message);
   for (const Strings& command : commands) {
     for (const std::string& path : code_of(command)) paths.push_back(path);
   }
@@ -59,29 +57,33 @@ Result<std::string> unsafe_hook(const GateView& view) {
     for (const char* name : hook_libraries) paths.push_back(library + name);
   }
   for (const std::string& path : paths) {
-    if (const Outcome trusted = check_trusted(path, view.settings.runs_on_node ? view.rootfs : "");
+    if (const Outcome trusted =
+            view.system.check_trusted(path, view.settings.runs_on_node ? view.rootfs : "");
         !trusted)
-      return trusted.error().message;
+      return GateAnswer::closed(trusted.error().message);
   }
-  return open;
+  return GateAnswer::open("only root can change the config and the hooks");
 }
 
-Result<std::string> package_manager(const GateView& view) {
+Result<GateAnswer> package_manager(NodeLook& look) {
   static const Strings installers{
       "apt",     "apt-get", "aptitude", "dpkg",   "dnf",    "dnf5", "dnf-automatic",
       "yum",     "tdnf",    "microdnf", "rpm",    "zypper", "dkms", "mlnxofedinstall",
       "openibd", "msiexec", "drvinst",  "pnputil"};
-  return view.processes.then([](const NodeProcesses& processes) {
+  return look.processes().then([](const NodeProcesses& processes) {
     const std::string names = names_of(processes, [](const NodeProcess& process) {
       return process.holds_package_lock || process.is_among(installers);
     });
-    return Result(names.empty() ? open : "an installer is at work: " + names);
+    return Result(names.empty() ? GateAnswer::open("no installer is at work")
+                                : GateAnswer::closed("an installer is at work: " + names));
   });
 }
 
-Result<std::string> extension(const GateView& view) {
+Result<GateAnswer> extension(NodeLook& look) {
+  const GateView& view = look.view;
   const auto& findings = view.plan.findings;
-  for (const auto* extensions : {&view.snapshot.extensions, &view.every_extension}) {
+  const auto every_extension = view.read_every_extension();
+  for (const auto* extensions : {&view.snapshot.extensions, &every_extension}) {
     if (extensions->failed()) return extensions->error();
     const bool installs_driver = extensions == &view.snapshot.extensions;
     for (const Extension& each : extensions->or_empty()) {
@@ -98,18 +100,20 @@ Result<std::string> extension(const GateView& view) {
           (!installs_driver && (is_silent || !each.updated_at)))
         continue;
       if (each.status == ExtensionStatus::unknown) return invalid(each.unknown_because);
-      return fmt::format("the extension {} is at work", each.type);
+      return GateAnswer::closed(fmt::format("the extension {} is at work", each.type));
     }
   }
-  return open;
+  return GateAnswer::open("no extension is at work");
 }
 
-Result<std::string> volatile_state(const GateView& view) {
-  if (view.settings.allows(Risk::volatile_state)) return open;
-  const auto in_memory = is_in_memory(view.state_directory);
+Result<GateAnswer> volatile_state(NodeLook& look) {
+  const GateView& view = look.view;
+  if (view.settings.allows(Risk::volatile_state))
+    return GateAnswer::open("healing.allow accepts it");
+  const auto in_memory = view.system.is_in_memory(view.state_directory);
   if (!in_memory) return in_memory.error();
   // In a container the directory is a bind mount, so the node's own mount table is asked too.
-  const auto mounts = read_mounts(view.host);
+  const auto& mounts = look.mounts();
   const Mount* holder = nullptr;
   for (const Mount& mount : mounts.or_empty()) {
     const bool holds =
@@ -118,66 +122,67 @@ Result<std::string> volatile_state(const GateView& view) {
   }
   if (!*in_memory &&
       (holder == nullptr || !contains(Strings{"tmpfs", "ramfs", "rootfs"}, holder->type)))
-    return open;
-  return view.state_directory +
-         " is in memory, so a reboot would forget the attempt limit; healing.allow can accept "
-         "volatile_state";
+    return GateAnswer::open(view.state_directory + " is on a disk");
+  return GateAnswer::closed(
+      view.state_directory +
+      " is in memory, so a reboot would forget the attempt limit; healing.allow can accept "
+      "volatile_state");
 }
 
-constexpr Gate gates[] = {
-    {"unsafe_hook", Gate::For::every_remedy, unsafe_hook},
-    {"package_manager", Gate::For::every_remedy, package_manager},
-    {"extension", Gate::For::every_remedy, extension},
-    {"volatile_state", Gate::For::disruptive, volatile_state},
-    {"busy", Gate::For::idle_node, idle_gate::busy, windows_gate::busy},
-    {"ignored_process", Gate::For::idle_node, idle_gate::ignored_process},
-    {"storage", Gate::For::idle_node, idle_gate::storage},
-    {"virtual_functions", Gate::For::idle_node, idle_gate::virtual_functions,
-     windows_gate::virtual_functions},
-    {"subnet_manager", Gate::For::idle_node, idle_gate::subnet_manager},
-    {"default_route", Gate::For::idle_node, idle_gate::default_route, windows_gate::default_route},
-    {"network_mount", Gate::For::idle_node, idle_gate::network_mount, windows_gate::network_mount},
+// Windows has no such thing, or no way to ask for it.
+Result<GateAnswer> not_on_windows(NodeLook& /*look*/) {
+  return GateAnswer::open("it does not apply on Windows");
+}
+
+struct NodeGateRow {
+  Gate gate;
+  NodeGate* on_linux;
+  NodeGate* on_windows;
+  bool only_if_disruptive = true;
+  bool in_last_look = false;
 };
 
-bool applies(const Gate& gate, const Remedy& remedy) {
-  return gate.applies_to == Gate::For::every_remedy || remedy.disruptive;
+// The slow gates come first, so that what the quick ones read is fresh when the caller gets it.
+constexpr NodeGateRow node_gates[] = {
+    {Gate::unsafe_hook, unsafe_hook, unsafe_hook, false},
+    {Gate::extension, extension, extension, false},
+    {Gate::volatile_state, volatile_state, volatile_state},
+    {Gate::virtual_functions, idle_gate::virtual_functions, windows_gate::virtual_functions},
+    {Gate::default_route, idle_gate::default_route, windows_gate::default_route},
+    {Gate::network_mount, idle_gate::network_mount, windows_gate::network_mount},
+    {Gate::storage, idle_gate::storage, not_on_windows, true, true},
+    {Gate::package_manager, package_manager, package_manager, false, true},
+    {Gate::busy, idle_gate::busy, windows_gate::busy, true, true},
+    {Gate::ignored_process, idle_gate::ignored_process, idle_gate::ignored_process, true, true},
+    {Gate::subnet_manager, idle_gate::subnet_manager, idle_gate::subnet_manager, true, true},
+};
+
+bool is_in_scope(const NodeGateRow& row, GateScope scope) {
+  switch (scope) {
+    case GateScope::before_steps:
+      return traits_of(row.gate).source != GateTraits::Source::idle_node;
+    case GateScope::all: return true;
+    case GateScope::last_look: return row.in_last_look;
+  }
+  return true;
 }
 
 }  // namespace
 
-std::vector<Block> closed_node_gates(const GateView& view, bool with_idle_gates) {
+GateReadings read_node_gates(const GateView& view, GateScope scope) {
   const bool is_windows = windows::runs_on(view.host);
-  std::vector<Block> blocks;
-  for (const Gate& gate : gates) {
-    if (!applies(gate, view.plan.remedy) ||
-        (gate.applies_to == Gate::For::idle_node && !with_idle_gates))
+  NodeLook look(view);
+  GateReadings readings;
+  for (const NodeGateRow& row : node_gates) {
+    if (!is_in_scope(row, scope) || (row.only_if_disruptive && !view.plan.remedy.disruptive))
       continue;
-    const auto closed = is_windows ? gate.look_on_windows(view) : gate.look(view);
-    if (closed.is(open)) continue;
-    blocks.push_back({std::string(gate.reason),
-                      printable(closed ? *closed : "cannot tell: " + closed.error().message, 600),
-                      true});
+    auto answer = is_windows ? row.on_windows(look) : row.on_linux(look);
+    readings.push_back(
+        {row.gate, answer ? std::move(*answer) : GateAnswer::cannot_tell(answer.error())});
   }
-  return blocks;
-}
-
-Strings node_gates_of(const Remedy& remedy) {
-  Strings reasons;
-  for (const Gate& gate : gates) {
-    if (applies(gate, remedy)) reasons.emplace_back(gate.reason);
-  }
-  return reasons;
-}
-
-bool may_open_by_draining(std::string_view reason) {
-  return is_idle_gate(reason) && reason != "default_route" && reason != "subnet_manager" &&
-         reason != "ignored_process";
-}
-
-bool is_idle_gate(std::string_view reason) {
-  return std::any_of(std::begin(gates), std::end(gates), [&](const Gate& gate) {
-    return gate.reason == reason && gate.applies_to == Gate::For::idle_node;
-  });
+  std::sort(readings.begin(), readings.end(),
+            [](const GateReading& one, const GateReading& other) { return one.gate < other.gate; });
+  return readings;
 }
 
 }  // namespace ibmedic

@@ -9,8 +9,6 @@
 namespace ibmedic::idle_gate {
 namespace {
 
-const std::string open;
-
 // The entries of a directory whose attribute passes the test.
 Result<Strings> entries_where(Host& host, const std::string& directory, const char* attribute,
                               bool (*test)(std::string_view value)) {
@@ -29,25 +27,29 @@ bool is_not_zero(std::string_view value) { return value != "0"; }
 
 // From inside a PID namespace the node's processes cannot be seen, but the kernel still counts
 // their verbs contexts.
-Result<std::string> hidden_users(Host& host) {
+Result<GateAnswer> hidden_users(Host& host) {
   const auto devices = host.is_live() ? read_rdma_resources() : Error{};
   for (const auto& [device, totals] : devices.or_empty()) {
     if (totals.contains("ctx") && totals.at("ctx") > 0)
-      return device + " is in use by a process that cannot be seen from here";
+      return GateAnswer::closed_by_job(device +
+                                       " is in use by a process that cannot be seen from here");
   }
-  return open;
+  return GateAnswer::open("no job has an RDMA device open");
 }
 
-Result<std::string> block_storage(Host& host) {
+Result<GateAnswer> block_storage(Host& host) {
   const auto controllers = entries_where(host, "/sys/class/nvme", "transport",
                                          [](std::string_view value) { return value == "rdma"; });
   if (!controllers) return controllers.error();
-  if (!controllers->empty()) return "NVMe runs over RDMA: " + join(*controllers, ", ");
+  if (!controllers->empty())
+    return GateAnswer::closed("NVMe runs over RDMA: " + join(*controllers, ", "));
   const auto adapters = entries_where(
       host, "/sys/class/scsi_host", "proc_name",
       [](std::string_view value) { return value == "iscsi_iser" || value == "ib_srp"; });
   if (!adapters) return adapters.error();
-  return adapters->empty() ? open : "SCSI runs over iSER or SRP: " + join(*adapters, ", ");
+  return adapters->empty()
+             ? GateAnswer::open("no storage runs over RDMA")
+             : GateAnswer::closed("SCSI runs over iSER or SRP: " + join(*adapters, ", "));
 }
 
 // The system service that a process runs in, or a placeholder for the operator to fill in.
@@ -65,50 +67,57 @@ std::string unit_of(Host& host, const NodeProcess& process) {
 
 }  // namespace
 
-Result<std::string> busy(const GateView& view) {
-  if (!view.processes) return view.processes.error();
-  const std::string users = names_of(*view.processes, [&](const NodeProcess& process) {
+Result<GateAnswer> busy(NodeLook& look) {
+  const GateView& view = look.view;
+  if (!look.processes()) return look.processes().error();
+  const std::string users = names_of(*look.processes(), [&](const NodeProcess& process) {
     return !process.rdma_nodes.empty() && !process.is_stack_daemon() &&
            !process.is_among(view.settings.ignore_processes);
   });
-  if (!users.empty()) return "RDMA is in use by " + users;
+  if (!users.empty()) return GateAnswer::closed_by_job("RDMA is in use by " + users);
   const auto uses_verbs = [](const NodeProcess& process) { return process.holds("uverbs"); };
-  return names_of(*view.processes, uses_verbs).empty() ? hidden_users(view.host) : open;
+  return names_of(*look.processes(), uses_verbs).empty()
+             ? hidden_users(view.host)
+             : GateAnswer::open("no job has an RDMA device open");
 }
 
 // A process of ignore_processes is no job, but the device that it has open keeps a module from
 // being unloaded all the same.
-Result<std::string> ignored_process(const GateView& view) {
-  if (!reloads_stack(view.plan.remedy)) return open;
-  if (!view.processes) return view.processes.error();
+Result<GateAnswer> ignored_process(NodeLook& look) {
+  const GateView& view = look.view;
+  if (!reloads_stack(view.plan.remedy))
+    return GateAnswer::open("the remedy is no shipped one that reloads");
+  if (!look.processes()) return look.processes().error();
   const auto holds_stack = [&](const NodeProcess& process) {
     return !process.rdma_nodes.empty() && !process.is_stack_daemon() &&
            process.is_among(view.settings.ignore_processes);
   };
   Strings units;
-  for (const NodeProcess& process : *view.processes) {
+  for (const NodeProcess& process : *look.processes()) {
     if (!holds_stack(process)) continue;
     if (std::string unit = unit_of(view.host, process); !contains(units, unit))
       units.push_back(std::move(unit));
   }
-  if (units.empty()) return open;
-  return fmt::format(
+  if (units.empty()) return GateAnswer::open("no ignored process has an RDMA device open");
+  return GateAnswer::closed(fmt::format(
       "the stack cannot be unloaded while {0} has it open; the remedy needs a before-step such as "
       "`before: [/usr/bin/systemctl, stop, {1}]`, and `after: [/usr/bin/systemctl, start, {1}]`",
-      names_of(*view.processes, holds_stack), join(units, ", "));
+      names_of(*look.processes(), holds_stack), join(units, ", ")));
 }
 
-Result<std::string> storage(const GateView& view) {
-  const auto mounts = read_mounts(view.host);
+Result<GateAnswer> storage(NodeLook& look) {
+  const GateView& view = look.view;
+  const auto& mounts = look.mounts();
   if (!mounts) return mounts.error();
   for (const Mount& mount : *mounts) {
     if (mount.uses_rdma())
-      return fmt::format("{} is mounted over RDMA ({})", mount.place, mount.type);
+      return GateAnswer::closed(
+          fmt::format("{} is mounted over RDMA ({})", mount.place, mount.type));
   }
   const auto lustre = view.host.status("/sys/module/ko2iblnd");
   if (lustre.failed()) return lustre.error();
   if (lustre || contains(view.snapshot.driver.or_empty().modules.or_empty(), "ko2iblnd"))
-    return std::string("Lustre's ko2iblnd is loaded");
+    return GateAnswer::closed("Lustre's ko2iblnd is loaded");
   // These modules are loaded on many nodes that never use them, so they count only when they have
   // users besides other modules.
   for (const std::string module :
@@ -117,62 +126,69 @@ Result<std::string> storage(const GateView& view) {
     if (users.failed()) return users.error();
     const auto holders = view.host.list("/sys/module/" + module + "/holders");
     if (users && parse_decimal(*users).value_or(1) > holders.or_empty().size())
-      return module + " is in use";
+      return GateAnswer::closed(module + " is in use");
   }
   return block_storage(view.host);
 }
 
-Result<std::string> virtual_functions(const GateView& view) {
+Result<GateAnswer> virtual_functions(NodeLook& look) {
+  const GateView& view = look.view;
   auto hosts =
       entries_where(view.host, "/sys/class/infiniband", "device/sriov_numvfs", is_not_zero);
   if (!hosts) return hosts.error();
-  if (!hosts->empty()) return "virtual functions are active on " + join(*hosts, ", ");
+  if (!hosts->empty())
+    return GateAnswer::closed("virtual functions are active on " + join(*hosts, ", "));
   if (view.snapshot.pci.failed()) return view.snapshot.pci.error();
   if (const auto& unknown = view.snapshot.unidentified_pci; !unknown.empty())
     return unknown.begin()->second;
   for (const PciFunction& function : view.snapshot.pci.or_empty()) {
     if (function.has_parent_function)
-      return "the virtual function " + function.address + " is active";
+      return GateAnswer::closed("the virtual function " + function.address + " is active");
   }
-  return open;
+  return GateAnswer::open("no card has a virtual function");
 }
 
-Result<std::string> subnet_manager(const GateView& view) {
-  return view.processes.then([](const NodeProcesses& processes) {
+Result<GateAnswer> subnet_manager(NodeLook& look) {
+  return look.processes().then([](const NodeProcesses& processes) {
     const std::string managers = names_of(processes, [](const NodeProcess& process) {
       return process.holds("issm") || process.name == "opensm";
     });
-    return Result(managers.empty() ? open : "a subnet manager runs here: " + managers);
+    return Result(managers.empty() ? GateAnswer::open("no subnet manager runs here")
+                                   : GateAnswer::closed("a subnet manager runs here: " + managers));
   });
 }
 
-Result<std::string> default_route(const GateView& view) {
-  if (view.settings.allows(Risk::default_route)) return open;
-  return RoutesOverCards(view.host, view.snapshot).default_route().then(default_route_through);
+Result<GateAnswer> default_route(NodeLook& look) {
+  const GateView& view = look.view;
+  if (view.settings.allows(Risk::default_route))
+    return GateAnswer::open("healing.allow accepts it");
+  return look.routes().default_route().then(default_route_through);
 }
 
-Result<std::string> default_route_through(const std::string& interface) {
-  if (interface.empty()) return open;
-  return fmt::format(
+Result<GateAnswer> default_route_through(const std::string& interface) {
+  if (interface.empty()) return GateAnswer::open("no default route goes over a card");
+  return GateAnswer::closed(fmt::format(
       "the default route goes over a card, through {}; healing.allow can accept default_route",
-      interface);
+      interface));
 }
 
-Result<std::string> network_mount(const GateView& view) {
-  if (view.settings.allows(Risk::network_mount)) return open;
-  const auto mounts = read_mounts(view.host);
+Result<GateAnswer> network_mount(NodeLook& look) {
+  const GateView& view = look.view;
+  if (view.settings.allows(Risk::network_mount))
+    return GateAnswer::open("healing.allow accepts it");
+  const auto& mounts = look.mounts();
   if (!mounts) return mounts.error();
-  RoutesOverCards routes(view.host, view.snapshot);
+  RoutesOverCards& routes = look.routes();
   for (const Mount& mount : *mounts) {
     if (!mount.is_remote() || mount.uses_rdma()) continue;
     const auto interface = routes.route_of(mount);
     if (!interface) return interface.error();
     if (!interface->empty())
-      return fmt::format(
+      return GateAnswer::closed(fmt::format(
           "{} is mounted over a card, through {}; healing.allow can accept network_mount",
-          mount.place, *interface);
+          mount.place, *interface));
   }
-  return open;
+  return GateAnswer::open("no mount goes over a card");
 }
 
 }  // namespace ibmedic::idle_gate

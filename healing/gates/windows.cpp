@@ -7,8 +7,6 @@
 namespace ibmedic::windows_gate {
 namespace {
 
-const std::string open;
-
 using Adapter = windows::Adapters::Adapter;
 constexpr unsigned adapter_up = 1;
 
@@ -65,45 +63,51 @@ Result<std::string> first_over_card(const GateView& view,
     if (is_on_card(adapter) || (is_lent && !adapter.is_hardware && !is_synthetic))
       return printable(adapter.name);
   }
-  return open;
+  return std::string();
 }
 
 }  // namespace
 
 // It is not documented whether a job's connections show in the RDMA Activity counters, so a process
 // that has loaded an RDMA library makes the node busy too.
-Result<std::string> busy(const GateView& view) {
-  auto users = idle_gate::busy(view);
-  if (!users.is(open)) return users;
+Result<GateAnswer> busy(NodeLook& look) {
+  const GateView& view = look.view;
+  auto users = idle_gate::busy(look);
+  if (!users || !users->is_open()) return users;
   const auto connections = active_connections(view.host);
   if (connections.failed()) return connections.error();
   if (!connections && may_carry_rdma(view.snapshot))
     return invalid("a port is up, and the counter set RDMA Activity does not show it");
   for (const auto& [adapter, count] : connections.or_empty()) {
     if (count > 0)
-      return fmt::format("{} has {}, which may be SMB Direct's", adapter,
-                         count_of(count, "RDMA connection"));
+      return GateAnswer::closed_by_job(fmt::format("{} has {}, which may be SMB Direct's", adapter,
+                                                   count_of(count, "RDMA connection")));
   }
-  return open;
+  return GateAnswer::open("no job has an RDMA library loaded, and there is no RDMA connection");
 }
 
 // Which guests have a virtual function cannot be seen, so any guest counts.
-Result<std::string> virtual_functions(const GateView& view) {
-  return view.processes.then([](const NodeProcesses& processes) {
+Result<GateAnswer> virtual_functions(NodeLook& look) {
+  return look.processes().then([](const NodeProcesses& processes) {
     const std::string guests =
         names_of(processes, [](const NodeProcess& process) { return process.name == "vmwp"; });
-    return Result(guests.empty() ? open : "Hyper-V runs guests here: " + guests);
+    return Result(guests.empty() ? GateAnswer::open("Hyper-V runs no guest here")
+                                 : GateAnswer::closed("Hyper-V runs guests here: " + guests));
   });
 }
 
-Result<std::string> default_route(const GateView& view) {
-  if (view.settings.allows(Risk::default_route)) return open;
+Result<GateAnswer> default_route(NodeLook& look) {
+  const GateView& view = look.view;
+  if (view.settings.allows(Risk::default_route))
+    return GateAnswer::open("healing.allow accepts it");
   return first_over_card(view, std::mem_fn(&Adapter::has_gateway))
       .then(idle_gate::default_route_through);
 }
 
-Result<std::string> network_mount(const GateView& view) {
-  if (view.settings.allows(Risk::network_mount)) return open;
+Result<GateAnswer> network_mount(NodeLook& look) {
+  const GateView& view = look.view;
+  if (view.settings.allows(Risk::network_mount))
+    return GateAnswer::open("healing.allow accepts it");
   const auto connections = windows::ask<windows::Connections>(view.host);
   if (!connections) return connections.error();
   constexpr unsigned smb_nfs_iscsi[] = {445, 2049, 3260};
@@ -118,10 +122,11 @@ Result<std::string> network_mount(const GateView& view) {
                                 std::any_of(each.addresses.begin(), each.addresses.end(), is_its);
                        });
   });
-  if (!adapter || adapter->empty()) return adapter;
-  return fmt::format(
+  if (!adapter) return adapter.error();
+  if (adapter->empty()) return GateAnswer::open("no SMB, NFS or iSCSI runs over a card");
+  return GateAnswer::closed(fmt::format(
       "SMB, NFS or iSCSI runs over a card, through {}; healing.allow can accept network_mount",
-      *adapter);
+      *adapter));
 }
 
 }  // namespace ibmedic::windows_gate

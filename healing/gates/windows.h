@@ -5,6 +5,6 @@
 // The Windows versions of the gates for an idle node.
 namespace ibmedic::windows_gate {
 
-idle_gate::Look busy, virtual_functions, default_route, network_mount;
+NodeGate busy, virtual_functions, default_route, network_mount;
 
 }  // namespace ibmedic::windows_gate

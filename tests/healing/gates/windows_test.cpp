@@ -1,5 +1,4 @@
-#include "healing/gates/windows.h"
-
+#include "healing/gates/gate_node.h"
 #include "healing/policy/applicability.h"
 #include "host/recording.h"
 #include "host/windows_facts.h"
@@ -9,7 +8,7 @@ namespace ibmedic {
 namespace {
 
 // A card whose port is up and idle, beside the adapter that has the default route.
-struct WindowsNode {
+struct WindowsNode : GateNode {
   windows::Devices devices{{{.interface_guid = "{card}"}}};
   windows::Adapters adapters{
       {{.guid = "{CARD}", .name = "IB", .status = 1, .addresses = {"169.254.7.1/16"}},
@@ -23,12 +22,14 @@ struct WindowsNode {
       {{"id", "ND", R"(C:\Windows\mlx5nd.dll)", 0x8e, 0x14, 0x20000, 2, ~0U}}};
   windows::Processes processes{{{4, "System"}, {700, "svchost.exe", {"ntdll.dll"}}}};
   windows::Connections connections;
-  Snapshot snapshot{
-      .devices = std::vector<Device>{{.ports = std::vector<Port>{{.state = PortState::active}}}}};
-  HealingSettings settings;
+
+  WindowsNode() {
+    snapshot.devices =
+        std::vector<Device>{{.ports = std::vector<Port>{{.state = PortState::active}}}};
+  }
 
   // Why the gate is closed; empty if it is open.
-  std::string look(idle_gate::Look* gate) const {
+  std::string look(Gate gate) {
     auto recording = std::make_shared<Recording>();
     recording->answers["ask platform"].text = "windows";
     const auto answer = [&]<class Fact>(const Fact& fact) {
@@ -37,19 +38,16 @@ struct WindowsNode {
     };
     answer(devices), answer(adapters), answer(counters), answer(protocols), answer(processes),
         answer(connections);
-    const auto host = open_recorded_host(recording);
-    const auto closed =
-        gate({*host, settings, {}, snapshot, {}, "", "", "", read_processes(*host)});
-    return closed ? *closed : "cannot tell: " + closed.error().message;
+    return why(*open_recorded_host(recording), gate);
   }
 };
 
 }  // namespace
 
 TEST_CASE("An idle Windows node has every gate open") {
-  for (auto* gate :
-       {windows_gate::busy, windows_gate::virtual_functions, windows_gate::default_route,
-        windows_gate::network_mount, idle_gate::subnet_manager, idle_gate::storage})
+  for (const Gate gate :
+       {Gate::busy, Gate::virtual_functions, Gate::default_route, Gate::network_mount,
+        Gate::subnet_manager, Gate::storage, Gate::volatile_state, Gate::package_manager})
     CHECK(WindowsNode().look(gate).empty());
 }
 
@@ -57,21 +55,21 @@ TEST_CASE("A Windows node is busy with a connection, with a job, and without evi
   WindowsNode node;
   SECTION("SMB Direct") {
     node.counters.all["RDMA Activity"].instances["IB"]["RDMA Active Connections"] = 2;
-    CHECK_THAT(node.look(windows_gate::busy), Contains("2 RDMA connections"));
+    CHECK_THAT(node.look(Gate::busy), Contains("2 RDMA connections"));
   }
   SECTION("a job that has loaded the provider") {
     node.processes.all.push_back({900, "Solver.EXE", {"MLX5ND.dll"}});
-    CHECK_THAT(node.look(windows_gate::busy), Contains("solver (900)"));
+    CHECK_THAT(node.look(Gate::busy), Contains("solver (900)"));
     node.settings.ignore_processes = {"Solver.exe"};
-    CHECK(node.look(windows_gate::busy).empty());
+    CHECK(node.look(Gate::busy).empty());
   }
   SECTION("no counter") {
     node.counters = {};
-    CHECK_THAT(node.look(windows_gate::busy), Contains("cannot tell"));
+    CHECK_THAT(node.look(Gate::busy), Contains("cannot tell"));
     node.snapshot.devices->clear();
-    CHECK(node.look(windows_gate::busy).empty());
+    CHECK(node.look(Gate::busy).empty());
     node.snapshot.driver = Driver{.loaded = DriverBuild{.flavor = Flavor::network_direct}};
-    CHECK_THAT(node.look(windows_gate::busy), Contains("cannot tell"));
+    CHECK_THAT(node.look(Gate::busy), Contains("cannot tell"));
   }
 }
 
@@ -79,25 +77,25 @@ TEST_CASE("What runs over a card closes a Windows node's gates") {
   WindowsNode node;
   SECTION("the default route") {
     node.adapters.all[0].has_gateway = true;
-    CHECK_THAT(node.look(windows_gate::default_route), Contains("through IB"));
+    CHECK_THAT(node.look(Gate::default_route), Contains("through IB"));
   }
   SECTION("a virtual switch, but not Azure's synthetic adapter") {
     node.adapters.all[0].addresses = {};
     node.adapters.all[1].is_hardware = false;
-    CHECK_THAT(node.look(windows_gate::default_route), Contains("through LAN"));
+    CHECK_THAT(node.look(Gate::default_route), Contains("through LAN"));
     node.adapters.all[1].description = "Microsoft Hyper-V Network Adapter #2";
-    CHECK(node.look(windows_gate::default_route).empty());
+    CHECK(node.look(Gate::default_route).empty());
   }
   SECTION("SMB, in either direction") {
     node.connections.all = {{"10.0.0.4", 50000, 445}, {"169.254.7.1", 50000, 443}};
-    CHECK(node.look(windows_gate::network_mount).empty());
+    CHECK(node.look(Gate::network_mount).empty());
     node.connections.all.push_back({"169.254.7.1", 445, 50000});
-    CHECK_THAT(node.look(windows_gate::network_mount), Contains("through IB"));
+    CHECK_THAT(node.look(Gate::network_mount), Contains("through IB"));
   }
   SECTION("a subnet manager, and guests") {
     node.processes.all = {{1, "opensm.exe"}, {2, "vmwp.exe"}};
-    CHECK_THAT(node.look(idle_gate::subnet_manager), Contains("opensm (1)"));
-    CHECK_THAT(node.look(windows_gate::virtual_functions), Contains("vmwp (2)"));
+    CHECK_THAT(node.look(Gate::subnet_manager), Contains("opensm (1)"));
+    CHECK_THAT(node.look(Gate::virtual_functions), Contains("vmwp (2)"));
   }
 }
 
