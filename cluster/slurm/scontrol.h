@@ -1,51 +1,46 @@
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "cluster/settings.h"
+#include "cluster/slurm/node.h"
 
 namespace ibmedic {
 
-// The reason of a drain starts with one of these if ibmedic made it. Any other is an
-// administrator's.
-namespace slurm_reason {
-constexpr std::string_view own = "ibmedic ";
-constexpr std::string_view fault = "ibmedic fault: ";
-constexpr std::string_view repair = "ibmedic repair: ";
-constexpr std::string_view failed = "ibmedic failed: ";
-}  // namespace slurm_reason
+// Runs "scontrol" or "sinfo", with SLURM_TIME_FORMAT=%s, and returns what it printed.
+using SlurmTransport =
+    std::function<Result<std::string>(std::string_view program, const Strings& arguments)>;
+// Runs cluster.slurm.scontrol, and the sinfo beside it.
+SlurmTransport slurm_programs(const SlurmSettings& settings);
 
-struct SlurmNode {
-  std::string name;
-  std::string state;   // such as "IDLE+DRAIN"
-  std::string reason;  // without the user and the time that Slurm appends
-  std::string comment;
-  bool has_jobs = true;
-
-  bool has_foreign_reason() const {
-    return !reason.empty() && !reason.starts_with(slurm_reason::own);
-  }
+struct SlurmReservations {
+  bool has_pause = false;
+  std::optional<WallTime> now;  // on slurmctld's clock
 };
-std::vector<SlurmNode> parse_slurm_nodes(std::string_view text);
 
+// The requests that ibmedic makes of Slurm.
 class Scontrol {
  public:
-  explicit Scontrol(ClusterSettings settings) : settings_(std::move(settings)) {}
+  Scontrol(std::string node_name, SlurmTransport transport)
+      : node_name_(std::move(node_name)), transport_(std::move(transport)) {}
 
   Result<std::string> run(const Strings& arguments) const;
+
+  // Fetches one record where it can.
   Result<SlurmNode> own_node() const;
+  // These two fetch the record of every node, even if scontrol prints only one.
+  Result<SlurmNode> own_node_in_full() const;
   Result<std::vector<SlurmNode>> all_nodes() const;
 
-  // drain() and resume() first read the node again, and leave it alone if someone else has given it
-  // a reason in the meantime.
-  Outcome drain(const std::string& reason) const;
-  Outcome resume() const;
-  Outcome set_comment(const std::string& comment) const;
-
- private:
+  Result<SlurmReservations> reservations() const;
+  // slurmctld makes all the changes at once.
   Outcome update(const Strings& changes) const;
 
-  ClusterSettings settings_;
+ private:
+  std::string node_name_;
+  SlurmTransport transport_;
 };
 
 }  // namespace ibmedic
