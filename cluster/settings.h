@@ -26,6 +26,8 @@ struct KubernetesSettings {
   bool condition = true;
   bool events = true;
   Strings ignore_namespaces{"kube-system"};
+  Strings ignore_pods;
+  Strings ignore_pod_labels;
 };
 
 struct SlurmSettings {

@@ -1,9 +1,14 @@
 #include "agent/config/sections.h"
+#include "cluster/kubernetes/pods.h"
 
 namespace ibmedic {
 
 Setting cluster_section(ClusterSettings& cluster) {
   KubernetesSettings& kubernetes = cluster.kubernetes;
+  const auto pod_patterns = list_of(
+      scalar<std::string>("a pattern", kubernetes::checked_pod_pattern, plain_text().write));
+  const auto label_selectors = list_of(
+      scalar<std::string>("a selector", kubernetes::checked_label_selector, plain_text().write));
   return section(
       "cluster",
       {setting("scheduler", cluster.scheduler, choice<Scheduler>("scheduler"),
@@ -35,6 +40,11 @@ Setting cluster_section(ClusterSettings& cluster) {
                 setting("events", kubernetes.events, boolean(), "Post Events."),
                 setting("ignore_namespaces", kubernetes.ignore_namespaces, list_of(plain_name()),
                         "A drain does not wait for the pods in these."),
+                setting("ignore_pods", kubernetes.ignore_pods, pod_patterns,
+                        "Nor for these, as `NAMESPACE/NAME` with `*` for any text."),
+                setting("ignore_pod_labels", kubernetes.ignore_pod_labels, label_selectors,
+                        "Nor for those that one of these label selectors matches, such as "
+                        "`app=proxy,tier!=batch`."),
                 setting("api_server", kubernetes.api_server, plain_text(),
                         "`https://HOST:PORT`. By default the pod's own."),
                 setting("credentials", kubernetes.credentials, absolute_file(),

@@ -75,6 +75,8 @@ cluster:
     condition: false
     events: false
     ignore_namespaces: [monitoring]
+    ignore_pods: [ingress/proxy-*]
+    ignore_pod_labels: ["app=proxy,tier!=batch"]
     api_server: https://127.0.0.1:6443
     credentials: /etc/ibmedic/kubernetes
   slurm: {scontrol: /opt/slurm/bin/scontrol, config: /opt/slurm/etc/slurm.conf}
