@@ -27,6 +27,8 @@ case "$*" in
     for word; do
       case $word in Reason=*) echo "${word#*=}" >reason ;; State=RESUME | State=UNDRAIN) : >reason ;; esac
     done ;;
+  *"show reservation") echo 'No reservations in the system' ;;
+  "show config") printf 'Configuration data\nSuspendProgram = (null)\nSuspendTime = INFINITE\n' ;;
   *"show node"*)
     printf 'NodeName=n1\n   CPUAlloc=0\n'
     if [ -s reason ]; then printf '   State=IDLE+DRAIN\n   Reason=%s\n' "$(cat reason)"; else echo '   State=IDLE'; fi

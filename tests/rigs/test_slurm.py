@@ -1,123 +1,23 @@
-"""Against the real slurmctld and slurmd, in a network namespace of their own."""
+"""Drains, repairs and the fleet's limits, against the real Slurm."""
 
-import os
-import re
-import subprocess
+import shutil
+import time
+from datetime import datetime
 
 import pytest
 
-from harness import BINARY, LIMIT, SOURCE, TOOLS, Program, eventually, tool
+from harness import BINARY, SOURCE, eventually, tool
 from members import Member, repairs
-from repairs import AT_ONCE
+from repairs import AT_ONCE, REPAIR
+from slurm import NAMES, Slurm
 from stand_ins import OLD, StandIns
 
-NAMES = [f"n{index}" for index in range(1, 7)]
-# The daemons listen on every address, and will not start with loopback alone.
-NETWORK = """hostname localhost; ip link set lo up; ip link add v0 type veth peer name v1
-ip address add 192.0.2.1/24 dev v0; ip link set v0 up; ip link set v1 up; echo ready; exec sleep 3600"""
-
-
-class Slurm(Program):
-    environment = None
-
-    def bring_up(self):
-        if os.geteuid() != 0:
-            pytest.skip("it needs root")
-        directory = self.directory
-        programs = [
-            tool(name)
-            for name in ("mungekey", "munged", "slurmctld-wlm", "slurmd-wlm", "slurmstepd-wlm")
-        ]
-        space = self.start([tool("unshare"), "--net", "--uts", "--mount", "sh", "-ec", NETWORK])
-        eventually(lambda: "ready" in space.log)
-        self.inside = [tool("nsenter"), "-t", str(space.process.pid), "--net", "--uts", "--mount"]
-        # slurmd looks for slurmstepd where Slurm's package would have installed it.
-        (links := directory / "sbin").mkdir()
-        (links / "slurmstepd").symlink_to(programs[4])
-        self.call(
-            "mount", "-t", "overlay", "-o", f"lowerdir={links}:/usr/sbin", "none", "/usr/sbin"
-        )
-
-        self.file = directory / "slurm.conf"
-        [plugins] = TOOLS.glob("slurm/usr/lib/*/slurm-wlm")
-        self.environment = {
-            "PATH": os.environ["PATH"],
-            "SLURM_CONF": str(self.file),
-            "LD_LIBRARY_PATH": f"{plugins}:{plugins.parent}",
-        }
-        self.scontrol = self.script(
-            "scontrol", f'LD_LIBRARY_PATH={plugins}:{plugins.parent} exec {tool("scontrol")} "$@"'
-        )
-        self.script("prolog", "")
-        nodes = "\n".join(
-            f"NodeName={name} NodeHostname=localhost NodeAddr=127.0.0.1 Port={17001 + index}"
-            for index, name in enumerate(NAMES)
-        )
-        self.file.write_text(
-            f"""ClusterName=t\nSlurmctldHost=localhost(127.0.0.1)\nSlurmUser=root\nAuthInfo=socket={directory}/munge
-PluginDir={plugins}\nStateSaveLocation={directory}/saved\nSlurmdSpoolDir={directory}/spool-%n
-SlurmctldPidFile={directory}/controller.pid\nSlurmdPidFile={directory}/%n.pid\nProctrackType=proctrack/linuxproc
-TaskPlugin=task/none\nMpiDefault=none\nMailProg=/bin/true\nReturnToService=1\nProlog={directory}/prolog
-{nodes}\nPartitionName=p Nodes=ALL Default=YES State=UP\n"""
-        )
-        self.call(programs[0], "-c", "-k", directory / "key")
-        files = [
-            f"--{name}={directory}/{file}"
-            for name, file in [
-                ("key-file", "key"),
-                ("socket", "munge"),
-                ("pid-file", "m.pid"),
-                ("seed-file", "seed"),
-            ]
-        ]
-        self.start([*self.inside, programs[1], "-F", "--force", *files], env=self.environment)
-        eventually((directory / "munge").exists)
-        self.start([*self.inside, programs[2], "-D", "-i"], env=self.environment)
-        for name in NAMES:
-            self.start([*self.inside, programs[3], "-D", "-N", name], env=self.environment)
-        eventually(
-            lambda: self.call(self.scontrol, "show", "node", check=False).count("State=IDLE ")
-            == len(NAMES)
-        )
-
-    def call(self, *command, check=True):
-        done = subprocess.run(
-            [*self.inside, *map(str, command)],
-            env=self.environment,
-            capture_output=True,
-            text=True,
-            timeout=LIMIT,
-        )
-        assert not check or done.returncode == 0, done.stderr
-        return done.stdout
-
-    def update(self, name, *changes, **options):
-        self.call(self.scontrol, "update", f"NodeName={name}", *changes, **options)
-
-    def field(self, name, key):
-        found = re.search(
-            rf"^ +{key}=(.*?)(?: \[.*\]| ThreadsPerCore.*)?$",
-            self.call(self.scontrol, "show", "node", name),
-            re.MULTILINE,
-        )
-        return found[1] if found else ""
-
-    def settings(self, member, **more):
-        return {
-            "scheduler": "slurm",
-            "node_name": member.name,
-            "hold": "0s",
-            "slurm": {"scontrol": self.scontrol, "config": self.file},
-            **more,
-        }
-
-    def serve_on(self, member):
-        return member.start(
-            [
-                *self.inside,
-                *member.command("--web.listen-address=127.0.0.1:0", "--collect.interval=200ms"),
-            ]
-        )
+VERSION = "/sys/module/mlx5_core/version"
+DRAINING = "ibmedic repair: draining"
+REPAIRING = "ibmedic repair: repairing"
+REBOOTING = "ibmedic repair: waiting for a reboot"
+PORT_DOWN = "ibmedic fault: port_down mlx5_0:1"
+PORT_STATE = "$IBMEDIC_ROOTFS/sys/class/infiniband/mlx5_0/ports/1/state"
 
 
 @pytest.fixture(scope="module")
@@ -137,9 +37,38 @@ def slurm(controller, tmp_path):
     (tmp_path / "go").touch()  # ends the job of a test that failed
     for member in controller.members:
         member.close()
-    for name in NAMES:
-        controller.update(name, "State=RESUME", check=False)
-        controller.update(name, "Comment=")
+    controller.update(",".join(NAMES), "State=RESUME", "Comment=", check=False)
+    eventually(
+        lambda: controller.call(controller.scontrol, "show", "node").count("State=IDLE ")
+        == len(NAMES)
+    )
+
+
+def run(slurm, member, *arguments, code=None):
+    return member.run(*arguments, code=code, wrapper=slurm.inside)
+
+
+def start_draining(slurm, member, /, **settings):
+    """The node's job runs until the file `go` exists."""
+    slurm.start_job(member.name, member.shared / "go")
+    member.drift(slurm.settings(member, **settings))
+    assert member.blocked(wrapper=slurm.inside) == "draining"
+    assert slurm.shows(member.name) == DRAINING
+
+
+def start_repairing(slurm, member, /, **settings):
+    """Returns the pass, whose hook runs until the file `go` exists."""
+    hook = f"until [ -e {member.shared}/go ]; do sleep 0.1; done; {REPAIR}"
+    member.drift(slurm.settings(member, **settings), hook)
+    healer = member.start([*slurm.inside, *member.command("heal")])
+    eventually(lambda: member.name in repairs(member.shared)[0])
+    return healer
+
+
+def refusal_of_another(slurm, **settings):
+    other = slurm.members[4]
+    other.drift(slurm.settings(other, **settings))
+    return other.blocked(wrapper=slurm.inside)
 
 
 def test_a_running_job_finishes_and_the_node_is_repaired_and_resumes(slurm, tmp_path):
@@ -163,9 +92,7 @@ def test_a_running_job_finishes_and_the_node_is_repaired_and_resumes(slurm, tmp_
 
 def test_a_drain_that_runs_out_while_slurm_answers_is_still_written_down(slurm, tmp_path):
     member = slurm.members[1]
-    job = f"until [ -e {tmp_path}/go ]; do sleep 0.1; done"
-    slurm.call(tool("sbatch"), "-w", "n2", "-o", "/dev/null", "--wrap", job)
-    eventually(lambda: "ALLOCATED" in slurm.field("n2", "State"))
+    slurm.start_job("n2", tmp_path / "go")
     settings = slurm.settings(member, drain_timeout="1s")
     # The slow answer is the input. A busy machine only makes it slower.
     settings["slurm"]["scontrol"] = member.script(
@@ -265,6 +192,273 @@ def test_failed_nodes_stay_drained_and_trip_the_breaker(slurm):
     assert "DRAIN" not in slurm.field("n3", "State")
 
 
+def test_lustre_on_an_idle_node_takes_no_slot(slurm):
+    member = slurm.members[0]
+    member.node.append("/proc/1/mounts", "10.1.0.1@o2ib:/fs /scratch lustre rw 0 0")
+    member.drift(slurm.settings(member))
+    before = slurm.requests()
+    assert member.blocked(wrapper=slurm.inside) == "storage"
+    assert (slurm.requests() - before)["UPDATE_NODE"] == 0 and slurm.shows("n1") is None
+
+
+def test_a_report_that_races_a_repair_does_not_free_its_slot(slurm, tmp_path):
+    member = slurm.members[0]
+    member.node.cards[0].port.down()
+    settings = slurm.settings(member, keep_jobs_off=True)
+    # The slow write is the input: a pass that did not wait for it would be in its hook by then.
+    settings["slurm"]["scontrol"] = member.script(
+        "slow",
+        f"""case "$*" in *"Reason=ibmedic fault"*) mkdir {tmp_path}/writing 2>/dev/null && sleep 2 ;; esac
+exec {slurm.scontrol} "$@\"""",
+    )
+    member.drift(settings)
+    report = member.start([*slurm.inside, *member.command("report")])
+    eventually((tmp_path / "writing").exists)
+    start_repairing(slurm, member, **settings)
+    assert report.process.wait() == 0, report.log
+    run(slurm, member, "report", code=0)
+    assert slurm.shows("n1") == REPAIRING and refusal_of_another(slurm) == "fleet_slot"
+
+
+def test_a_dry_run_leaves_a_drain_as_it_is(slurm):
+    start_draining(slurm, member := slurm.members[0])
+    before = slurm.requests()
+    run(slurm, member, "heal", "--dry-run")
+    member.node.write(VERSION, "24.10-1.1.4")
+    run(slurm, member, "heal", "--dry-run")
+    assert (slurm.requests() - before)["UPDATE_NODE"] == 0 and slurm.shows("n1") == DRAINING
+
+
+def test_a_drain_is_kept_until_its_check_is_seen_ok(slurm):
+    start_draining(slurm, member := slurm.members[0])
+    reason, before = slurm.field("n1", "Reason"), slurm.requests()
+    for _ in range(2):
+        server = slurm.serve_on(member)
+        eventually(lambda: "reason=draining" in server.log)
+        server.stop()
+    run(slurm, member, "heal", "--check=port_down")
+    member.node.write(VERSION, "junk")
+    for command in ("heal", "report"):
+        run(slurm, member, command)
+    assert (slurm.requests() - before)["UPDATE_NODE"] == 0 and slurm.field("n1", "Reason") == reason
+    member.node.write(VERSION, "24.10-1.1.4")
+    run(slurm, member, "heal")
+    assert slurm.shows("n1") is None
+
+
+def test_mode_off_ends_a_drain_and_still_keeps_jobs_off_a_fault(slurm):
+    start_draining(slurm, member := slurm.members[0])
+    member.drift(slurm.settings(member, keep_jobs_off=True), mode="off")
+    slurm.serve_on(member)
+    eventually(lambda: slurm.shows("n1") is None)
+    member.node.cards[0].port.down()
+    eventually(lambda: slurm.shows("n1") == PORT_DOWN)
+
+
+def test_a_reset_gives_back_a_failed_node_whose_journal_is_lost(slurm):
+    member = slurm.members[0]
+    member.drift(slurm.settings(member), "exit 1")
+    run(slurm, member, "heal", code=2)
+    shutil.rmtree(member.state)
+    run(slurm, member, "report")
+    assert slurm.shows("n1").startswith("ibmedic failed: ")
+    run(slurm, member, "heal", "reset", code=0)
+    assert slurm.shows("n1") is None
+
+
+def test_a_hook_that_defers_and_leaves_a_port_down_does_not_release_the_node(slurm):
+    member = slurm.members[0]
+    member.drift(slurm.settings(member), f"echo 1: DOWN > {PORT_STATE}; exit 75")
+    for command in ("heal", "report"):
+        run(slurm, member, command)
+        assert slurm.shows("n1").startswith("ibmedic ")
+
+
+def test_a_healthy_node_fetches_its_own_record_once(slurm):
+    member = slurm.members[0]
+    member.drift(slurm.settings(member, keep_jobs_off=True))
+    member.node.write(VERSION, "24.10-1.1.4")
+    before = slurm.requests()
+    run(slurm, member, "report", code=0)
+    first = slurm.requests()
+    assert first - before == {"NODE_INFO_SINGLE": 1, "PARTITION_INFO": 1}
+    for command in ("report", "heal", "report"):
+        run(slurm, member, command, code=0)
+    assert slurm.requests() == first
+
+
+@pytest.mark.parametrize(
+    "reason, command",
+    [
+        (PORT_DOWN, ["report"]),
+        (f"{DRAINING} until 2099-01-01T00:00:00Z", ["heal"]),
+        (f"{REBOOTING} until 2001-01-01T00:00:00Z : reboot issued", ["heal", "reset"]),
+        ("ibmedic failed: see `ibmedic heal history`", ["heal", "reset"]),
+    ],
+    ids=["fault", "draining", "rebooting", "failed"],
+)
+def test_the_marks_of_release_fa85c0f_are_given_back(slurm, reason, command):
+    member = slurm.members[0]
+    slurm.update("n1", "State=DRAIN", f"Reason={reason}", "Comment=ibmedic:any-24.10-1.1.4.0=1")
+    member.drift(slurm.settings(member, keep_jobs_off=True))
+    member.node.write(VERSION, "24.10-1.1.4")
+    run(slurm, member, *command, code=0)
+    assert (slurm.shows("n1"), slurm.field("n1", "Comment")) == (
+        None,
+        "ibmedic:any-24.10-1.1.4.0=1",
+    )
+
+
+@pytest.mark.parametrize(
+    "deadline, refusal",
+    [("2099-01-01T00:00:00Z", "fleet_slot"), ("2001-01-01T00:00:00Z", "fleet_breaker")],
+)
+def test_a_deadline_is_read_before_the_words_that_slurm_appends(slurm, deadline, refusal):
+    slurm.update("n1", "State=DRAIN", f"Reason={REBOOTING} until {deadline} : reboot issued")
+    assert refusal_of_another(slurm, max_failures=1) == refusal
+
+
+def test_deadlines_are_on_the_clock_of_slurmctld(slurm):
+    """The stand-in for scontrol only moves the time that the real one prints, by ten days."""
+    member, ahead = slurm.members[0], 10 * 86400
+    shift = f"""{{ if (sub(/^last_update_time=/, "")) $0 = sprintf("last_update_time=%d,", $0 + {ahead}); print }}"""
+    shifted = {"scontrol": member.script("shifted", f"{slurm.scontrol} \"$@\" | awk '{shift}'")}
+    start_draining(slurm, member, slurm={**shifted, "config": slurm.file}, drain_timeout="1h")
+    deadline = datetime.strptime(slurm.field("n1", "Reason").split()[-1], "%Y-%m-%dT%H:%M:%S%z")
+    assert 0 < deadline.timestamp() - time.time() - ahead <= 2 * 3600
+
+
+@pytest.mark.parametrize("change", [["State=RESUME"], ["State=DRAIN", "Reason=mine"]])
+def test_a_running_hook_keeps_its_slot_whatever_an_administrator_does(slurm, tmp_path, change):
+    healer = start_repairing(slurm, member := slurm.members[0])
+    slurm.update("n1", *change)
+    assert refusal_of_another(slurm) == "fleet_slot"
+    (tmp_path / "go").touch()
+    healer.process.wait()
+    assert member.results() == ["healed"]
+    assert slurm.shows("n1") == ("mine" if "Reason=mine" in change else None)
+    assert slurm.field("n1", "Comment") == "ibmedic:any-24.10-1.1.4.0=1"
+
+
+def test_the_cap_holds_when_a_repair_leaves_a_fault(slurm, tmp_path):
+    member = slurm.members[0]
+    member.node.cards[0].port.down()
+    healer = start_repairing(slurm, member, keep_jobs_off=True, max_excluded=1)
+    slurm.update("n2", "State=DRAIN", f"Reason={PORT_DOWN}")
+    (tmp_path / "go").touch()
+    healer.process.wait()
+    assert (member.results(), slurm.shows("n1")) == (["healed"], None)
+    slurm.update("n2", "State=RESUME")
+    run(slurm, member, "report", code=0)
+    assert slurm.shows("n1") == PORT_DOWN
+
+
+def test_a_reboot_that_is_asked_for_in_a_drain_stops_the_repair_and_is_not_cancelled(
+    slurm, tmp_path
+):
+    start_draining(slurm, member := slurm.members[2])
+    slurm.call(slurm.scontrol, "reboot", "ASAP", "n3")
+    assert member.blocked(wrapper=slurm.inside) == "foreign_drain"
+    assert "REBOOT_REQUESTED" in slurm.field("n3", "State") and slurm.shows("n3") == "Reboot ASAP"
+    (tmp_path / "go").touch()
+    eventually(lambda: "REBOOT_ISSUED" in slurm.field("n3", "State"))
+    assert member.blocked(wrapper=slurm.inside) == "foreign_drain" and repairs(tmp_path)[0] == []
+    slurm.boot("n3")
+    eventually(lambda: slurm.field("n3", "State") == "IDLE")
+
+
+@pytest.mark.parametrize("how", ["scontrol", "scontrol ASAP", "by hand"])
+def test_a_node_that_waits_for_a_reboot_is_verified_and_given_back(slurm, how):
+    member = slurm.members[3]
+    member.drift(slurm.settings(member), "exit 194")
+    run(slurm, member, "heal", code=1)
+    assert slurm.shows("n4") == REBOOTING
+    if how != "by hand":
+        slurm.call(slurm.scontrol, "reboot", *how.split()[1:], "n4")
+        eventually(lambda: slurm.shows("n4") == f"{REBOOTING} : reboot issued")
+        run(slurm, member, "report")
+        assert "REBOOT_ISSUED" in slurm.field("n4", "State")
+    slurm.boot("n4")
+    after = {"scontrol": "IDLE+DRAIN", "scontrol ASAP": "IDLE", "by hand": "DOWN+DRAIN"}
+    eventually(lambda: slurm.field("n4", "State") == after[how])
+    assert refusal_of_another(slurm) == "fleet_slot"
+    member.node.boot()
+    member.node.write(VERSION, "24.10-1.1.4")
+    run(slurm, member, "heal", code=0)
+    assert member.results() == ["reboot_required", "healed"]
+    eventually(lambda: slurm.field("n4", "State") == "IDLE")
+    assert slurm.field("n4", "Comment") == "ibmedic:any-24.10-1.1.4.0=1"
+
+
+def test_a_node_that_slurm_set_down_is_not_raised(slurm):
+    member = slurm.members[3]
+    member.configure(cluster=slurm.settings(member, keep_jobs_off=True))
+    member.node.cards[0].port.down()
+    run(slurm, member, "report", code=0)
+    slurm.boot("n4")
+    eventually(lambda: slurm.field("n4", "State") == "DOWN+DRAIN")
+    member.node.cards[0].port.up()
+    run(slurm, member, "report", code=0)
+    eventually(lambda: slurm.field("n4", "State") == "DOWN")
+    assert slurm.field("n4", "Reason") == "Node unexpectedly rebooted"
+
+
+def test_a_node_in_maintenance_is_not_repaired(slurm):
+    name = "ReservationName=work"
+    window = ["StartTime=now", "Duration=60", "Users=root", "Flags=MAINT", "Nodes=n5"]
+    slurm.call(slurm.scontrol, "create", "reservation", name, *window)
+    try:
+        eventually(lambda: "MAINT" in slurm.field("n5", "State"))
+        assert refusal_of_another(slurm) == "foreign_drain" and slurm.shows("n5") is None
+    finally:
+        slurm.call(slurm.scontrol, "delete", name)
+
+
+@pytest.mark.parametrize("name", ["saved", "exempt2", "kept", "always", "lone"])
+def test_a_node_is_repaired_only_if_power_saving_will_not_switch_it_off(slurm, tmp_path, name):
+    slurm.members.append(member := Member(tmp_path, name))
+    member.drift(slurm.settings(member), REPAIR)
+    if name == "saved":
+        assert member.blocked(wrapper=slurm.inside) == "power_saving"
+    else:
+        run(slurm, member, "heal", code=0)
+        slurm.update(name, "Comment=")
+    assert (repairs(tmp_path)[0], slurm.shows(name)) == ([name] * (name != "saved"), None)
+
+
+def test_a_node_that_is_switched_off_holds_no_slot(slurm):
+    slurm.update("off", "State=DRAIN", f"Reason={REPAIRING} until 2099-01-01T00:00:00Z")
+    assert "POWERED_DOWN" in slurm.field("off", "State")
+    member = slurm.members[0]
+    member.drift(slurm.settings(member), REPAIR)
+    run(slurm, member, "heal", code=0)
+    assert member.results() == ["healed"]
+
+
+def test_a_node_that_our_check_for_nhc_drained_is_healed_and_resumed(slurm, tmp_path):
+    member = slurm.members[0]
+    slurm.start_job("n1", tmp_path / "go")
+    # NHC's `die` drains the node with this reason.
+    reason = "NHC: check_ibmedic: CRITICAL: driver_missing"
+    slurm.update("n1", "State=DRAIN", f"Reason={reason}")
+    member.configure(cluster=slurm.settings(member, keep_jobs_off=True))
+    for change in (member.node.cards[0].port.down, member.node.cards[0].port.up):
+        change()
+        run(slurm, member, "report", code=0)
+    assert slurm.shows("n1") == reason
+
+    # A repair that is given up leaves the node to NHC again.
+    member.drift(slurm.settings(member))
+    assert member.blocked(wrapper=slurm.inside) == "draining" and slurm.shows("n1") == DRAINING
+    run(slurm, member, "heal", "reset", code=0)
+    assert slurm.shows("n1").startswith("NHC: check_ibmedic")
+
+    (tmp_path / "go").touch()
+    eventually(lambda: slurm.field("n1", "State") == "IDLE+DRAIN")
+    run(slurm, member, "heal", code=0)
+    assert (member.results()[-1], slurm.shows("n1")) == ("healed", None)
+
+
 def snippet(name, member):
     """The shipped script, with the built program where it looks for the installed one."""
     text = (SOURCE / "deploy/slurm" / name).read_text().replace("PATH=", f"PATH={BINARY.parent}:")
@@ -285,3 +479,23 @@ def test_the_prolog_fails_only_on_a_critical_fault_of_its_own_node(slurm):
         eventually(lambda: slurm.field("n6", "Reason") == "Prolog error")
     finally:
         slurm.script("prolog", "")
+
+
+def test_a_node_that_our_prolog_drained_is_healed_and_resumed(slurm):
+    member = slurm.members[5]
+    slurm.update("n2", "State=DRAIN", f"Reason={PORT_DOWN}")
+    member.drift(
+        slurm.settings(member, max_excluded=1, hold="1h"),
+        f"{REPAIR}; echo 4: ACTIVE > {PORT_STATE}",
+    )
+    member.node.cards[0].port.set(state="1: DOWN")
+    slurm.script("prolog", " ".join(map(str, snippet("prolog", member))))
+    try:
+        slurm.call(tool("sbatch"), "-w", "n6", "-o", "/dev/null", "--no-requeue", "--wrap", "true")
+        eventually(lambda: slurm.field("n6", "State") == "IDLE+DRAIN")
+    finally:
+        slurm.script("prolog", "")
+    run(slurm, member, "report", code=0)
+    assert slurm.shows("n6") == PORT_DOWN
+    run(slurm, member, "heal", code=0)
+    assert (member.results(), slurm.shows("n6")) == (["healed"], None)
