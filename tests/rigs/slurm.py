@@ -11,17 +11,22 @@ import pytest
 from harness import LIMIT, TOOLS, Program, eventually, tool
 
 NAMES = [f"n{index}" for index in range(1, 7)]
-# These nodes have no slurmd. They differ in how power saving treats them, and `lone` is in no
-# partition. The programs that would switch a node off or reboot it do nothing.
-OTHERS = f"""SlurmdTimeout=0\nSuspendProgram=/bin/true\nResumeProgram=/bin/true\nRebootProgram=/bin/true
-ResumeTimeout=3600\nPrivateData=cloud\nSuspendExcNodes=exempt[1-2]\nSuspendExcParts=kept
-NodeName=saved,exempt[1-2],kept,always,lone NodeAddr={",".join(["127.0.0.1"] * 6)} Port=[17101-17106]
-NodeName=off State=CLOUD
+# These differ in how power saving treats them, and `lone` is in no partition.
+OTHERS = ["saved", "exempt1", "exempt2", "kept", "always", "lone"]
+# The programs that would switch a node off or reboot it do nothing.
+POWER = """SuspendProgram=/bin/true\nResumeProgram=/bin/true\nRebootProgram=/bin/true\nResumeTimeout=3600
+PrivateData=cloud\nSuspendExcNodes=exempt[1-2]\nSuspendExcParts=kept\nNodeName=off State=CLOUD
 PartitionName=saving Nodes=saved,exempt[1-2],kept,always,off SuspendTime=86400
 PartitionName=kept Nodes=kept\nPartitionName=always Nodes=always SuspendTime=INFINITE"""
 # The daemons listen on every address, and will not start with loopback alone.
 NETWORK = """hostname localhost; ip link set lo up; ip link add v0 type veth peer name v1
 ip address add 192.0.2.1/24 dev v0; ip link set v0 up; ip link set v1 up; echo ready; exec sleep 3600"""
+
+
+def next_second():
+    """Slurm puts a boot in order with other events by whole seconds."""
+    second = int(time.time())
+    eventually(lambda: int(time.time()) > second)
 
 
 class Slurm(Program):
@@ -59,14 +64,14 @@ class Slurm(Program):
         self.script("prolog", "")
         nodes = "\n".join(
             f"NodeName={name} NodeHostname=localhost NodeAddr=127.0.0.1 Port={17001 + index}"
-            for index, name in enumerate(NAMES)
+            for index, name in enumerate(NAMES + OTHERS)
         )
         self.file.write_text(
             f"""ClusterName=t\nSlurmctldHost=localhost(127.0.0.1)\nSlurmUser=root\nAuthInfo=socket={directory}/munge
 PluginDir={plugins}\nStateSaveLocation={directory}/saved\nSlurmdSpoolDir={directory}/spool-%n
 SlurmctldPidFile={directory}/controller.pid\nSlurmdPidFile={directory}/%n.pid\nProctrackType=proctrack/linuxproc
 TaskPlugin=task/none\nMpiDefault=none\nMailProg=/bin/true\nReturnToService=1\nProlog={directory}/prolog
-{nodes}\n{OTHERS}\nPartitionName=p Nodes={",".join(NAMES)} Default=YES State=UP\n"""
+{nodes}\n{POWER}\nPartitionName=p Nodes={",".join(NAMES)} Default=YES State=UP\n"""
         )
         self.call(programs[0], "-c", "-k", directory / "key")
         files = [
@@ -82,12 +87,13 @@ TaskPlugin=task/none\nMpiDefault=none\nMailProg=/bin/true\nReturnToService=1\nPr
         eventually((directory / "munge").exists)
         self.start([*self.inside, programs[2], "-D", "-i"], env=self.environment)
         self.daemons = {}
-        for name in NAMES:
+        for name in NAMES + OTHERS:
             self.start_slurmd(name)
-        eventually(
-            lambda: self.call(self.scontrol, "show", "node", check=False).count("State=IDLE ")
-            == len(NAMES)
-        )
+        eventually(self.is_idle)
+
+    def is_idle(self):
+        listing = self.call(self.scontrol, "show", "node", check=False)
+        return listing.count("State=IDLE ") == len(NAMES + OTHERS)
 
     def start_slurmd(self, name, *flags):
         command = [*self.inside, tool("slurmd-wlm"), "-D", "-N", name, *flags]
@@ -96,10 +102,11 @@ TaskPlugin=task/none\nMpiDefault=none\nMailProg=/bin/true\nReturnToService=1\nPr
     def boot(self, name):
         """To slurmctld, a slurmd that starts with -b is on a node that has just booted."""
         self.daemons[name].stop()
-        # Slurm compares whole seconds, and the boot must come after the node's last answer.
-        stopped = int(time.time())
-        eventually(lambda: int(time.time()) > stopped)
+        before = self.field(name, "BootTime")
+        next_second()
         self.start_slurmd(name, "-b")
+        eventually(lambda: self.field(name, "BootTime") != before)
+        next_second()
 
     def call(self, *command, check=True):
         done = subprocess.run(

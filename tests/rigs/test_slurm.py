@@ -9,7 +9,7 @@ import pytest
 from harness import BINARY, SOURCE, eventually, tool
 from members import Member, repairs
 from repairs import AT_ONCE, REPAIR
-from slurm import NAMES, Slurm
+from slurm import NAMES, OTHERS, Slurm
 from stand_ins import OLD, StandIns
 
 VERSION = "/sys/module/mlx5_core/version"
@@ -37,11 +37,8 @@ def slurm(controller, tmp_path):
     (tmp_path / "go").touch()  # ends the job of a test that failed
     for member in controller.members:
         member.close()
-    controller.update(",".join(NAMES), "State=RESUME", "Comment=", check=False)
-    eventually(
-        lambda: controller.call(controller.scontrol, "show", "node").count("State=IDLE ")
-        == len(NAMES)
-    )
+    controller.update(",".join(NAMES + OTHERS), "State=RESUME", "Comment=", check=False)
+    eventually(controller.is_idle)
 
 
 def run(slurm, member, *arguments, code=None):
@@ -422,7 +419,6 @@ def test_a_node_is_repaired_only_if_power_saving_will_not_switch_it_off(slurm, t
         assert member.blocked(wrapper=slurm.inside) == "power_saving"
     else:
         run(slurm, member, "heal", code=0)
-        slurm.update(name, "Comment=")
     assert (repairs(tmp_path)[0], slurm.shows(name)) == ([name] * (name != "saved"), None)
 
 
