@@ -1,49 +1,76 @@
-#include "cluster/repair_limits.h"
+#include "cluster/fleet_limits.h"
 
 #include <fmt/core.h>
 
-namespace ibmedic {
+namespace ibmedic::fleet_gate {
 
-Coordinator::Answer fleet_refusal(const ClusterSettings& settings, const FleetCounts& counts,
-                                  bool disruptive) {
-  const auto refuse = [](const char* reason, std::string detail) {
-    return Coordinator::Refusal{{reason, std::move(detail)}};
-  };
-  if (counts.paused) return refuse("fleet_paused", "healing is paused for the whole fleet");
-  if (!disruptive) return std::nullopt;
-  if (std::ssize(counts.failed) >= settings.max_failures)
-    return refuse("fleet_breaker",
-                  "repairs have failed on " + some_of(counts.failed) + ", which stops the fleet");
-  if (counts.repairs >= counts.budget) {
-    return refuse(
-        "fleet_budget",
-        fmt::format(
-            "the expectation {} has had its {}; if it is right, raise cluster.repair_budget",
-            settings.expectation, count_of(counts.budget, "repair")));
+GateReading answers() {
+  return {Gate::fleet_unreachable, GateAnswer::open("the scheduler answers")};
+}
+
+GateReading unreachable(const Error& error) {
+  return {Gate::fleet_unreachable, GateAnswer::closed(error.message)};
+}
+
+GateReading paused(bool is_paused) {
+  return {Gate::fleet_paused, is_paused
+                                  ? GateAnswer::closed("healing is paused for the whole fleet")
+                                  : GateAnswer::open("the fleet is not paused")};
+}
+
+GateReading other_owner(const NodeRecord& node) {
+  return {Gate::foreign_drain, node.other_owner.empty()
+                                   ? GateAnswer::open("nobody else has marked the node")
+                                   : GateAnswer::closed(node.other_owner)};
+}
+
+GateReading still_drained(const NodeRecord& node) {
+  return {Gate::fleet_slot,
+          node.holds_slot && needs_slot(node.marks.repair)
+              ? GateAnswer::open("the node is drained, and holds its slot")
+              : GateAnswer::closed("someone has resumed the node, or taken its slot")};
+}
+
+GateReading jobs(const Strings& running) {
+  return {Gate::draining, running.empty()
+                              ? GateAnswer::open("the scheduler has no job on the node")
+                              : GateAnswer::closed_by_job("waiting for " + some_of(running))};
+}
+
+GateReading budget_spent(const ClusterSettings& settings, std::uint64_t budget) {
+  return {Gate::fleet_budget,
+          GateAnswer::closed(fmt::format(
+              "the expectation {} has had its {}; if it is right, raise cluster.repair_budget",
+              settings.expectation, count_of(budget, "repair")))};
+}
+
+GateReadings limits(const ClusterSettings& settings, const FleetCounts& counts,
+                    Coordinator::Work work) {
+  GateReadings gates{
+      {Gate::power_saving, counts.power_saving.empty()
+                               ? GateAnswer::open("the scheduler will not switch the node off")
+                               : GateAnswer::closed(counts.power_saving)}};
+  if (work == Coordinator::Work::disruptive) {
+    gates.push_back({Gate::fleet_breaker,
+                     std::ssize(counts.failed) < settings.max_failures
+                         ? GateAnswer::open(fmt::format("{} of at most {} nodes have failed",
+                                                        counts.failed.size(),
+                                                        settings.max_failures - 1))
+                         : GateAnswer::closed("repairs have failed on " + some_of(counts.failed) +
+                                              ", which stops the fleet")});
+    gates.push_back(counts.repairs < counts.budget
+                        ? GateReading{Gate::fleet_budget,
+                                      GateAnswer::open(fmt::format("{} of {} repairs are used",
+                                                                   counts.repairs, counts.budget))}
+                        : budget_spent(settings, counts.budget));
   }
-  if (std::ssize(counts.other_holders) >= settings.max_repairs)
-    return refuse("fleet_slot", "every slot is taken, by " + some_of(counts.other_holders));
-  return std::nullopt;
+  gates.push_back(
+      {Gate::fleet_slot,
+       std::ssize(counts.other_holders) < settings.max_repairs
+           ? GateAnswer::open(fmt::format("other nodes hold {} of {}", counts.other_holders.size(),
+                                          count_of(settings.max_repairs, "slot")))
+           : GateAnswer::closed("every slot is taken, by " + some_of(counts.other_holders))});
+  return gates;
 }
 
-// The node may still hold a repair slot while the scheduler is unreachable. The refusal says that
-// it does, so that a short outage does not end a long drain.
-Coordinator::Refusal unreachable(const Error& error) {
-  return {{"fleet_unreachable", error.message}, true};
-}
-
-Coordinator::Refusal waiting_for(const std::string& jobs) {
-  return {{"draining", "waiting for " + jobs}, true};
-}
-
-std::string some_of(Strings names) {
-  constexpr std::size_t shown = 5;
-  const std::size_t more = names.size() - std::min(names.size(), shown);
-  names.resize(names.size() - more);
-  // The names come from a server or a state file and may be printed on a terminal, so control
-  // characters must not get through.
-  for (std::string& name : names) name = printable(name, 1024);
-  return join(names, ", ") + (more > 0 ? fmt::format(" and {} more", more) : "");
-}
-
-}  // namespace ibmedic
+}  // namespace ibmedic::fleet_gate

@@ -2,188 +2,151 @@
 
 #include <fmt/core.h>
 
-#include <thread>
-
 #include "healing/fleet_claim.h"
-#include "healing/gates/gates.h"
 #include "healing/remedies/shipped.h"
+#include "healing/steps.h"
 
 namespace ibmedic {
 namespace {
 
 constexpr Duration probe_timeout = 10min;
-constexpr int probe_unknown = 3;
 
-std::string output_tail(std::string_view output) {
-  output.remove_prefix(output.size() - std::min(output.size(), Journal::output_limit));
-  Strings lines;
-  for (const std::string_view line : split(trim(output), '\n'))
-    lines.push_back(printable(line, Journal::output_limit));
-  return join(lines, "\n");
-}
+using Objection = std::optional<std::string>;
 
 class Attempt {
  public:
-  Attempt(PassState& pass, Plan plan)
-      : pass_(pass), context_(pass.context), plan_(std::move(plan)) {}
+  Attempt(PassState& pass, Plan plan, std::optional<JournalEntry> draft)
+      : pass_(pass),
+        context_(pass.context),
+        plan_(std::move(plan)),
+        steps_(pass, plan_, std::move(draft)),
+        hands_off_(context_.store.keep_collectors_off_rdma()) {}
 
   PassResult make() {
     const Remedy& remedy = plan_.remedy;
     const Journal past = pass_.journal;
-    hands_off_ = context_.store.keep_collectors_off_rdma();
-    if (!hands_off_) return stay_out({{"busy", hands_off_.error().message, true}});
-    draft_ = pass_.entry_for(plan_);
-
-    if (const auto refused =
-            remedy.before.empty() ? std::vector<Block>() : begin_in_fleet(pass_, plan_, false);
-        !refused.empty())
-      return stay_out(refused);
+    if (!hands_off_)
+      return stop_at(blocks_of({{Gate::busy, GateAnswer::cannot_tell(hands_off_.error())}}));
+    if (!remedy.before.empty()) {
+      if (const Blocks blocks = begin_in_fleet(pass_, plan_, Step::before); !blocks.empty())
+        return stop_at(blocks);
+    }
     for (const Strings& command : remedy.before) {
-      const Completion completion = run(Step::before, command, pass_.settings.step_timeout);
-      if (completion.exit_code.is(0)) continue;
-      if (draft_) return cannot_start(completion);
-      if (completion.exit_code.is(hook_try_later))
+      const auto run = steps_.run(Step::before, command, pass_.settings.step_timeout);
+      if (!run.blocks.empty()) return stop_at(run.blocks);
+      if (run.completion.exit_code.is(0)) continue;
+      if (run.completion.exit_code.is(hook_try_later))
         return finish(Ending::blocked, "a before-step asked to be tried again later");
-      return finish(Ending::failed,
-                    fmt::format("the before-step {} {}", command[0], result_text(completion)));
+      conclude(Ending::failed,
+               fmt::format("the before-step {} {}", command[0], result_text(run.completion)));
+      return run.is_left_running ? leave_running() : carry_on();
     }
 
-    auto blocks = gates_closed_now(past);
-    if (blocks && blocks->empty()) blocks = begin_in_fleet(pass_, plan_, true);
-    if (!blocks || !blocks->empty()) {
-      if (draft_) return blocks ? stay_out(*blocks) : PassResult::fine;
-      if (!blocks)
-        return finish(Ending::blocked, "the finding has gone, or is no longer this remedy's");
-      pass_.journal.remedies[remedy.name].blocks = entry().blocks = *blocks;
-      return finish(Ending::blocked, blocks->front().reason + ": " + blocks->front().detail);
-    }
+    const auto gates = read_gates_again(past);
+    if (!gates && !steps_.has_begun()) return PassResult::fine;
+    if (!gates)
+      return finish(Ending::blocked, "the finding has gone, or is no longer this remedy's");
+    Blocks blocks = blocks_of(*gates);
+    if (blocks.empty()) blocks = begin_in_fleet(pass_, plan_, Step::remedy);
+    if (!blocks.empty()) return stop_at(blocks);
 
     context_.say(fmt::format("Running {}, attempt {} of {}, for {}: {}", remedy.name,
                              past.record_of(remedy.name).attempts + 1, pass_.settings.max_attempts,
                              plan_.findings[0].check, plan_.findings[0].message));
-    const Completion completion =
-        run(Step::remedy, pass_.settings.command_of(remedy), remedy.timeout);
-    if (draft_) return cannot_start(completion);
-    judge_hook(completion);
-    return carry_on();
+    const auto run = steps_.run(Step::remedy, pass_.settings.command_of(remedy), remedy.timeout);
+    if (!run.blocks.empty()) return stop_at(run.blocks);
+    note_open_gates(*gates);
+    judge_hook(run.completion);
+    return run.is_left_running ? leave_running() : carry_on();
   }
 
-  // Continues an attempt that an earlier pass began. The journal's last entry says how far it got.
+  // The journal's last entry says how far the attempt got.
   void resume() {
-    hands_off_ = context_.store.keep_collectors_off_rdma();
-    if (entry().verdict == Ending::running) {
-      entry().verdict = Ending::interrupted;
-      entry().detail = "ibmedic or the node stopped before the result was known";
-    }
+    entry().process_id = 0;
+    if (entry().verdict == Ending::running)
+      conclude(Ending::interrupted, "ibmedic or the node stopped before the result was known");
     carry_on();
   }
 
  private:
-  JournalEntry& entry() { return pass_.journal.entries.back(); }
+  JournalEntry& entry() { return steps_.entry(); }
 
-  PassResult stay_out(const std::vector<Block>& blocks) {
+  void conclude(Ending verdict, std::string detail) {
+    entry().verdict = verdict;
+    entry().detail = std::move(detail);
+  }
+
+  PassResult finish(Ending verdict, std::string detail) {
+    conclude(verdict, std::move(detail));
+    return carry_on();
+  }
+
+  PassResult wait_at(const Blocks& blocks) {
     pass_.journal.remedies[plan_.remedy.name].blocks = blocks;
     for (const Block& block : blocks) context_.say_routine(blocked_text(plan_.remedy, block));
     return PassResult::waiting;
   }
 
-  PassResult cannot_start(const Completion& completion) {
-    context_.say(fmt::format("{} did not start: {}", plan_.remedy.name, result_text(completion)));
-    return PassResult::failed;
+  PassResult stop_at(const Blocks& blocks) {
+    if (!steps_.has_begun()) return wait_at(blocks);
+    pass_.journal.remedies[plan_.remedy.name].blocks = entry().blocks = blocks;
+    return finish(Ending::blocked,
+                  fmt::format("{}: {}", name_of(blocks[0].reason), blocks[0].detail));
   }
 
-  // Checks every gate again just before the hook, and returns nothing if the remedy is no longer
-  // wanted. The operator's gate commands are slow, so they run before the node is read.
-  std::optional<std::vector<Block>> gates_closed_now(const Journal& past) {
-    std::vector<Block> blocks = pass_.closed_own_gates(plan_);
+  PassResult leave_running() {
+    context_.say(plan_.remedy.name + " has timed out and cannot be ended, so its steps wait.");
+    return PassResult::waiting;
+  }
+
+  // Returns nothing if the remedy is no longer wanted. The operator's gate commands are slow, so
+  // they run before the node is read.
+  std::optional<GateReadings> read_gates_again(const Journal& past) {
+    GateReadings gates = pass_.read_own_gates(plan_);
     pass_.observe();
-    for (const Plan& plan : pass_.plan(past)) {
-      if (plan.remedy.name != plan_.remedy.name) continue;
-      for (const auto& more : {plan.blocks, pass_.closed_node_gates(plan, true)})
-        blocks.insert(blocks.end(), more.begin(), more.end());
-      return blocks;
-    }
+    const auto plans = pass_.plan(past);
+    const bool is_planned = std::any_of(plans.begin(), plans.end(), [&](const Plan& plan) {
+      return plan.remedy.name == plan_.remedy.name;
+    });
     // A before-step can hide the finding, by unloading the very module that it is about.
-    if (draft_ || !still_wrong(context_.host, entry(), pass_.seen)) return std::nullopt;
-    if (context_.store.is_paused()) blocks.push_back({"paused", "healing was paused meanwhile"});
-    for (const Block& block : pass_.closed_node_gates(plan_, true)) blocks.push_back(block);
-    return blocks;
+    if (!is_planned && (!steps_.has_begun() || !still_wrong(context_.host, entry(), pass_.seen)))
+      return std::nullopt;
+    Circumstances circumstances = pass_.circumstances();
+    if (!is_planned) circumstances.node = facts_at_start_;
+    for (const auto& more : {read_policy_gates(pass_.settings, past, circumstances, plan_),
+                             pass_.read_node_gates(plan_, GateScope::all)})
+      gates.insert(gates.end(), more.begin(), more.end());
+    return gates;
   }
 
-  Outcome record_start(Step step, const Command& command, const ProcessMark& process) {
-    const Journal before = pass_.journal;
-    if (draft_) pass_.journal.add(*draft_);
-    entry().steps.push_back({step, command.arguments});
-    entry().process_id = process.id;
-    entry().process_start = process.start_ticks;
-    entry().process_deadline = pass_.now().time.steady + command.timeout;
-    if (step == Step::remedy) {
-      pass_.journal.count_attempt();
-      entry().open_gates = node_gates_of(plan_.remedy);
+  void note_open_gates(const GateReadings& gates) {
+    for (const GateReading& reading : gates) {
+      if (traits_of(reading.gate).source != GateTraits::Source::policy &&
+          reading.gate != Gate::gate_command)
+        entry().open_gates.emplace_back(name_of(reading.gate));
     }
-    Outcome saved = pass_.save();
-    // A step that cannot be journalled does not start, except for those after the hook: they put
-    // the node back in order, and must run even on a full disk.
-    if (!saved && step <= Step::remedy) {
-      pass_.journal = before;
-      return saved;
-    }
-    draft_.reset();
-    return done;
-  }
-
-  Completion run(Step step, const Strings& arguments, Duration timeout) {
-    Command command = pass_.command_for(plan_, step, arguments, timeout);
-    bool started = false;
-    command.before_start = [&](const ProcessMark& process) {
-      Outcome recorded = record_start(step, command, process);
-      started = static_cast<bool>(recorded);
-      return recorded;
-    };
-    const std::string heading = fmt::format("== {} {} {}: {}\n", format_time(pass_.now().time.wall),
-                                            plan_.remedy.name, name_of(step), join(arguments, " "));
-    const std::string earlier = context_.store.load_log() + heading;
-    command.on_output = [&](const std::string& output) {
-      context_.store.save_log(earlier + output);
-    };
-    Completion completion = run_command(command);
-    if (!started) return completion;
-
-    command.on_output(completion.output);
-    entry().process_id = 0;
-    entry().steps.back().result = result_text(completion);
-    // The journal keeps the end of the hook's output. Another step's output is added only if that
-    // step failed and the hook did not exit with an error, so that it cannot push out the hook's
-    // reason.
-    if (step == Step::remedy || (!completion.exit_code.is(0) && !entry().exit_code.value_or(0)))
-      entry().output =
-          output_tail((step == Step::remedy ? "" : entry().output + "\n") + completion.output);
-    return completion;
   }
 
   void judge_hook(const Completion& completion) {
     const auto& code = completion.exit_code;
-    const auto conclude = [&](Ending verdict, std::string detail) {
-      entry().verdict = verdict;
-      entry().detail = std::move(detail);
+    const auto shipped = [&](std::string_view prefix) {
+      return shipped_hook_of(plan_.remedy) != nullptr ? shipped_lines(completion, prefix)
+                                                      : Strings();
     };
     if (code) entry().exit_code = *code;
     if (code.is(0)) return conclude(Ending::healed, "the hook exited with 0");
-    if (code.is(hook_try_later))
-      return conclude(Ending::deferred, "the hook asked to be tried again later");
+    if (code.is(hook_try_later)) {
+      // A shipped hook says so only when it has put the stack back as it was.
+      const Strings users = shipped("busy");
+      return users.empty() ? conclude(Ending::deferred, "the hook asked to be tried again later")
+                           : conclude(Ending::blocked, "busy: " + users.back());
+    }
     if (code.is(hook_needs_reboot) || code.is(reboot_needed_code))
       return conclude(Ending::reboot_required, "the hook is done, and needs a reboot");
-    const bool is_shipped = shipped_hook_of(plan_.remedy) != nullptr;
-    const Strings reasons = is_shipped ? shipped_lines(completion, "error") : Strings();
+    const Strings reasons = shipped("error");
     conclude(Ending::failed, !reasons.empty()
                                  ? reasons.back()
                                  : (code ? "the hook " : "") + result_text(completion));
-  }
-
-  PassResult finish(Ending verdict, std::string detail) {
-    entry().verdict = verdict;
-    entry().detail = std::move(detail);
-    return carry_on();
   }
 
   std::size_t count_steps(Step step, bool only_ended) {
@@ -192,115 +155,161 @@ class Attempt {
     });
   }
 
+  void fail(const std::string& cause) {
+    entry().detail += "; " + cause;
+    entry().verdict = Ending::failed;
+  }
+
+  // Much may have changed since the pass that began the attempt, so a step that is left over passes
+  // the gates anew. The limits on attempts do not apply, as this one is under way.
+  Blocks gates_closed_to_resumed(Step step) {
+    if (!hands_off_) return blocks_of({{Gate::busy, GateAnswer::cannot_tell(hands_off_.error())}});
+    GateReadings gates =
+        read_policy_gates(pass_.settings, pass_.journal, pass_.circumstances(), plan_);
+    std::erase_if(gates, [&](const GateReading& reading) {
+      return reading.gate != Gate::paused && reading.gate != Gate::journal &&
+             (reading.gate != Gate::boot_grace || step != Step::rollback);
+    });
+    Blocks blocks = blocks_of(gates);
+    add_blocks(blocks, pass_.read_node_gates(
+                           plan_, step == Step::rollback ? GateScope::all : GateScope::before_steps));
+    if (step != Step::rollback) return blocks;
+    if (blocks.empty()) blocks = blocks_of(pass_.read_own_gates(plan_));
+    if (blocks.empty()) blocks = drain_for_rollback(pass_, plan_);
+    return blocks.empty() ? begin_in_fleet(pass_, plan_, step) : blocks;
+  }
+
   // Runs those of the commands that have not ended yet, including one that was cut short. A failure
-  // of one does not keep the others from running.
-  void run_rest(Step step, const Commands& commands, Duration timeout) {
-    // A step may kill the pass itself. So the steps are given up once there have been more than
-    // twice as many starts as there are commands.
+  // of one does not keep the others from running. Returns false if they have to wait.
+  bool run_rest(Step step, const Commands& commands, Duration timeout) {
     for (std::size_t index = count_steps(step, true); index < commands.size(); ++index) {
-      if (pass_.settings.mode != HealingMode::enforce ||
-          count_steps(step, false) > 2 * commands.size()) {
-        entry().detail += fmt::format("; the {} steps were not run", name_of(step));
-        if (entry().verdict != Ending::interrupted) entry().verdict = Ending::failed;
-        return;
+      // A step may kill the pass itself. So the steps are given up once there have been more than
+      // twice as many starts as there are commands.
+      if (count_steps(step, false) > 2 * commands.size()) {
+        fail(fmt::format("the {} steps were not run", name_of(step)));
+        break;
       }
-      const Completion completion = run(step, commands[index], timeout);
-      if (completion.exit_code.is(0)) continue;
+      StepRunner::Run run{.blocks = steps_.is_resumed() ? gates_closed_to_resumed(step) : Blocks()};
+      if (run.blocks.empty()) run = steps_.run(step, commands[index], timeout);
+      if (!run.blocks.empty()) {
+        wait_at(run.blocks);
+        return false;
+      }
+      if (run.completion.exit_code.is(0)) continue;
       entry().detail += fmt::format("; the {} step {} {}", name_of(step), commands[index][0],
-                                    result_text(completion));
+                                    result_text(run.completion));
       // While a reboot is due, a step that needs the new driver is bound to fail, and that does not
       // fail the attempt.
       if (entry().verdict != Ending::reboot_required) entry().verdict = Ending::failed;
+      if (run.is_left_running) {
+        leave_running();
+        return false;
+      }
     }
+    return true;
   }
 
   PassResult carry_on() {
+    const Remedy& remedy = plan_.remedy;
     const bool hook_failed = entry().verdict == Ending::failed &&
                              count_steps(Step::remedy, true) > 0 && entry().exit_code != 0 &&
                              count_steps(Step::after, false) == 0;
-    if (hook_failed) run_rest(Step::rollback, plan_.remedy.rollback, plan_.remedy.timeout);
-    run_rest(Step::after, plan_.remedy.after, pass_.settings.step_timeout);
+    if ((hook_failed && !run_rest(Step::rollback, remedy.rollback, remedy.timeout)) ||
+        !run_rest(Step::after, remedy.after, pass_.settings.step_timeout))
+      return PassResult::waiting;
+    // An entry of release 0.1.0 does not say how many there were.
+    const bool is_configured = pass_.settings.find_remedy(remedy.name) != nullptr;
+    const auto owed = static_cast<std::size_t>(entry().after_steps.value_or(is_configured ? 0 : 1));
+    if (remedy.after.size() < owed && count_steps(Step::after, true) < owed) {
+      fail("its after-steps have left the config, and were not run");
+      entry().after_steps = 0;
+    }
     pass_.save();
     hands_off_ = {};
+    return verify_and_end();
+  }
 
+  PassResult verify_and_end() {
     pass_.observe();
     Ending ending = entry().verdict;
     std::string detail = entry().detail;
+    Objection harm;
     if (ending == Ending::healed) {
-      const auto wrong = verify();
+      Objection wrong = wait_out(still_wrong);
+      if (!wrong) wrong = probe();
       ending = wrong ? Ending::failed : Ending::healed;
       detail = wrong ? detail + ", but " + *wrong : "the finding has cleared";
     } else if (ending == Ending::interrupted && count_steps(Step::remedy, false) > 0 &&
                !still_wrong(context_.host, entry(), pass_.seen) && !probe()) {
       ending = Ending::healed;
       detail += ", and the finding has cleared";
+    } else if (ending == Ending::deferred || ending == Ending::blocked) {
+      // Steps have run, so the node goes back into service only if they have left it whole.
+      harm = wait_out(harm_done);
+      if (harm) detail += "; " + *harm;
     }
     entry().driver_after = driver_text(pass_.seen.snapshot);
     context_.say(fmt::format("{}: {}: {}", plan_.remedy.name, name_of(ending), detail));
-    pass_.journal.end_attempt(ending, std::move(detail), pass_.now());
+    pass_.journal.end_attempt(ending, std::move(detail), pass_.now(), harm.has_value());
+    pass_.has_ended_attempt = true;
     if (ending == Ending::healed) return PassResult::fine;
     return ending == Ending::failed ? PassResult::failed : PassResult::waiting;
   }
 
-  std::optional<std::string> verify() {
+  // Looks at the node until the objection has gone, for up to healing.verify_timeout.
+  Objection wait_out(Objection (*judge)(Host&, const JournalEntry&, const Observation&)) {
     const Duration deadline = pass_.now().time.steady + pass_.settings.verify_timeout;
     for (Duration pause = 100ms;; pause = std::min<Duration>(pause * 2, 5s)) {
-      auto wrong = still_wrong(context_.host, entry(), pass_.seen);
-      if (!wrong) return probe();
+      Objection wrong = judge(context_.host, entry(), pass_.seen);
       const Duration left = deadline - pass_.now().time.steady;
-      if (left <= 0ms) return wrong;
-      std::this_thread::sleep_for(std::min(pause, left));
+      if (!wrong || left <= 0ms) return wrong;
+      context_.system.sleep(std::min(pause, left));
       pass_.observe();
     }
   }
 
-  std::optional<std::string> probe() {
-    if (!plan_.remedy.probe || pass_.settings.mode != HealingMode::enforce) return std::nullopt;
-    const Completion completion = run(Step::probe, context_.probe_command, probe_timeout);
-    // A remedy that is not disruptive leaves jobs running. The probe then refuses to run, which is
-    // no failure of the repair.
-    if (completion.exit_code.is(0) ||
-        (completion.exit_code.is(probe_unknown) && has_text(completion.output, "is in use by")))
-      return std::nullopt;
-    return "`ibmedic probe` " + result_text(completion) + ": " +
-           printable(split(completion.output, '\n')[0], 400);
+  // A probe that finds the port in use has moved no data, and so proves nothing.
+  Objection probe() {
+    if (!plan_.remedy.probe) return std::nullopt;
+    const auto run = steps_.run(Step::probe, context_.probe_command, probe_timeout);
+    if (run.completion.exit_code.is(0)) return std::nullopt;
+    return "`ibmedic probe` " + result_text(run.completion) + ": " +
+           printable(split(run.completion.output, '\n')[0], 400);
   }
 
   PassState& pass_;
   const PassContext& context_;
   const Plan plan_;
-  // The journal entry of this attempt, held here until its first step starts.
-  std::optional<JournalEntry> draft_;
+  const NodeFacts facts_at_start_ = pass_.seen.facts;
+  StepRunner steps_;
   Result<std::unique_ptr<FileLock>> hands_off_;
 };
 
 // Rebuilds the plan of a journalled attempt, whose remedy may no longer be in the config.
-Plan plan_of(const PassState& pass, const JournalEntry& entry) {
-  const Remedy* remedy = pass.settings.find_remedy(entry.remedy);
+Plan plan_of(const HealingSettings& settings, const JournalEntry& entry) {
+  const Remedy* remedy = settings.find_remedy(entry.remedy);
   Plan plan{remedy != nullptr ? *remedy : Remedy{entry.remedy}, entry.findings};
-  if (remedy == nullptr) return plan;
-  for (const Block& block : pass.closed_node_gates(plan, false)) {
-    if (block.reason != "unsafe_hook") continue;
-    pass.context.say(blocked_text(plan.remedy, block));
-    plan.remedy.after = plan.remedy.rollback = {};
-  }
+  plan.remedy.disruptive = entry.disruptive;
   return plan;
 }
 
 }  // namespace
 
-PassResult make_attempt(PassState& pass, const Plan& plan) { return Attempt(pass, plan).make(); }
+PassResult make_attempt(PassState& pass, const Plan& plan) {
+  return Attempt(pass, plan, pass.entry_for(plan)).make();
+}
 
 void finish_orphan(PassState& pass) {
   const JournalEntry* entry = pass.journal.unfinished();
   if (entry == nullptr) return;
-  const ProcessMark process{entry->process_id, entry->process_start};
-  if (pass.now().is_in_boot_of(entry->started) && is_group_alive(process)) {
-    if (pass.now().time.steady < entry->process_deadline || !end_group(process, Command().grace))
+  if (is_step_running(pass.journal, pass.context.system)) {
+    if (pass.now().time.steady < entry->process_deadline ||
+        !pass.context.system.end({entry->process_id, entry->process_start}))
       return;
     pass.context.say(entry->remedy + " has outlived its pass and its timeout, and was ended.");
   }
-  Attempt(pass, plan_of(pass, *entry)).resume();
+  if (!pass.context.store.is_in_use().is(false)) return;
+  Attempt(pass, plan_of(pass.settings, *entry), std::nullopt).resume();
 }
 
 void verify_after_reboot(PassState& pass) {
@@ -308,13 +317,13 @@ void verify_after_reboot(PassState& pass) {
   if (!pending || pass.journal.awaits_reboot(pass.now()) || pass.journal.unfinished() != nullptr)
     return;
   const auto& uptime = pass.seen.snapshot.system.uptime;
-  if (uptime && *uptime < pass.settings.boot_grace &&
+  if ((!uptime || *uptime < pass.settings.boot_grace) &&
       still_wrong(pass.context.host, *pending, pass.seen))
     return;
-  Plan plan = plan_of(pass, *pending);
+  Plan plan = plan_of(pass.settings, *pending);
   plan.remedy.after = {};
   pass.journal.reopen_after_reboot(pass.now());
-  Attempt(pass, plan).resume();
+  Attempt(pass, plan, std::nullopt).resume();
 }
 
 }  // namespace ibmedic

@@ -1,39 +1,43 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "healing/journal/journal.h"
+#include "base/time.h"
+#include "healing/gates/gate.h"
 
 namespace ibmedic {
 
 // The cluster's side of a repair: it limits how many nodes repair at once, and keeps jobs off them.
-// Each call is safe to repeat after a crash.
+// It works from the stored journal, so a pass saves that first. Each call is safe to repeat.
 class Coordinator {
  public:
-  // Why the repair cannot go on now.
-  struct Refusal {
-    Block block;
-    // Set when the node has its repair slot, and only waits for its jobs to end.
-    bool holds_slot = false;
-    // How long to wait before the cluster is asked again.
+  enum class Work {
+    // It needs only a cluster that answers and has not paused repairs.
+    gentle,
+    disruptive,
+    // It belongs to a repair that is under way, which the breaker and the budget do not stop.
+    rollback,
+  };
+
+  struct Answer {
+    GateReadings gates;
+    bool has_jobs = false;
+    // The node's mark says that a repair has touched it, and that none has been verified since.
+    bool is_unverified = false;
+    // How long a node that is refused waits before it asks again.
     Duration rest{};
   };
-  using Answer = std::optional<Refusal>;
 
   virtual ~Coordinator() = default;
 
-  // Asks whether a repair could start, and changes nothing. A remedy that is not disruptive needs
-  // only a cluster that answers and has not paused repairs.
-  virtual Answer look(bool disruptive) = 0;
-  // Takes a repair slot and keeps new jobs off the node. It refuses until the last job has ended.
-  virtual Answer drain() = 0;
-  // Checks the cluster's gates again, and keeps the slot for `length` from now. A call for the hook
-  // itself, as opposed to the before-steps, counts against the cluster's budget of repairs.
-  virtual Answer begin(Duration length, bool is_hook) = 0;
-  // Tells the cluster how an attempt ended. The node keeps its slot while it awaits a reboot, stays
-  // closed to jobs if it failed, and otherwise returns to service.
-  virtual Outcome settle(ClaimStage stage) = 0;
+  // Asks whether the work could start once the node is drained, and changes nothing.
+  virtual Answer look(Work work) = 0;
+  // Takes a repair slot and keeps new jobs off the node. A gate is closed until the last job ends.
+  virtual Answer drain(Work work) = 0;
+  // Checks the fleet's limits again, and keeps the slot for `length` from now.
+  virtual Answer begin(Work work, Duration length, bool counts_as_repair) = 0;
+  // Reads only whether the node is still drained and without jobs, for the moment before a step.
+  virtual GateReadings confirm() = 0;
+  // Makes the node's marks follow from its incidents and its journal.
+  virtual Outcome settle() = 0;
 
   virtual Duration drain_timeout() const = 0;
 };

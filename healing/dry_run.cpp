@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "healing/gates/gates.h"
-
 namespace ibmedic {
 namespace {
 
@@ -26,7 +24,8 @@ bool is_repeat(const Journal& journal, const JournalEntry& entry) {
 
 }  // namespace
 
-void run_dry(PassState& pass, const Plan& plan, const Strings& details) {
+void describe_dry_run(PassState& pass, const CheckedPlan& checked) {
+  const Plan& plan = checked.plan;
   const Remedy& remedy = plan.remedy;
   const auto say = [&](const std::string& text) {
     pass.context.say("Dry run: " + remedy.name + " " + text);
@@ -42,13 +41,13 @@ void run_dry(PassState& pass, const Plan& plan, const Strings& details) {
   would_run(Step::before, remedy.before, "first");
   would_run(Step::remedy, {entry.command},
             fmt::format("for {}: {}", plan.findings[0].check, plan.findings[0].message));
-  for (const std::string& detail : details) say("would " + detail);
+  for (const std::string& detail : checked.details) say("would " + detail);
   would_run(Step::rollback, remedy.rollback, "if that failed");
   would_run(Step::after, remedy.after, "afterwards");
   if (remedy.probe) would_run(Step::probe, {pass.context.probe_command}, "to verify");
   for (const Block& block : plan.blocks) {
-    const bool may_open = !remedy.before.empty() && is_idle_gate(block.reason);
-    say(fmt::format("would be blocked ({}){}: {}", block.reason,
+    const bool may_open = !remedy.before.empty() && traits_of(block.reason).source == GateTraits::Source::idle_node;
+    say(fmt::format("would be blocked ({}){}: {}", name_of(block.reason),
                     may_open ? ", unless a before-step ends this" : "", block.detail));
   }
   if (pass.journal.unfinished() == nullptr && !is_repeat(pass.journal, entry))

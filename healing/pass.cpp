@@ -5,13 +5,10 @@
 #include "healing/attempt.h"
 #include "healing/dry_run.h"
 #include "healing/fleet_claim.h"
-#include "healing/gates/gates.h"
-#include "healing/remedies/shipped.h"
+#include "healing/planning.h"
 
 namespace ibmedic {
 namespace {
-
-constexpr std::string_view sentinel_text = "*** System restart required by ibmedic ***\n";
 
 class Pass {
  public:
@@ -20,28 +17,65 @@ class Pass {
 
   PassResult run() {
     pass_.observe();
-    if (journal_.is_of_other_machine(pass_.seen.snapshot.system.machine)) {
-      const auto kept = context_.store.set_aside(pass_.now().time.wall);
-      context_.say(kept ? "The journal came from another machine, and is kept as " + *kept + "."
-                        : kept.error().message);
-      if (!kept) return PassResult::failed;
-      pass_.start_afresh();
-    }
+    const bool is_foreign = journal_.is_of_other_machine(pass_.seen.snapshot.system.machine);
+    if (context_.settings.mode == HealingMode::dry_run) return run_dry(is_foreign);
+    if (is_foreign && !set_journal_aside()) return PassResult::failed;
+    if (journal_.unfinished() == nullptr && is_stray_repair_at_work()) return PassResult::waiting;
+
     finish_orphan(pass_);
     verify_after_reboot(pass_);
     follow_spells();
-    settle_claim(pass_, true);
-    const PassResult result = repair();
-    settle_claim(pass_, is_draining_);
+    // The slot of an attempt that has ended is given back before another is asked for.
+    if (const auto& claim = journal_.claim;
+        claim && claim->stage != ClaimStage::draining && !claim->is_settled)
+      settle();
+    const bool is_overdue = is_drain_overdue(pass_);
+    PassResult result = repair(is_overdue);
+    if (review_drain(pass_, is_overdue)) result = PassResult::waiting;
+    settle();
     signal_reboot();
+    return save(result);
+  }
+
+ private:
+  PassResult save(PassResult result) {
     const Outcome saved = pass_.save();
     if (saved) return result;
     context_.say("The journal cannot be written: " + saved.error().message);
     return PassResult::failed;
   }
 
- private:
-  bool is_dry_run() const { return context_.settings.mode == HealingMode::dry_run; }
+  // It finishes no attempt and tells the cluster nothing, since both would change the node's fate.
+  PassResult run_dry(bool is_foreign) {
+    if (is_foreign) pass_.start_afresh();
+    const Journal before = journal_;
+    const auto plans = check_plans(pass_, Depth::for_person);
+    for (const CheckedPlan& checked : plans) describe_dry_run(pass_, checked);
+    const PassResult result = plans.empty() ? say_nothing_to_do() : PassResult::fine;
+    if (is_foreign || before.unfinished() != nullptr) return result;
+    journal_.gate_memory = before.gate_memory;
+    // A drain is kept or given up by the gates that the last real pass found closed.
+    if (before.claim) journal_.remedies = before.remedies;
+    return save(result);
+  }
+
+  bool set_journal_aside() {
+    const auto kept = context_.store.set_aside(pass_.now().time.wall);
+    context_.say(kept ? "The journal came from another machine, and is kept as " + *kept + "."
+                      : kept.error().message);
+    if (kept) pass_.start_afresh();
+    return static_cast<bool>(kept);
+  }
+
+  // The journal and the lock file can be removed while a repair runs.
+  bool is_stray_repair_at_work() const {
+    const auto is_in_use = context_.store.is_in_use();
+    if (is_in_use.is(false)) return false;
+    context_.say_routine("Healing is blocked (running): " +
+                         (is_in_use ? "a repair is at work that the journal does not know of."
+                                    : "cannot tell: " + is_in_use.error().message));
+    return true;
+  }
 
   void follow_spells() {
     if (journal_.unfinished() != nullptr) return;
@@ -59,105 +93,28 @@ class Pass {
     }
   }
 
-  // Adds to the plan the closed gates that need a look at the node, and then those that run a
-  // program. Returns true if a shipped hook's precondition fails, so that the next remedy is tried
-  // in its place.
-  bool look_closer(Plan& plan, Strings& details) {
-    const auto add = [&](const std::vector<Block>& more) {
-      plan.blocks.insert(plan.blocks.end(), more.begin(), more.end());
-    };
-    const auto is_closed = [&](std::string_view reason) {
-      return std::any_of(plan.blocks.begin(), plan.blocks.end(),
-                         [&](const Block& block) { return block.reason == reason; });
-    };
-    if (is_closed("running")) return false;
-    {
-      const auto hands_off = context_.store.keep_collectors_off_rdma();
-      for (const Block& block :
-           pass_.closed_node_gates(plan, is_dry_run() || plan.remedy.before.empty())) {
-        if (is_dry_run() || context_.coordinator == nullptr || !may_open_by_draining(block.reason))
-          add({block});
-      }
-    }
-    const bool is_out =
-        is_closed("unsafe_hook") || is_closed("cannot_help") || is_closed(precondition_gate);
-    if (is_out || (!plan.blocks.empty() && !is_dry_run())) return false;
-    if (is_dry_run()) add(closed_fleet_gates(pass_, plan));
-    add(pass_.closed_own_gates(plan));
-    if (shipped_hook_of(plan.remedy) == nullptr || (!plan.blocks.empty() && !is_dry_run()))
-      return false;
-
-    const Completion completion =
-        run_command(pass_.command_for(plan, Step::check, context_.settings.command_of(plan.remedy),
-                                      context_.settings.step_timeout));
-    details = shipped_lines(completion, "plan");
-    if (completion.exit_code.is(0)) return false;
-    const Strings reasons = shipped_lines(completion, "error");
-    const Block lack{std::string(precondition_gate),
-                     reasons.empty() ? "its check " + result_text(completion) : reasons.back(),
-                     true};
-    journal_.remedies[plan.remedy.name].blocks = {lack};
-    context_.say_routine(fmt::format("{} is passed over: {}", plan.remedy.name, lack.detail));
-    return true;
-  }
-
-  PassResult repair() {
-    for (auto& [name, record] : journal_.remedies) record.blocks.clear();
-    std::vector<Plan> plans;
-    std::map<std::string, Strings> details;
-    do {
-      plans = pass_.plan(journal_);
-    } while (std::any_of(plans.begin(), plans.end(),
-                         [&](Plan& plan) { return look_closer(plan, details[plan.remedy.name]); }));
+  PassResult repair(bool is_drain_overdue) {
+    auto plans = check_plans(pass_, Depth::for_attempt);
     if (plans.empty()) return say_nothing_to_do();
-
-    for (const Plan& plan : plans) journal_.remedies[plan.remedy.name].blocks = plan.blocks;
-    // This is decided once for the whole pass. If the drain timed out between two such questions,
-    // it would be called off with no journal entry, and then start again.
-    const bool is_overdue = is_drain_overdue();
-    for (Plan& plan : plans) {
-      if (is_dry_run()) {
-        run_dry(pass_, plan, details[plan.remedy.name]);
-        continue;
-      }
+    for (CheckedPlan& checked : plans) {
+      Plan& plan = checked.plan;
       if (plan.blocks.empty()) {
-        if (plan.remedy.disruptive && is_overdue) return give_slot_back(plan);
-        if (const auto result = drain_and_attempt(plan)) return *result;
+        if (plan.remedy.disruptive && is_drain_overdue) continue;
+        plan.blocks = drain_for(pass_, plan, checked.waits_for_jobs);
+        journal_.remedies[plan.remedy.name].blocks = plan.blocks;
+        if (plan.blocks.empty()) return make_attempt(pass_, plan);
       }
-      // A drain can take hours, so it is kept while the only closed gates are those that open by
-      // themselves, such as a package manager at work.
-      is_draining_ |= plan.remedy.disruptive && !is_overdue &&
-                      std::all_of(plan.blocks.begin(), plan.blocks.end(), [](const Block& block) {
-                        return block.from_node && block.reason != precondition_gate;
-                      });
       for (const Block& block : plan.blocks) context_.say_routine(blocked_text(plan.remedy, block));
     }
-    return is_dry_run() ? PassResult::fine : PassResult::waiting;
-  }
-
-  bool is_drain_overdue() const {
-    const auto& claim = journal_.claim;
-    return claim && claim->stage == ClaimStage::draining && context_.coordinator != nullptr &&
-           elapsed(claim->since, pass_.now()) >= context_.coordinator->drain_timeout();
-  }
-
-  PassResult give_slot_back(const Plan& plan) {
-    const std::string detail =
-        "the node was not idle within " + format_duration(context_.coordinator->drain_timeout());
-    journal_.add(pass_.entry_for(plan));
-    journal_.end_attempt(Ending::blocked, detail, pass_.now());
-    context_.say(plan.remedy.name + " gives its slot back: " + detail);
     return PassResult::waiting;
   }
 
-  // Returns nothing while the cluster or a job keeps the attempt waiting. The plan's blocks then
-  // say why.
-  std::optional<PassResult> drain_and_attempt(Plan& plan) {
-    journal_.remedies[plan.remedy.name].blocks = plan.blocks = drain_for(pass_, plan);
-    if (!plan.blocks.empty()) return std::nullopt;
-    const PassResult result = make_attempt(pass_, plan);
-    is_draining_ |= plan.remedy.disruptive && result == PassResult::waiting;
-    return result;
+  void settle() {
+    // The incidents stand still during an attempt, and the marks must not rest on those from before.
+    if (std::exchange(pass_.has_ended_attempt, false) && context_.coordinator != nullptr &&
+        pass_.save())
+      pass_.observe();
+    settle_claim(pass_);
   }
 
   PassResult say_nothing_to_do() const {
@@ -178,21 +135,11 @@ class Pass {
     return PassResult::fine;
   }
 
-  // Writes or removes the file that asks for a reboot. A package update may have written that file
-  // too, and its request is left alone.
   void signal_reboot() {
     const bool wanted = wants_reboot_signal(journal_, pass_.seen.assessment, pass_.now());
-    if (is_dry_run() || wanted == journal_.reboot_signalled) return;
-    const std::string path = path_in_root(context_.rootfs, context_.settings.reboot_sentinel);
-    const auto present = read_own_file(path, attribute_limit);
-    Outcome outcome = done;
-    if (wanted && present.absent()) {
-      outcome = make_directories(path.substr(0, path.rfind('/') + 1)).then([&](auto /*made*/) {
-        return replace_file(path, sentinel_text, Audience::everyone, Durability::cached);
-      });
-    } else if (!wanted && present.is(sentinel_text)) {
-      outcome = remove_file(path);
-    }
+    if (wanted == journal_.reboot_signalled) return;
+    const Outcome outcome =
+        context_.system.signal_reboot(context_.settings.reboot_sentinel, wanted);
     if (outcome) journal_.reboot_signalled = wanted;
     if (!outcome) context_.say(outcome.error().message);
   }
@@ -200,7 +147,6 @@ class Pass {
   const PassContext& context_;
   PassState pass_;
   Journal& journal_;
-  bool is_draining_ = false;
 };
 
 }  // namespace
@@ -209,9 +155,14 @@ Moment moment_of(const Snapshot& snapshot) {
   return {snapshot.taken_at, snapshot.system.boot_id.or_empty()};
 }
 
-bool is_hook_running(const Journal& journal) {
+bool is_step_running(const Journal& journal, System& system) {
   const JournalEntry* entry = journal.unfinished();
-  return entry != nullptr && is_group_alive({entry->process_id, entry->process_start});
+  return entry != nullptr && entry->process_id != 0 &&
+         system.is_alive({entry->process_id, entry->process_start});
+}
+
+bool is_repair_at_work(const HealingStore& store, const Journal& journal, System& system) {
+  return !store.is_in_use().is(false) || is_step_running(journal, system);
 }
 
 bool awaits_reboot(const Journal& journal, const Snapshot& snapshot) {
@@ -220,7 +171,7 @@ bool awaits_reboot(const Journal& journal, const Snapshot& snapshot) {
 }
 
 std::string blocked_text(const Remedy& remedy, const Block& block) {
-  return fmt::format("{} is blocked ({}): {}", remedy.name, block.reason, block.detail);
+  return fmt::format("{} is blocked ({}): {}", remedy.name, name_of(block.reason), block.detail);
 }
 
 PassResult run_pass(const PassContext& context) {
@@ -242,15 +193,23 @@ PassResult run_pass(const PassContext& context) {
   return Pass(context, std::move(*journal)).run();
 }
 
-Result<std::string> reset_healing(const HealingStore& store, const Instant& now) {
+Result<std::string> reset_healing(const HealingStore& store, System& system, const Instant& now) {
   // A failure shows in the journal and the cluster a moment before its pass ends, so a reset that
   // follows at once has to wait for the lock.
   const auto lock = store.lock(10s);
   if (!lock && lock.error().cause == Cause::timed_out)
     return failure("a pass is at work, so nothing was reset; try again when it has ended");
   if (!lock) return lock.error();
-  std::string message = "Every remedy has its attempts back.";
   auto journal = store.load();
+  if (is_step_running(journal.or_empty(), system)) {
+    const JournalEntry& entry = *journal->unfinished();
+    return failure(fmt::format("the hook of {} is still running, as process {}", entry.remedy,
+                               entry.process_id));
+  }
+  if (!store.is_in_use().is(false))
+    return failure("a repair may still be at work, so nothing was reset");
+
+  std::string message = "Every remedy has its attempts back.";
   if (!journal) {
     if (journal.error().cause != Cause::invalid) return journal.error();
     const auto kept = store.set_aside(now.wall);
@@ -258,10 +217,7 @@ Result<std::string> reset_healing(const HealingStore& store, const Instant& now)
     message += " The damaged journal is kept as " + *kept + ".";
     journal = Journal();
   }
-  if (const JournalEntry* entry = journal->unfinished()) {
-    if (is_hook_running(*journal))
-      return failure(fmt::format("the hook of {} is still running, as process {}", entry->remedy,
-                                 entry->process_id));
+  if (journal->unfinished() != nullptr) {
     message += " An attempt had been cut short, and its after-steps have not been run.";
     journal->end_attempt(Ending::interrupted, "it was cut short, and closed by a reset", {now});
   }

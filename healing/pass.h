@@ -6,6 +6,7 @@
 #include "healing/coordinator.h"
 #include "healing/journal/store.h"
 #include "healing/settings.h"
+#include "healing/system.h"
 #include "healing/verify.h"
 #include "host/host.h"
 
@@ -15,6 +16,7 @@ struct PassContext {
   const HealingSettings& settings;
   const HealingStore& store;
   Host& host;
+  System& system;
   Coordinator* coordinator;  // null on a node that stands alone
   std::string rootfs;
   std::string config_file;
@@ -36,10 +38,13 @@ enum class PassResult { fine = 0, waiting = 1, failed = 2 };
 PassResult run_pass(const PassContext& context);
 
 // Gives every remedy its attempts back. Returns what to tell the operator.
-Result<std::string> reset_healing(const HealingStore& store, const Instant& now);
+Result<std::string> reset_healing(const HealingStore& store, System& system, const Instant& now);
 
 Moment moment_of(const Snapshot& snapshot);
-bool is_hook_running(const Journal& journal);
+// Whether a step of the journal's last attempt is still running.
+bool is_step_running(const Journal& journal, System& system);
+// Whether another process runs a pass or a step. It is true if that cannot be told.
+bool is_repair_at_work(const HealingStore& store, const Journal& journal, System& system);
 // Whether a repair of this node has asked for a reboot that is still to come.
 bool awaits_reboot(const Journal& journal, const Snapshot& snapshot);
 std::string blocked_text(const Remedy& remedy, const Block& block);

@@ -1,27 +1,26 @@
 #include "healing/pass_state.h"
 
-#include "healing/gates/gates.h"
+#include "healing/remedies/shipped.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
 
 PassState::PassState(const PassContext& given, Journal loaded)
-    : context(given),
-      settings(given.settings),
-      journal(std::move(loaded)),
-      saved_text_(to_text(journal)) {}
+    : context(given), settings(given.settings), journal(std::move(loaded)), saved_(journal) {}
 
 Outcome PassState::save() {
-  if (to_text(journal) == saved_text_) return done;
+  if (journal == saved_) return done;
   journal.machine.learn(seen.snapshot.system.machine);
   Outcome saved = context.store.save(journal);
-  if (saved) saved_text_ = to_text(journal);
+  if (saved) saved_ = journal;
   return saved;
 }
 
-void PassState::start_afresh() {
-  journal = {};
-  saved_text_ = to_text(journal);
+void PassState::start_afresh() { saved_ = journal = {}; }
+
+Circumstances PassState::circumstances() const {
+  return {now(), context.store.is_paused(), seen.snapshot.system.uptime, seen.facts,
+          context.store.check_room()};
 }
 
 std::vector<Plan> PassState::plan(const Journal& past) const {
@@ -29,35 +28,42 @@ std::vector<Plan> PassState::plan(const Journal& past) const {
   std::erase_if(findings, [&](const Finding& finding) {
     return context.only_checks && !contains(*context.only_checks, finding.check);
   });
-  auto plans =
-      plan_repairs(settings, past, findings,
-                   {now(), context.store.is_paused(), seen.snapshot.system.uptime, seen.facts});
-  if (const Outcome room = context.store.check_room(); !room) {
-    for (Plan& each : plans) each.blocks.push_back({"journal", room.error().message});
-  }
-  return plans;
+  return plan_repairs(settings, past, findings, circumstances());
 }
 
-std::vector<Block> PassState::closed_node_gates(const Plan& plan, bool with_idle_gates) const {
-  return ibmedic::closed_node_gates(
-      {context.host, settings, plan, seen.snapshot, context.read_every_extension(),
+GateReadings PassState::read_node_gates(const Plan& plan, GateScope scope) {
+  return ibmedic::read_node_gates(
+      {context.host, context.system, settings, plan, seen.snapshot, context.read_every_extension,
        context.config_file, context.rootfs, absolute_path(context.store.directory()),
-       read_processes(context.host)},
-      with_idle_gates);
+       journal.gate_memory},
+      scope);
 }
 
-std::vector<Block> PassState::closed_own_gates(const Plan& plan) const {
-  std::vector<Block> blocks;
+GateReadings PassState::read_own_gates(const Plan& plan) const {
+  GateReadings readings;
   for (const Commands* gates : {&settings.gates, &plan.remedy.gates}) {
     for (const Strings& gate : *gates) {
       const Completion completion =
-          run_command(command_for(plan, Step::gate, gate, settings.step_timeout));
-      if (!completion.exit_code.is(0))
-        blocks.push_back(
-            {"gate_command", printable(gate[0] + ": " + result_text(completion), 600), true});
+          context.system.run(command_for(plan, Step::gate, gate, settings.step_timeout));
+      std::string result = gate[0] + ": " + result_text(completion);
+      readings.push_back({Gate::gate_command, completion.exit_code.is(0)
+                                                  ? GateAnswer::open(std::move(result))
+                                                  : GateAnswer::closed(std::move(result))});
     }
   }
-  return blocks;
+  return readings;
+}
+
+GateReading PassState::read_precondition(const Plan& plan, Strings& details) const {
+  const Completion completion = context.system.run(
+      command_for(plan, Step::check, settings.command_of(plan.remedy), settings.step_timeout));
+  details = shipped_lines(completion, "plan");
+  if (completion.exit_code.is(0))
+    return {Gate::precondition, GateAnswer::open("the hook has all that it needs")};
+  const Strings reasons = shipped_lines(completion, "error");
+  return {Gate::precondition,
+          GateAnswer::closed(reasons.empty() ? "its check " + result_text(completion)
+                                             : reasons.back())};
 }
 
 Command PassState::command_for(const Plan& plan, Step step, const Strings& arguments,
@@ -82,7 +88,12 @@ JournalEntry PassState::entry_for(const Plan& plan) const {
           .command = settings.command_of(plan.remedy),
           .blocks = plan.blocks,
           .driver_before = driver_text(seen.snapshot),
-          .before = take_baseline(context.host, seen, disruptive ? journal.unmet : std::nullopt)};
+          .before = take_baseline(context.host, seen, disruptive ? journal.unmet : std::nullopt),
+          .after_steps = static_cast<int>(plan.remedy.after.size())};
+}
+
+void add_blocks(Blocks& blocks, const GateReadings& readings) {
+  for (Block& block : blocks_of(readings)) blocks.push_back(std::move(block));
 }
 
 }  // namespace ibmedic

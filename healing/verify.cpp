@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "healing/gates/mounts.h"
 
 namespace ibmedic {
@@ -18,15 +20,26 @@ void add_missing(Strings& all, const Strings& more) {
   }
 }
 
-}  // namespace
-
-std::string driver_text(const Snapshot& snapshot) {
-  const auto loaded = snapshot.driver.then([](const Driver& driver) { return driver.loaded; });
-  if (loaded) return to_text(*loaded);
-  return snapshot.driver && loaded.absent() ? "none" : "unknown";
+// Leaves out the automounter's, which it takes away when it likes.
+std::set<std::string> lasting_network_mounts(Host& host) {
+  const auto mounts = read_mounts(host);
+  std::set<std::string_view> automatic;
+  for (const Mount& mount : mounts.or_empty()) {
+    if (mount.type == "autofs") automatic.insert(mount.place);
+  }
+  std::set<std::string> places;
+  for (const Mount& mount : mounts.or_empty()) {
+    if (!mount.uses_rdma() && !mount.is_remote()) continue;
+    std::string_view above = mount.place;
+    while (has_text(above, "/") && !automatic.contains(above))
+      above = above.substr(0, above.rfind('/'));
+    if (!automatic.contains(above)) places.insert(mount.place);
+  }
+  return places;
 }
 
-Baseline take_baseline(Host& host, const Observation& now, const std::optional<Baseline>& unmet) {
+// All of a baseline but the mounts.
+Baseline ports_modules_and_checks(Host& host, const Observation& now) {
   Baseline baseline;
   // Ports are recorded by PCI address and number, since a driver reload can rename every device.
   for (const Device& device : now.snapshot.devices.or_empty()) {
@@ -39,32 +52,69 @@ Baseline take_baseline(Host& host, const Observation& now, const std::optional<B
         contains(now.snapshot.driver.or_empty().modules.or_empty(), module))
       baseline.modules.push_back(module);
   }
-  const auto mounts = read_mounts(host);
-  for (const Mount& mount : mounts.or_empty()) {
-    // The automounter takes its own mounts away when it likes.
-    const bool comes_and_goes =
-        std::any_of(mounts->begin(), mounts->end(), [&](const Mount& other) {
-          return other.type == "autofs" && (mount.place + "/").starts_with(other.place + "/");
-        });
-    if ((mount.uses_rdma() || mount.is_remote()) && !comes_and_goes)
-      baseline.mounts.push_back(mount.place);
-  }
   for (const CheckResult& result : now.assessment.checks) {
     if (result.status == Status::critical) baseline.critical_checks.push_back(result.check);
   }
-  if (!unmet) return baseline;
-  add_missing(baseline.ports, unmet->ports);
-  add_missing(baseline.modules, unmet->modules);
-  add_missing(baseline.mounts, unmet->mounts);
-  baseline.critical_checks = unmet->critical_checks;
   return baseline;
+}
+
+}  // namespace
+
+std::string driver_text(const Snapshot& snapshot) {
+  const auto loaded = snapshot.driver.then([](const Driver& driver) { return driver.loaded; });
+  if (loaded) return to_text(*loaded);
+  return snapshot.driver && loaded.absent() ? "none" : "unknown";
+}
+
+Baseline take_baseline(Host& host, const Observation& now, const std::optional<Baseline>& unmet) {
+  Baseline baseline = ports_modules_and_checks(host, now);
+  std::set<std::string> mounts = lasting_network_mounts(host);
+  std::size_t count = mounts.size();
+  if (unmet) {
+    add_missing(baseline.ports, unmet->ports);
+    add_missing(baseline.modules, unmet->modules);
+    baseline.critical_checks = unmet->critical_checks;
+    mounts.insert(unmet->mounts.begin(), unmet->mounts.end());
+    count = std::max<std::size_t>(mounts.size(), unmet->mounts.size() + unmet->unnamed_mounts);
+  }
+  for (const std::string& place : mounts) {
+    if (baseline.mounts.size() < Baseline::mount_limit) baseline.mounts.push_back(place);
+  }
+  baseline.unnamed_mounts = count - baseline.mounts.size();
+  return baseline;
+}
+
+std::optional<std::string> harm_done(Host& host, const JournalEntry& attempt,
+                                     const Observation& now) {
+  const Baseline& before = attempt.before;
+  const Baseline present = ports_modules_and_checks(host, now);
+  for (const std::string& port : before.ports) {
+    if (!contains(present.ports, port)) return "port " + port + " was up before and is not now";
+  }
+  for (const std::string& module : before.modules) {
+    if (!contains(present.modules, module))
+      return "the module " + module + " was loaded before and is not now";
+  }
+  const std::set<std::string> mounts = lasting_network_mounts(host);
+  for (const std::string& place : before.mounts) {
+    if (!mounts.contains(place)) return "the mount " + place + " was there before and is not now";
+  }
+  if (const auto count = before.mounts.size() + before.unnamed_mounts; mounts.size() < count)
+    return fmt::format("{} network mounts were there before, and {} are now", count, mounts.size());
+  for (const Finding& finding : now.assessment.findings) {
+    // A new critical finding fails only a disruptive remedy. The others mend one small thing, which
+    // may uncover the next fault.
+    if (attempt.disruptive && finding.severity == Severity::critical &&
+        !contains(before.critical_checks, finding.check))
+      return fmt::format("{} is new: {}", finding.check, finding.message);
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> still_wrong(Host& host, const JournalEntry& attempt,
                                        const Observation& now) {
-  const auto& findings = now.assessment.findings;
   for (const Finding& treated : attempt.findings) {
-    for (const Finding& finding : findings) {
+    for (const Finding& finding : now.assessment.findings) {
       if (finding.check == treated.check &&
           (finding.severity != Severity::info || now.assessment.settling))
         return fmt::format("{} persists: {}", finding.check, finding.message);
@@ -73,24 +123,7 @@ std::optional<std::string> still_wrong(Host& host, const JournalEntry& attempt,
     if (result != nullptr && result->status == Status::unknown)
       return fmt::format("{} is unknown: {}", treated.check, result->unknown_because);
   }
-
-  const Baseline present = take_baseline(host, now, {});
-  for (const auto& [list, noun, state] : {std::tuple(&Baseline::ports, "port", "up"),
-                                          {&Baseline::modules, "the module", "loaded"},
-                                          {&Baseline::mounts, "the mount", "there"}}) {
-    for (const std::string& name : attempt.before.*list) {
-      if (!contains(present.*list, name))
-        return fmt::format("{} {} was {} before and is not now", noun, name, state);
-    }
-  }
-  for (const Finding& finding : findings) {
-    // A new critical finding fails only a disruptive remedy. The others mend one small thing, which
-    // may uncover the next fault.
-    if (attempt.disruptive && finding.severity == Severity::critical &&
-        !contains(attempt.before.critical_checks, finding.check))
-      return fmt::format("{} is new: {}", finding.check, finding.message);
-  }
-  return std::nullopt;
+  return harm_done(host, attempt, now);
 }
 
 }  // namespace ibmedic

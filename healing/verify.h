@@ -22,6 +22,10 @@ std::string driver_text(const Snapshot& snapshot);
 // attempt failed to bring back.
 Baseline take_baseline(Host& host, const Observation& now, const std::optional<Baseline>& unmet);
 
+// What the node had before the attempt and has lost, or nothing if all is back.
+std::optional<std::string> harm_done(Host& host, const JournalEntry& attempt,
+                                     const Observation& now);
+
 // Why the attempt cannot be called a success yet, or nothing once it can.
 std::optional<std::string> still_wrong(Host& host, const JournalEntry& attempt,
                                        const Observation& now);

@@ -35,13 +35,14 @@ void describe(Fields& fields, Block& block) {
   fields.required("reason", block.reason);
   fields("detail", block.detail);
   fields("from_node", block.from_node);
+  fields("cannot_tell", block.cannot_tell);
 }
 
 Block block_of(const GateReading& reading) {
   const bool cannot_tell = reading.answer.state == GateState::cannot_tell;
   return {reading.gate,
           printable((cannot_tell ? "cannot tell: " : "") + reading.answer.evidence, evidence_limit),
-          traits_of(reading.gate).source != GateTraits::Source::policy};
+          traits_of(reading.gate).source != GateTraits::Source::policy, cannot_tell};
 }
 
 Blocks blocks_of(const GateReadings& readings) {

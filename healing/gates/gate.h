@@ -80,7 +80,10 @@ struct Block {
   std::string detail;
   // Set if only another pass can tell whether it is still closed.
   bool from_node = false;
+  bool cannot_tell = false;
 
+  // Whether it is likely to open by itself before long.
+  bool passes() const { return cannot_tell || traits_of(reason).passes; }
   bool operator==(const Block&) const = default;
 };
 void describe(Fields& fields, Block& block);

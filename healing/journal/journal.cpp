@@ -8,6 +8,25 @@ namespace {
 // The count stops at a value that can still be read back, or the journal would become unreadable.
 int count_up(int& count) { return count = std::min(count + 1, 1 << 30); }
 
+// Nothing is judged against an entry once another follows it, so a few names are enough there.
+void shorten(Baseline& baseline) {
+  constexpr std::size_t kept = 16;
+  if (baseline.mounts.size() <= kept) return;
+  baseline.unnamed_mounts += baseline.mounts.size() - kept;
+  baseline.mounts.resize(kept);
+}
+
+// Verification needs one finding of each check.
+void shorten(std::vector<Finding>& findings) {
+  Strings checks;
+  std::size_t repeats = 0;
+  std::erase_if(findings, [&](const Finding& finding) {
+    if (contains(checks, finding.check)) return ++repeats > Journal::finding_limit;
+    checks.push_back(finding.check);
+    return false;
+  });
+}
+
 }  // namespace
 
 std::string_view name_of(Step step) {
@@ -46,6 +65,7 @@ void describe(Fields& fields, Baseline& baseline) {
   fields("ports", baseline.ports);
   fields("modules", baseline.modules);
   fields("mounts", baseline.mounts);
+  fields("unnamed_mounts", baseline.unnamed_mounts);
   fields("critical_checks", baseline.critical_checks);
 }
 
@@ -71,6 +91,7 @@ void describe(Fields& fields, JournalEntry& entry) {
   fields("process_id", entry.process_id);
   fields("process_start", entry.process_start);
   fields("process_deadline", entry.process_deadline);
+  fields("after_steps", entry.after_steps);
 }
 
 void describe(Fields& fields, RemedyRecord& record) {
@@ -89,6 +110,8 @@ void describe(Fields& fields, FleetClaim& claim) {
   fields("since", claim.since);
   fields("has_failed", claim.has_failed);
   fields("is_settled", claim.is_settled);
+  fields("remedy", claim.remedy);
+  fields("checks", claim.checks);
 }
 
 void describe(Fields& fields, FleetRest& rest) {
@@ -105,14 +128,8 @@ void describe(Fields& fields, Journal& journal) {
   fields("reboot_signalled", journal.reboot_signalled);
   fields("claim", journal.claim);
   fields("fleet_rest", journal.fleet_rest);
+  fields("gate_memory", journal.gate_memory);
   fields.required("entries", journal.entries);
-}
-
-// The hardware's identity decides where it is known. A diskless node has a new system at every
-// boot, and would otherwise lose its attempt limits each time.
-bool Journal::is_of_other_machine(const Machine& here) const {
-  const bool knows_hardware = !machine.hardware.empty() && !here.hardware.empty();
-  return knows_hardware ? machine.other_hardware_than(here) : machine.other_system_than(here);
 }
 
 const RemedyRecord& Journal::record_of(const std::string& remedy) const {
@@ -132,6 +149,8 @@ bool Journal::awaits_reboot(const Moment& now) const {
 void Journal::add(JournalEntry entry) {
   if (entries.size() >= entry_limit)
     entries.erase(entries.begin(), entries.end() - (entry_limit - 1));
+  if (!entries.empty()) shorten(entries.back().before);
+  shorten(entry.findings);
   entries.push_back(std::move(entry));
 }
 
@@ -145,7 +164,7 @@ void Journal::count_attempt() {
   record.blocks.clear();
 }
 
-void Journal::end_attempt(Ending ending, std::string detail, const Moment& now) {
+void Journal::end_attempt(Ending ending, std::string detail, const Moment& now, bool leaves_harm) {
   if (ending != Ending::blocked) count_attempt();
   JournalEntry& entry = entries.back();
   entry.ending = entry.verdict = ending;
@@ -153,6 +172,8 @@ void Journal::end_attempt(Ending ending, std::string detail, const Moment& now) 
   entry.ended = now;
   entry.process_id = 0;
   RemedyRecord& record = remedies[entry.remedy];
+  if (ending == Ending::blocked && std::exchange(entry.attempt, 0) > 0)
+    record.attempts = std::max(record.attempts - 1, 0);
   record.last_ended = now;
   record.blocked_in_a_row = ending == Ending::blocked ? count_up(record.blocked_in_a_row) : 0;
   if (ending == Ending::healed) {
@@ -164,11 +185,12 @@ void Journal::end_attempt(Ending ending, std::string detail, const Moment& now) 
     ++record.failures_total;
   }
   if (ending == Ending::reboot_required && !needs_reboot) needs_reboot = entry;
-  if (entry.disruptive && ending != Ending::blocked)
+  if (entry.disruptive && (ending != Ending::blocked || leaves_harm))
     unmet = ending == Ending::healed ? std::nullopt : std::optional(entry.before);
   if (!entry.disruptive || !claim) return;
   if (ending == Ending::healed || ending == Ending::failed || ending == Ending::interrupted)
     claim->has_failed = ending != Ending::healed;
+  claim->has_failed |= leaves_harm;
   ending == Ending::reboot_required ? claim->move_to(ClaimStage::rebooting) : claim->call_off();
 }
 
@@ -182,7 +204,8 @@ void Journal::reopen_after_reboot(const Moment& now) {
        .findings = earlier.findings,
        .driver_before = earlier.driver_before,
        .before = earlier.before,
-       .verdict = Ending::healed});
+       .verdict = Ending::healed,
+       .after_steps = 0});
 }
 
 void Journal::reset(const Moment& now) {
@@ -190,10 +213,8 @@ void Journal::reset(const Moment& now) {
   unmet.reset();
   needs_reboot.reset();
   fleet_rest.reset();
-  if (claim) {
-    claim->has_failed = false;
-    claim->call_off();
-  }
+  // The cluster may have a mark that this journal never knew of, and a reset removes that too.
+  claim = {.stage = ClaimStage::over, .since = now};
   add({.ending = Ending::reset, .detail = "an operator reset the attempt counts", .started = now});
 }
 

@@ -47,15 +47,23 @@ struct StepRecord {
   Step step = Step::remedy;
   Strings command;
   std::string result;  // empty until it has ended
+
+  bool operator==(const StepRecord&) const = default;
 };
 
 // What a repair must leave as it found it.
 struct Baseline {
+  static constexpr std::size_t mount_limit = 256;
+
   Strings ports;  // those that were up, by identity
   Strings modules;
+  // Only the first network mounts are named, so that an entry stays small. The rest are counted.
   Strings mounts;
+  std::uint64_t unnamed_mounts = 0;
   // The checks that were critical before the repair, and so are not held against it.
   Strings critical_checks;
+
+  bool operator==(const Baseline&) const = default;
 };
 
 struct JournalEntry {
@@ -69,7 +77,7 @@ struct JournalEntry {
   std::vector<Finding> findings;
   Strings command;
   Strings open_gates;
-  std::vector<Block> blocks;  // what stopped it, or in a dry run would have
+  Blocks blocks;  // what stopped it, or in a dry run would have
   std::string driver_before;
   std::string driver_after;
   Baseline before;
@@ -83,6 +91,10 @@ struct JournalEntry {
   int process_id = 0;
   std::uint64_t process_start = 0;
   Duration process_deadline{};  // by the steady clock
+  // How many after-steps the remedy had when it began, since the config may change meanwhile.
+  std::optional<int> after_steps;
+
+  bool operator==(const JournalEntry&) const = default;
 };
 void describe(Fields& fields, JournalEntry& entry);
 
@@ -98,7 +110,7 @@ struct RemedyRecord {
   std::optional<Moment> healthy_since;
   std::uint64_t attempts_total = 0;
   std::uint64_t failures_total = 0;
-  std::vector<Block> blocks;  // what the last pass found closed
+  Blocks blocks;  // what the last pass found closed
 
   void rearm() { *this = {.attempts_total = attempts_total, .failures_total = failures_total}; }
   bool operator==(const RemedyRecord&) const = default;
@@ -119,12 +131,16 @@ struct FleetClaim {
   Moment since;
   bool has_failed = false;  // jobs stay off until a repair succeeds, or a person resets
   bool is_settled = false;  // the cluster knows of this stage
+  // What the node is drained for.
+  std::string remedy;
+  Strings checks;
 
   void move_to(ClaimStage next) {
     stage = next;
     is_settled = false;
   }
   void call_off() { move_to(has_failed ? ClaimStage::failed : ClaimStage::over); }
+  bool operator==(const FleetClaim&) const = default;
 };
 
 // A refusal by the cluster, which is remembered for a while so that the cluster is not asked again.
@@ -132,12 +148,15 @@ struct FleetRest {
   Moment since;
   Duration length{};
   Block block;
+
+  bool operator==(const FleetRest&) const = default;
 };
 
 struct Journal {
   static constexpr int format_version = 1;
   static constexpr std::size_t entry_limit = 100;
   static constexpr std::size_t output_limit = 4096;
+  static constexpr std::size_t finding_limit = 16;  // in one entry, besides each check's first
 
   Machine machine;
   RemedyRecords remedies;
@@ -149,23 +168,28 @@ struct Journal {
   bool reboot_signalled = false;
   std::optional<FleetClaim> claim;
   std::optional<FleetRest> fleet_rest;
+  GateMemory gate_memory;
   std::vector<JournalEntry> entries;  // oldest first
 
-  bool is_of_other_machine(const Machine& here) const;
+  bool is_of_other_machine(const Machine& here) const { return machine.is_other_than(here); }
   const RemedyRecord& record_of(const std::string& remedy) const;
   const JournalEntry* unfinished() const;
   bool awaits_reboot(const Moment& now) const;
 
   void add(JournalEntry entry);
   // These two work on the last entry, which add() made with the ending `running`. An attempt is
-  // counted once: when its hook is about to start, or when it fails before that.
+  // counted once: when its hook is about to start, or when it fails before that. One that
+  // ends as `blocked` is given back. With `leaves_harm`, the node is kept out of service whatever
+  // the ending is.
   void count_attempt();
-  void end_attempt(Ending ending, std::string detail, const Moment& now);
+  void end_attempt(Ending ending, std::string detail, const Moment& now, bool leaves_harm = false);
 
   // Makes the attempt that asked for a reboot the last entry again, to be verified and ended.
   void reopen_after_reboot(const Moment& now);
 
   void reset(const Moment& now);
+
+  bool operator==(const Journal&) const = default;
 };
 
 void describe(Fields& fields, Journal& journal);

@@ -14,21 +14,32 @@ bool answers(const Remedy& remedy, const Finding& finding) {
   return finding.severity != Severity::info && contains(remedy.checks, finding.check);
 }
 
-// Returns why the remedy is passed over for the next one, or nothing if it may still be tried.
-std::optional<Block> out_of_line(const HealingSettings& settings, const Journal& journal,
-                                 const Remedy& remedy, const NodeFacts& node) {
+// These gates pass a remedy over for the next one.
+GateReadings gates_of_turn(const HealingSettings& settings, const Journal& journal,
+                           const Remedy& remedy, const NodeFacts& node) {
   const RemedyRecord& record = journal.record_of(remedy.name);
+  const std::string limit = count_of(settings.max_attempts, "attempt");
   if (record.attempts >= settings.max_attempts) {
-    return Block{"max_attempts",
-                 fmt::format("the limit of {} is reached, and a person is needed: find the cause, "
-                             "then run `ibmedic heal reset`",
-                             count_of(settings.max_attempts, "attempt"))};
+    return {{Gate::max_attempts,
+             GateAnswer::closed("the limit of " + limit +
+                                " is reached, and a person is needed: find the cause, then run "
+                                "`ibmedic heal reset`")}};
   }
-  if (auto reason = why_inapplicable(settings, remedy, node)) return Block{"cannot_help", *reason};
+  const auto reason = why_inapplicable(settings, remedy, node);
+  GateReadings gates{
+      {Gate::max_attempts, GateAnswer::open(fmt::format("{} of {} used", record.attempts, limit))},
+      {Gate::cannot_help,
+       reason ? GateAnswer::closed(*reason) : GateAnswer::open("the remedy suits this node")}};
   for (const Block& block : record.blocks) {
-    if (block.reason == precondition_gate) return block;
+    if (block.reason == Gate::precondition && !reason)
+      gates.push_back({block.reason, GateAnswer::closed(block.detail)});
   }
-  return std::nullopt;
+  return gates;
+}
+
+bool are_open(const GateReadings& gates) {
+  return std::all_of(gates.begin(), gates.end(),
+                     [](const GateReading& reading) { return reading.answer.is_open(); });
 }
 
 // Returns what is left of the cooldown. An attempt of any remedy for the same finding starts one,
@@ -47,53 +58,57 @@ Duration rest_left(const HealingSettings& settings, const Journal& journal, cons
   return left;
 }
 
-void add_gates_of_time(const HealingSettings& settings, const Circumstances& circumstances,
-                       std::vector<Block>& blocks) {
-  const auto& windows = settings.maintenance_windows;
-  const auto is_open = [&](const Window& window) {
-    return window.is_open(circumstances.now.time.wall);
-  };
-  if (!windows.empty() && std::none_of(windows.begin(), windows.end(), is_open)) {
-    Strings texts;
-    for (const Window& window : windows) texts.push_back(window.text());
-    blocks.push_back({"window", "repairs start only in " + join(texts, " or ") + " (UTC)"});
-  }
-  const auto& uptime = circumstances.uptime;
-  if (uptime.failed())
-    blocks.push_back({"boot_grace", "cannot tell when the node booted: " + uptime.error().message});
-  if (uptime && *uptime < settings.boot_grace)
-    blocks.push_back({"boot_grace", "the node has not been up for " +
-                                        format_duration(settings.boot_grace) + " yet"});
+GateAnswer cooldown_gate(Duration left) {
+  if (left <= 0ms) return GateAnswer::open("no attempt is recent");
+  return GateAnswer::closed("the next attempt may start in " + format_roughly(left + 999ms));
 }
 
-void add_closed_gates(const HealingSettings& settings, const Journal& journal,
-                      const Circumstances& circumstances, Plan& plan) {
-  std::vector<Block>& blocks = plan.blocks;
-  if (const JournalEntry* entry = journal.unfinished()) {
-    // This replaces the other blocks. The running attempt is counted already, and would otherwise
-    // show as the limit being reached.
-    blocks = {{"running", fmt::format("an attempt of {} has not ended", entry->remedy)}};
-  } else if (const Duration left = rest_left(settings, journal, plan, circumstances.now);
-             left > 0ms && blocks.empty()) {
-    blocks.push_back({"cooldown", "the next attempt may start in " + format_roughly(left + 999ms)});
-  }
-  if (circumstances.paused)
-    blocks.push_back({"paused", "healing is paused; `ibmedic heal resume` ends that"});
-  const bool prepares_reboot =
-      !plan.remedy.disruptive && traits_of(plan.findings[0].check).doubts == Component::next_kernel;
-  if (journal.needs_reboot && !prepares_reboot) {
-    blocks.push_back(
-        {"reboot_required", journal.awaits_reboot(circumstances.now)
+GateAnswer reboot_gate(const Journal& journal, const Plan& plan, const Moment& now) {
+  if (!journal.needs_reboot) return GateAnswer::open("no repair waits for a reboot");
+  if (!plan.remedy.disruptive && !plan.findings.empty() &&
+      traits_of(plan.findings[0].check).doubts == Component::next_kernel)
+    return GateAnswer::open("this remedy prepares the reboot");
+  return GateAnswer::closed(journal.awaits_reboot(now)
                                 ? "the last repair needs a reboot to take effect"
-                                : "the repair from before the reboot is not verified yet"});
+                                : "the repair from before the reboot is not verified yet");
+}
+
+GateAnswer window_gate(const std::vector<Window>& windows, WallTime now) {
+  if (windows.empty()) return GateAnswer::open("no window is set");
+  Strings texts;
+  for (const Window& window : windows) {
+    if (window.is_open(now)) return GateAnswer::open("it is " + window.text() + " (UTC)");
+    texts.push_back(window.text());
   }
-  add_gates_of_time(settings, circumstances, blocks);
-  if (plan.remedy.disruptive && !settings.standalone && !settings.has_coordinator) {
-    blocks.push_back({"no_coordinator",
-                      "nothing limits how many nodes repair at once; set cluster.scheduler, or "
-                      "healing.standalone if "
-                      "that is acceptable"});
+  return GateAnswer::closed("repairs start only in " + join(texts, " or ") + " (UTC)");
+}
+
+GateAnswer boot_gate(Duration grace, const Result<Duration>& uptime) {
+  if (!uptime) {
+    const std::string& cause = uptime.error().message;
+    return GateAnswer::cannot_tell(
+        failure("the uptime " + (cause.empty() ? "was not read" : "is unknown: " + cause)));
   }
+  if (*uptime >= grace) return GateAnswer::open("the node is up for " + format_roughly(*uptime));
+  return GateAnswer::closed("the node has not been up for " + format_duration(grace) + " yet");
+}
+
+GateAnswer coordinator_gate(const HealingSettings& settings) {
+  if (settings.has_coordinator) return GateAnswer::open("the scheduler limits the repairs");
+  if (settings.standalone) return GateAnswer::open("healing.standalone is set");
+  return GateAnswer::closed(
+      "nothing limits how many nodes repair at once; set cluster.scheduler, or healing.standalone "
+      "if that is acceptable");
+}
+
+GateAnswer hold_gate(Duration hold, const Incidents& incidents, const Plan& plan,
+                     const Moment& now) {
+  for (const Finding& finding : plan.findings) {
+    if (incidents.has_lasted(finding, now, hold))
+      return GateAnswer::open(fmt::format("{} on {} has lasted {}", finding.check, finding.subject,
+                                          format_duration(hold)));
+  }
+  return GateAnswer::closed("the finding has not lasted " + format_duration(hold) + " yet");
 }
 
 bool is_ok(const Assessment& assessment, std::string_view check) {
@@ -109,13 +124,47 @@ Duration cooldown_after(const HealingSettings& settings, const RemedyRecord& rec
                         std::clamp(record.blocked_in_a_row - 1, 0, most_doublings_when_blocked)));
 }
 
+GateReading read_pause_gate(const Result<bool>& paused) {
+  if (!paused) return {Gate::paused, GateAnswer::cannot_tell(paused.error())};
+  return {Gate::paused,
+          *paused ? GateAnswer::closed("healing is paused; `ibmedic heal resume` ends that")
+                  : GateAnswer::open("healing is not paused")};
+}
+
+GateReadings read_policy_gates(const HealingSettings& settings, const Journal& journal,
+                               const Circumstances& circumstances, const Plan& plan) {
+  const Moment& now = circumstances.now;
+  GateReadings gates;
+  if (const JournalEntry* entry = journal.unfinished()) {
+    // The running attempt is counted already, and would otherwise show as the limit being reached.
+    gates.push_back({Gate::running,
+                     GateAnswer::closed("an attempt of " + entry->remedy + " has not ended")});
+  } else {
+    gates = gates_of_turn(settings, journal, plan.remedy, circumstances.node);
+    if (are_open(gates))
+      gates.push_back({Gate::cooldown, cooldown_gate(rest_left(settings, journal, plan, now))});
+    gates.push_back({Gate::running, GateAnswer::open("no attempt is under way")});
+  }
+  gates.push_back(read_pause_gate(circumstances.paused));
+  gates.push_back({Gate::reboot_required, reboot_gate(journal, plan, now)});
+  gates.push_back({Gate::window, window_gate(settings.maintenance_windows, now.time.wall)});
+  gates.push_back({Gate::boot_grace, boot_gate(settings.boot_grace, circumstances.uptime)});
+  if (plan.remedy.disruptive) gates.push_back({Gate::no_coordinator, coordinator_gate(settings)});
+  gates.push_back({Gate::journal, circumstances.journal
+                                      ? GateAnswer::open("it can be read, and has room")
+                                      : GateAnswer::closed(circumstances.journal.error().message)});
+  if (circumstances.incidents != nullptr)
+    gates.push_back({Gate::hold, hold_gate(settings.hold, *circumstances.incidents, plan, now)});
+  return gates;
+}
+
 std::vector<Plan> plan_repairs(const HealingSettings& settings, const Journal& journal,
                                const std::vector<Finding>& findings,
                                const Circumstances& circumstances) {
   std::vector<Plan> plans;
   if (settings.mode == HealingMode::off) return plans;
-  const auto excuse = [&](const Remedy& remedy) {
-    return out_of_line(settings, journal, remedy, circumstances.node);
+  const auto is_in_line = [&](const Remedy& remedy) {
+    return are_open(gates_of_turn(settings, journal, remedy, circumstances.node));
   };
   for (const Remedy& remedy : settings.remedies) {
     Plan plan;
@@ -123,13 +172,12 @@ std::vector<Plan> plan_repairs(const HealingSettings& settings, const Journal& j
       if (!answers(remedy, finding)) continue;
       const auto next =
           std::find_if(settings.remedies.begin(), settings.remedies.end(),
-                       [&](const Remedy& each) { return answers(each, finding) && !excuse(each); });
+                       [&](const Remedy& each) { return answers(each, finding) && is_in_line(each); });
       if (next == settings.remedies.end() || &*next == &remedy) plan.findings.push_back(finding);
     }
     if (plan.findings.empty()) continue;
     plan.remedy = remedy;
-    if (auto block = excuse(remedy)) plan.blocks.push_back(std::move(*block));
-    add_closed_gates(settings, journal, circumstances, plan);
+    plan.blocks = blocks_of(read_policy_gates(settings, journal, circumstances, plan));
     plans.push_back(std::move(plan));
   }
   return plans;
@@ -169,10 +217,10 @@ bool wants_reboot_signal(const Journal& journal, const Assessment& assessment, c
 
 bool needs_upkeep(const HealingSettings& settings, const Journal& journal,
                   const Assessment& assessment, const Moment& now) {
-  const bool signals = settings.mode == HealingMode::enforce;
+  if (settings.mode != HealingMode::enforce) return false;
   return journal.unfinished() != nullptr || (journal.claim && !journal.claim->is_settled) ||
          (journal.needs_reboot && !journal.awaits_reboot(now)) ||
-         (signals && journal.reboot_signalled != wants_reboot_signal(journal, assessment, now)) ||
+         journal.reboot_signalled != wants_reboot_signal(journal, assessment, now) ||
          follow_healthy_spells(settings, journal.remedies, assessment, now) != journal.remedies;
 }
 

@@ -5,6 +5,7 @@
 #include "healing/journal/journal.h"
 #include "healing/policy/applicability.h"
 #include "healing/settings.h"
+#include "health/incidents.h"
 
 // Decides which remedy answers which finding, and whether the journal and the clock allow an
 // attempt. Nothing here has side effects.
@@ -14,18 +15,19 @@ struct Plan {
   Remedy remedy;
   std::vector<Finding> findings;
   // The closed gates. With none, the remedy may run as far as the journal can tell.
-  std::vector<Block> blocks;
+  Blocks blocks;
 };
 
 struct Circumstances {
   Moment now;
-  bool paused = false;
+  Result<bool> paused = false;
   Result<Duration> uptime;
   NodeFacts node;
+  // Whether the journal can be read, and has room.
+  Outcome journal = done;
+  // With these, healing.hold applies.
+  const Incidents* incidents = nullptr;
 };
-
-// The gate that is closed when a shipped hook's own checks fail, as for missing kernel headers.
-constexpr std::string_view precondition_gate = "precondition";
 
 // Returns one plan for each remedy that is next in line for a finding, in the config's order. A
 // finding's remedies take turns in that order, each until its attempts are used up, and one that
@@ -34,6 +36,11 @@ constexpr std::string_view precondition_gate = "precondition";
 std::vector<Plan> plan_repairs(const HealingSettings& settings, const Journal& journal,
                                const std::vector<Finding>& findings,
                                const Circumstances& circumstances);
+
+// Reads the gates that the journal, the config and the clock decide, open ones included.
+GateReadings read_policy_gates(const HealingSettings& settings, const Journal& journal,
+                               const Circumstances& circumstances, const Plan& plan);
+GateReading read_pause_gate(const Result<bool>& paused);
 
 Duration cooldown_after(const HealingSettings& settings, const RemedyRecord& record);
 
