@@ -3,13 +3,25 @@
 #include <thread>
 
 namespace ibmedic {
+namespace {
+
+NodeSource with_incidents(NodeSource source, std::shared_ptr<IncidentStore> incidents) {
+  // A capture is of another node, which must leave no trace in this one's state or cluster.
+  if (!source.state_directory.empty()) source.incidents = std::move(incidents);
+  return source;
+}
+
+}  // namespace
 
 Agent::Agent(Options options, std::shared_ptr<const Config> config,
              HealingTrigger::Ask ask_for_pass, std::function<Outcome()> start_report)
     : options_(std::move(options)),
+      incidents_(std::make_shared<IncidentStore>(options_.state_directory,
+                                                 IncidentStore::Access::read_write)),
       trigger_(std::move(ask_for_pass)),
-      cluster_(std::move(start_report)),
-      monitor_(source_of(options_), std::move(config), [this](Report& report) { watch(report); }),
+      cluster_(options_.state_directory, options_.interval, incidents_, std::move(start_report)),
+      monitor_(with_incidents(source_of(options_), incidents_), std::move(config),
+               [this](Report& report) { watch(report); }),
       config_loaded_at_(system_now().wall) {}
 
 ServerFacts Agent::facts() {

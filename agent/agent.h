@@ -39,6 +39,7 @@ class Agent {
   void watch(Report& report);
 
   const Options options_;
+  const std::shared_ptr<IncidentStore> incidents_;
   HealingTrigger trigger_;
   ClusterPublisher cluster_;
   ReportLog log_;

@@ -2,85 +2,61 @@
 
 #include <thread>
 
+#include "agent/cluster_link.h"
 #include "healing/pass.h"
 #include "host/log.h"
-#include "host/own_files.h"
 
 namespace ibmedic {
-namespace {
 
-// An unchanged condition is published again this often, in case someone has removed it or the
-// taint.
-constexpr Duration resync_period = 30min;
-constexpr Duration longest_pause = 5min;
-
-}  // namespace
-
-NodeView node_view_of(const Report& report) {
-  const JournalEntry* attempt = report.healing.journal->or_empty().unfinished();
-  return {report.assessment, report.acknowledgements, moment_of(report.snapshot),
-          attempt != nullptr && attempt->disruptive};
-}
+ClusterPublisher::ClusterPublisher(const std::string& state_directory, Duration interval,
+                                   std::shared_ptr<IncidentStore> incidents,
+                                   std::function<Outcome()> start_report)
+    : incidents_(std::move(incidents)),
+      marks_(open_marks_store(state_directory)),
+      start_report_(std::move(start_report)),
+      schedule_(interval) {}
 
 void ClusterPublisher::consider(const Report& report) {
   const ClusterSettings& settings = report.config->cluster;
-  if (settings.scheduler == Scheduler::slurm) consider_for_slurm(report);
-  if (settings.scheduler != Scheduler::kubernetes) return;
-  if (!settings.kubernetes.condition && !settings.kubernetes.events && !settings.keep_jobs_off)
+  if (settings.scheduler == Scheduler::none || !report.incidents) return;
+  if (std::exchange(scheduled_config_, report.config) != report.config) schedule_.start_over();
+  const NodeState state{*report.incidents, *report.healing.journal, moment_of(report.snapshot),
+                        report.config->healing.repairs_are_on()};
+  if (!schedule_.is_due(settings, state, marks_->load(), is_in_step() == false)) return;
+
+  if (settings.scheduler == Scheduler::slurm) {
+    if (const Outcome started = start_report_(); !started)
+      log::warn("Slurm cannot be told", {{"error", started.error().message}});
     return;
-  const auto condition = follow_condition(settings, node_view_of(report), memory_);
+  }
   const std::lock_guard lock(mutex_);
-  if (!condition || (condition == condition_ && config_ == report.config)) return;
   if (!config_) std::thread([this] { keep_publishing(); }).detach();
   config_ = report.config;
-  condition_ = condition;
-  has_news_ = true;
+  boot_id_ = state.now.boot_id;
+  is_due_ = true;
   changed_.notify_one();
 }
 
-void ClusterPublisher::consider_for_slurm(const Report& report) {
-  const ClusterSettings& settings = report.config->cluster;
-  const bool is_drained = file_stamp(slurm_marker_path(settings)) != 0;
-  if (!settings.keep_jobs_off && !is_drained) return;
-  std::string signs;
-  for (const Finding& finding : report.assessment.findings) {
-    if (finding.severity == Severity::critical) signs += finding.check + finding.subject;
-  }
-  const bool is_quiet = signs.empty() && !is_drained;
-  for (const auto& [subject, count] : report.acknowledgements)
-    signs += subject + std::to_string(count);
-
-  const Duration now = report.snapshot.taken_at.steady;
-  const bool changed = std::exchange(reported_signs_, signs) != signs;
-  if (!changed && (is_quiet || now < report_at_)) return;
-  pause_ = changed ? std::max<Duration>(settings.hold, 1s) : std::min(pause_ * 2, resync_period);
-  report_at_ = now + pause_ + jittered(pause_ / 4);
-  if (const Outcome started = start_report_(); !started)
-    log::warn("Slurm cannot be told", {{"error", started.error().message}});
-}
-
 void ClusterPublisher::keep_publishing() {
-  std::unique_ptr<Reporter> reporter;
+  std::optional<ClusterLink> link;
   std::shared_ptr<const Config> config;
+  std::string boot_id;
   std::string last_error;
-  Duration pause{};
   for (std::unique_lock lock(mutex_);;) {
-    if (config != config_) reporter = make_kubernetes_reporter((config = config_)->cluster);
-    const NodeCondition condition = *condition_;
-    has_news_ = false;
+    changed_.wait(lock, [&] { return std::exchange(is_due_, false); });
+    boot_id = boot_id_;
+    if (std::exchange(config, config_) != config_)
+      link.emplace(*config, incidents_, marks_, [&] { return boot_id; });
     lock.unlock();
-    const Outcome outcome = reporter->publish(condition);
+    const Outcome outcome = link->reconciler().report();
     const std::string error = outcome ? "" : outcome.error().message;
     if (std::exchange(last_error, error) != error) {
       outcome ? log::info("Kubernetes is told again")
               : log::warn("Kubernetes cannot be told", {{"error", error}});
     }
-    pause = outcome ? 0ms : std::clamp<Duration>(pause * 2, 1s, longest_pause);
     lock.lock();
     in_step_ = static_cast<bool>(outcome);
-    // A new condition ends our own pause early, but not the rest that the API server has asked for.
-    changed_.wait_for(lock, reporter->asked_rest(), [] { return false; });
-    changed_.wait_for(lock, jittered(outcome ? resync_period : pause), [&] { return has_news_; });
+    changed_.wait_for(lock, link->asked_rest(), [] { return false; });
   }
 }
 

@@ -1,6 +1,6 @@
 #include "agent/healing_trigger.h"
 
-#include "cluster/cluster.h"
+#include "healing/pass.h"
 
 namespace ibmedic {
 namespace {
@@ -11,23 +11,14 @@ constexpr Duration dry_run_period = 1h;
 // Whether only a pass can tell if this gate is still closed. That holds for the gates that look at
 // the node, and for an attempt that the journal shows as running, which only the next pass can end
 // if its own pass has died.
-bool is_for_the_pass(const Block& block) { return block.from_node || block.reason == "running"; }
+bool is_for_the_pass(const Block& block) {
+  return block.from_node || block.reason == Gate::running;
+}
 
 }  // namespace
 
-void HealingTrigger::follow(const Report& report) {
-  const auto before = std::exchange(first_seen_, {});
-  for (const Plan& plan : report.healing.plans) {
-    for (const Finding& finding : plan.findings) {
-      const auto known = before.find(finding.check);
-      first_seen_[finding.check] =
-          known == before.end() ? report.snapshot.taken_at.steady : known->second;
-    }
-  }
-}
-
 void HealingTrigger::consider(Report& report) {
-  follow(report);
+  if (!report.incidents) return;
   const HealingSettings& settings = report.config->healing;
   const Duration now = report.snapshot.taken_at.steady;
   const bool is_dry_run = settings.mode == HealingMode::dry_run;
@@ -36,17 +27,17 @@ void HealingTrigger::consider(Report& report) {
   for (Plan& plan : report.healing.plans) {
     Strings lasted;
     for (const Finding& finding : plan.findings) {
-      if (now - first_seen_[finding.check] >= settings.hold) lasted.push_back(finding.check);
+      if (!contains(lasted, finding.check) &&
+          report.incidents->has_lasted(finding, moment_of(report.snapshot), settings.hold))
+        lasted.push_back(finding.check);
     }
-    if (lasted.empty()) {
-      plan.blocks.push_back(
-          {"hold", "the finding has not lasted " + format_duration(settings.hold) + " yet"});
-    } else if (is_dry_run || std::all_of(plan.blocks.begin(), plan.blocks.end(), is_for_the_pass)) {
+    if (!lasted.empty() &&
+        (is_dry_run || std::all_of(plan.blocks.begin(), plan.blocks.end(), is_for_the_pass))) {
       checks.insert(checks.end(), lasted.begin(), lasted.end());
       subject += " " + plan.remedy.name + " " + join(lasted, " ") + " " +
                  join(settings.command_of(plan.remedy), " ");
     }
-    if (!asked_) plan.blocks.push_back({"launcher", asked_.error().message});
+    if (!asked_) plan.blocks.push_back({Gate::launcher, asked_.error().message});
   }
   const bool upkeep = report.healing.needs_upkeep;
   if (checks.empty() && !upkeep) asked_at_.reset();
@@ -60,7 +51,7 @@ void HealingTrigger::consider(Report& report) {
   if (is_repeat && now - *asked_at_ < (is_dry_run && !upkeep ? dry_run_period : pause_)) return;
   pause_ = is_repeat ? std::min(pause_ * 2, first_pause * 10) : first_pause;
   // Two nodes that both gave way in a tie for a repair slot must not ask at the same moment again.
-  asked_at_ = now - jittered(pause_) / 4;
+  asked_at_ = now - jitter_(pause_) / 4;
   asked_about_ = subject;
   asked_ = ask_(checks);
 }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 
 #include "agent/report.h"
+#include "cluster/client.h"
 
 namespace ibmedic {
 
@@ -15,16 +15,15 @@ class HealingTrigger {
   // Starts a pass for the findings of these checks alone.
   using Ask = std::function<Outcome(const Strings& checks)>;
 
-  explicit HealingTrigger(Ask ask) : ask_(std::move(ask)) {}
+  explicit HealingTrigger(Ask ask, Jitter jitter = jittered)
+      : ask_(std::move(ask)), jitter_(std::move(jitter)) {}
 
-  // Asks for a pass if one is due. If none is, it adds the reasons to the report's plans.
+  // Asks for a pass if one is due. If none can be started, it says so in the report's plans.
   void consider(Report& report);
 
  private:
-  void follow(const Report& report);
-
   Ask ask_;
-  std::map<std::string, Duration> first_seen_;  // by check
+  Jitter jitter_;
   std::optional<Duration> asked_at_;
   Duration pause_{};
   std::string asked_about_;

@@ -1,5 +1,6 @@
 #include "agent/monitor.h"
 
+#include "agent/healing_state.h"
 #include "agent/node_facts.h"
 #include "healing/pass.h"
 
@@ -7,14 +8,6 @@ namespace ibmedic {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-
-// Only a healing pass reads the gates that look at the node, so the plan takes those from what the
-// last pass recorded.
-void add_recorded_blocks(Plan& plan, const Journal& journal) {
-  for (const Block& block : journal.record_of(plan.remedy.name).blocks) {
-    if (block.from_node && !contains(plan.blocks, block)) plan.blocks.push_back(block);
-  }
-}
 
 }  // namespace
 
@@ -30,11 +23,13 @@ Monitor::Monitor(NodeSource source, std::shared_ptr<const Config> config, Watche
     : rdma_(std::make_shared<RdmaAccess>(config->collectors.state_directory)),
       collection_(std::move(source.host), rdma_),
       history_(source.state_directory, std::move(source.history)),
+      incidents_(std::move(source.incidents)),
+      has_failed_job_(source.has_failed_job),
       repair_(source.repair),
       watcher_(std::move(watcher)),
       journal_(std::make_shared<const Result<Journal>>(Journal())),
       config_(std::move(config)) {
-  if (!source.state_directory.empty()) healing_store_.emplace(source.state_directory);
+  if (!source.state_directory.empty()) healing_store_ = open_healing_store(source.state_directory);
 }
 
 std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout) {
@@ -99,26 +94,25 @@ bool Monitor::reload_journal() {
   return progress() != before;
 }
 
-HealingState Monitor::healing_state(const Report& report) const {
-  HealingState state{.journal = journal_};
-  if (!healing_store_ || !report.config->healing.has_work()) return state;
-  const Journal& journal = journal_->or_empty();
-  state.paused = healing_store_->is_paused();
-  state.running = healing_store_->is_pass_running();
-  const HealingSettings& settings = report.config->healing;
-  const Moment now = moment_of(report.snapshot);
-  state.needs_upkeep = needs_upkeep(settings, journal, report.assessment, now);
-  if (report.assessment.findings.empty()) return state;
-  state.plans =
-      plan_repairs(settings, journal, report.assessment.findings,
-                   {now, state.paused, report.snapshot.system.uptime, node_facts_of(report)});
-  for (Plan& plan : state.plans) {
-    const Outcome usable =
-        journal_->then([&](const Journal& /*read*/) { return healing_store_->check_room(); });
-    if (!usable) plan.blocks.push_back({"journal", usable.error().message});
-    add_recorded_blocks(plan, journal);
+void Monitor::track_incidents(Report& report, const History& history) {
+  const Config& config = *report.config;
+  if (!incidents_ || (!config.healing.has_work() && config.cluster.scheduler == Scheduler::none))
+    return;
+  Counts acknowledgements;
+  for (const auto& [identity, port] : history.ports) {
+    if (port.acknowledgements > 0)
+      acknowledgements[port.device + ":" + std::to_string(port.number)] = port.acknowledgements;
   }
-  return state;
+  const Journal& journal = journal_->or_empty();
+  const bool is_being_repaired =
+      journal.unfinished() != nullptr && journal.unfinished()->disruptive &&
+      (healing_store_->is_pass_running() || is_step_running(journal, *system_));
+  const bool is_driver_external =
+      !report.assessment.findings.empty() && node_facts_of(report).driver_owner == "external";
+  report.incidents = incidents_->advance(
+      {report.assessment, acknowledgements, moment_of(report.snapshot),
+       report.snapshot.system.machine, is_being_repaired, is_driver_external, has_failed_job_},
+      {config.cluster.hold, config.cluster.relapses});
 }
 
 void Monitor::judge(Report& report) {
@@ -131,11 +125,7 @@ void Monitor::judge(Report& report) {
   const HealthSettings& settings = report.config->health;
   const History& history = history_.advance(report.snapshot, settings);
   report.assessment = assess(report.snapshot, history, settings, repair_);
-  for (const auto& [identity, port] : history.ports) {
-    if (port.acknowledgements > 0)
-      report.acknowledgements[port.device + ":" + std::to_string(port.number)] =
-          port.acknowledgements;
-  }
+  track_incidents(report, history);
   report.history_stored = history_.stored();
   if (!report.history_stored) {
     report.assessment.notes.push_back(
@@ -149,11 +139,13 @@ void Monitor::judge(Report& report) {
 Report Monitor::make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh) {
   Report report{.config = std::move(config)};
   const bool repaired = reload_journal();
-  rdma_->forbid(is_hook_running(journal_->or_empty()));
+  rdma_->forbid(is_step_running(journal_->or_empty(), *system_));
   report.snapshot =
       collection_.collect({report.config, &report.config->collectors}, deadline, fresh || repaired);
   judge(report);
-  report.healing = healing_state(report);
+  report.healing.journal = journal_;
+  if (healing_store_)
+    add_healing_state(report, *healing_store_, [&] { return node_facts_of(report); });
   for (const CollectorRun& run : report.snapshot.collectors) {
     read_errors_.try_emplace({run.name, Cause::failed});
     for (const Error& problem : run.problems) {

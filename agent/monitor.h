@@ -6,10 +6,12 @@
 #include <mutex>
 
 #include "agent/history_store.h"
+#include "agent/incident_store.h"
 #include "agent/options.h"
 #include "agent/report.h"
 #include "collectors/collection.h"
 #include "healing/journal/store.h"
+#include "healing/system.h"
 
 namespace ibmedic {
 
@@ -20,6 +22,9 @@ struct NodeSource {
   std::string state_directory;
   History history;
   RepairStatus repair;
+  // Without it, no incidents are tracked.
+  std::shared_ptr<IncidentStore> incidents;
+  bool has_failed_job = false;
 };
 NodeSource source_of(const Options& options);
 
@@ -48,13 +53,16 @@ class Monitor {
   Report make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh);
   bool reload_journal();
   void judge(Report& report);
-  HealingState healing_state(const Report& report) const;
+  void track_incidents(Report& report, const History& history);
 
   // Only the thread that collects touches these.
   std::shared_ptr<RdmaAccess> rdma_;
   Collection collection_;
   HistoryStore history_;
-  std::optional<HealingStore> healing_store_;
+  std::shared_ptr<IncidentStore> incidents_;
+  bool has_failed_job_;
+  std::unique_ptr<HealingStore> healing_store_;
+  std::unique_ptr<System> system_ = open_local_system("/");
   RepairStatus repair_;
   Watcher watcher_;
   std::shared_ptr<const Result<Journal>> journal_;

@@ -33,7 +33,8 @@ struct Report {
   Snapshot snapshot;
   Assessment assessment;
   Outcome history_stored = done;
-  Counts acknowledgements;  // how often `ack` has accepted each port
+  // They are tracked only by the commands that act on them.
+  std::optional<Incidents> incidents;
   HealingState healing;
   ReadErrors read_errors;  // since the program started
 };

@@ -57,10 +57,11 @@ void ReportLog::log_blocks(const HealingState& healing) {
   const auto before = std::exchange(blocks_, {});
   for (const Plan& plan : healing.plans) {
     for (const Block& block : plan.blocks) {
-      const auto entry = blocks_.emplace(plan.remedy.name, block.reason).first;
-      if (before.contains(*entry) || block.reason == "running") continue;
-      log::warn("healing is blocked",
-                {{"remedy", plan.remedy.name}, {"reason", block.reason}, {"detail", block.detail}});
+      const auto entry = blocks_.emplace(plan.remedy.name, name_of(block.reason)).first;
+      if (before.contains(*entry) || block.reason == Gate::running) continue;
+      log::warn(
+          "healing is blocked",
+          {{"remedy", plan.remedy.name}, {"reason", entry->second}, {"detail", block.detail}});
     }
   }
 }

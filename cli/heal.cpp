@@ -1,8 +1,4 @@
-#include "agent/monitor.h"
-#include "agent/node_facts.h"
-#include "cli/command.h"
-#include "cluster/cluster.h"
-#include "healing/pass.h"
+#include "cli/local_pass.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
@@ -15,64 +11,39 @@ struct HealFlags {
 };
 
 int set_paused(const Options& options, bool paused, const char* message) {
-  const Outcome outcome = HealingStore(options.state_directory).set_paused(paused);
+  const Outcome outcome = open_healing_store(options.state_directory)->set_paused(paused);
   return outcome ? conclude(std::string(message)) : refuse(outcome.error());
 }
 
-int run_heal(const HealFlags& own, const Options& options, const SharedConfig& config) {
-  const auto host = open_local_host(options.paths);
-  const HealingStore store(options.state_directory);
-  Monitor monitor({host, options.state_directory}, config);
-  const auto observe = [&] {
-    monitor.forget();
-    const auto report = monitor.report(0ms, options.timeout);
-    return Observation{report->snapshot, report->assessment, node_facts_of(*report)};
-  };
-  const auto read_every_extension = [&] {
-    auto settings = std::make_shared<CollectorSettings>();
-    settings->disabled = collector_names();
-    if (config->collectors.runs("extension")) std::erase(settings->disabled, "extension");
-    settings->every_extension = true;
-    return Collection(host)
-        .collect(settings, std::chrono::steady_clock::now() + options.timeout, true)
-        .extensions;
-  };
-  const std::string program = own_executable().or_empty();
-  const std::string rootfs = absolute_path(options.paths.rootfs);
-  Strings environment = expectation_variables(config->health.expect);
-  environment.insert(environment.end(), {"IBMEDIC_ROOTFS=" + (options.hooks_on_node ? "/" : rootfs),
-                                         "IBMEDIC_PROGRAM=" + program});
-  // The paths are absolute, because a hook starts in the root folder.
-  Strings probe{program, "probe", "--path.rootfs=" + rootfs,
-                "--state.dir=" + absolute_path(options.state_directory),
-                "--config.file=" + absolute_path(options.config_path())};
-  for (const std::string& flag : options.common_flags) {
-    if (has_text(flag, "collect")) probe.push_back(flag);
+// `serve` would do this too, but it may not run here.
+void tell_cluster(const Options& options, const Config& config) {
+  if (config.cluster.scheduler == Scheduler::none) return;
+  if (const Outcome told = report_to_cluster(options, config, false); !told) {
+    print(printable("The cluster is not in step yet, and `ibmedic report` tries again: " +
+                        told.error().message,
+                    attribute_limit) +
+          "\n");
   }
-  // `serve` logs the closed gates itself, and only when they change.
-  const auto say = [&](const std::string& line, bool is_routine) {
-    if (!own.launched) {
-      print(printable(line, attribute_limit) + "\n");
-    } else {
-      log::write(is_routine ? log::Level::debug : log::Level::info, line, {{"source", "heal"}});
-    }
-  };
-  const auto coordinator = make_coordinator(config->cluster);
-  const bool restricted = own.launched || !own.checks.empty();
-  return static_cast<int>(
-      run_pass({.settings = config->healing,
-                .store = store,
-                .host = *host,
-                .coordinator = coordinator.get(),
-                .rootfs = rootfs,
-                .config_file = options.config_path(),
-                .environment = environment,
-                .probe_command = probe,
-                .only_checks = restricted ? std::optional(own.checks) : std::nullopt,
-                .observe = observe,
-                .read_every_extension = read_every_extension,
-                .say = [&](const std::string& line) { say(line, false); },
-                .say_routine = [&](const std::string& line) { say(line, true); }}));
+}
+
+int run_heal(const HealFlags& own, const Options& options, const SharedConfig& config) {
+  const HealingSettings& settings = config->healing;
+  LocalPass pass(options, config,
+                 settings.repairs_are_on() ? IncidentStore::Access::read_write
+                                           : IncidentStore::Access::read_only);
+  PassContext context = pass.context();
+  if (own.launched || !own.checks.empty()) context.only_checks = own.checks;
+  if (own.launched) {
+    const auto log_at = [](log::Level level) {
+      return [level](const std::string& line) { log::write(level, line, {{"source", "heal"}}); };
+    };
+    context.say = log_at(log::Level::info);
+    // `serve` logs the closed gates itself, and only when they change.
+    context.say_routine = log_at(log::Level::debug);
+  }
+  const PassResult result = run_pass(context);
+  if (!settings.has_work() && settings.mode != HealingMode::dry_run) tell_cluster(options, *config);
+  return static_cast<int>(result);
 }
 
 int run_heal_pause(const Options& options, const SharedConfig& /*config*/) {
@@ -85,8 +56,13 @@ int run_heal_resume(const Options& options, const SharedConfig& /*config*/) {
 }
 
 int run_heal_reset(const Options& options, const SharedConfig& /*config*/) {
-  const auto message = reset_healing(HealingStore(options.state_directory), system_now());
-  return message ? conclude(*message + "\n") : refuse(message.error());
+  const auto message = reset_healing(*open_healing_store(options.state_directory),
+                                     *open_local_system("/"), system_now());
+  if (!message) return refuse(message.error());
+  const int exit_code = conclude(*message + "\n");
+  // A reset must work while the config is broken, too.
+  if (const auto config = load_config(options)) tell_cluster(options, **config);
+  return exit_code;
 }
 
 }  // namespace

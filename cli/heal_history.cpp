@@ -28,7 +28,8 @@ std::string entry_text(const JournalEntry& entry) {
     add(name_of(step.step),
         join(step.command, " ") + (step.result.empty() ? "" : ": " + step.result));
   add("gates", join(entry.open_gates, ", ") + (entry.open_gates.empty() ? "" : ": open"));
-  for (const Block& block : entry.blocks) add("blocked", block.reason + ": " + block.detail);
+  for (const Block& block : entry.blocks)
+    add("blocked", fmt::format("{}: {}", name_of(block.reason), block.detail));
   if (!entry.driver_after.empty()) add("driver", entry.driver_before + " -> " + entry.driver_after);
   if (entry.ended) add("took", format_roughly(elapsed(entry.started, *entry.ended)));
   std::string_view label = "output";
@@ -38,7 +39,7 @@ std::string entry_text(const JournalEntry& entry) {
 
 int run_heal_history(const HistoryFlags& own, const Options& options,
                      const SharedConfig& /*config*/) {
-  const auto journal = HealingStore(options.state_directory).load();
+  const auto journal = open_healing_store(options.state_directory)->load();
   if (!journal) return refuse(journal.error());
   if (own.format == "json") return conclude(to_text(*journal));
   Strings entries;

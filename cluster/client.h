@@ -114,6 +114,7 @@ std::unique_ptr<SchedulerClient> make_slurm_client(const ClusterSettings& settin
 
 // Returns a random time between 0.5 and 1.5 times `length`, so that nodes do not all act at once.
 Duration jittered(Duration length);
+using Jitter = std::function<Duration(Duration)>;
 
 // Lists the first few names and counts the rest, as in "a, b, c, d, e and 4 more".
 std::string some_of(Strings names);

@@ -51,13 +51,13 @@ GateReadings limits(const ClusterSettings& settings, const FleetCounts& counts,
                                ? GateAnswer::open("the scheduler will not switch the node off")
                                : GateAnswer::closed(counts.power_saving)}};
   if (work == Coordinator::Work::disruptive) {
-    gates.push_back({Gate::fleet_breaker,
-                     std::ssize(counts.failed) < settings.max_failures
-                         ? GateAnswer::open(fmt::format("{} of at most {} nodes have failed",
-                                                        counts.failed.size(),
-                                                        settings.max_failures - 1))
-                         : GateAnswer::closed("repairs have failed on " + some_of(counts.failed) +
-                                              ", which stops the fleet")});
+    gates.push_back(
+        {Gate::fleet_breaker,
+         std::ssize(counts.failed) < settings.max_failures
+             ? GateAnswer::open(fmt::format("{} of at most {} nodes have failed",
+                                            counts.failed.size(), settings.max_failures - 1))
+             : GateAnswer::closed("repairs have failed on " + some_of(counts.failed) +
+                                  ", which stops the fleet")});
     gates.push_back(counts.repairs < counts.budget
                         ? GateReading{Gate::fleet_budget,
                                       GateAnswer::open(fmt::format("{} of {} repairs are used",

@@ -23,8 +23,8 @@ WantedMarks Reconciler::wanted(const NodeRecord& seen, const Request& request) c
   const Result<Journal> journal = parts_.healing.load();
   // Looking for a repair's processes is costly, and matters only to a node that has one.
   const bool has_repair = journal.or_empty().claim || seen.marks.repair != RepairMark::none;
-  const bool is_at_work = has_repair && is_repair_at_work(parts_.healing, journal.or_empty(),
-                                                          parts_.system);
+  const bool is_at_work =
+      has_repair && is_repair_at_work(parts_.healing, journal.or_empty(), parts_.system);
   const Incidents incidents = parts_.incidents();
   WantedMarks marks = wanted_marks(parts_.settings,
                                    {incidents, journal, parts_.now(), parts_.repairs_are_on,

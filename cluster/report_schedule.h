@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "cluster/marks_note.h"
 #include "cluster/wanted_state.h"
 
@@ -10,8 +8,6 @@ namespace ibmedic {
 // Decides when `serve` has the scheduler told. A node that is healthy and unmarked never does.
 class ReportSchedule {
  public:
-  using Jitter = std::function<Duration(Duration)>;
-
   // Every wait is a multiple of `interval`, the time between two collections.
   explicit ReportSchedule(Duration interval, Jitter jitter = jittered)
       : interval_(interval), jitter_(std::move(jitter)) {}

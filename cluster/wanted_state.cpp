@@ -13,9 +13,10 @@ struct OpenFinding {
 
   bool is_critical() const { return spell->severity == Severity::critical; }
   bool has_lasted(const Moment& now, Duration hold) const {
-    return is_critical() ? incident->has_failed_job ||
-                               ibmedic::has_lasted(incident->critical_since.value_or(now), now, hold)
-                         : ibmedic::has_lasted(spell->since, now, hold);
+    return is_critical()
+               ? incident->has_failed_job ||
+                     ibmedic::has_lasted(incident->critical_since.value_or(now), now, hold)
+               : ibmedic::has_lasted(spell->since, now, hold);
   }
 };
 

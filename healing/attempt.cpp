@@ -171,8 +171,9 @@ class Attempt {
              (reading.gate != Gate::boot_grace || step != Step::rollback);
     });
     Blocks blocks = blocks_of(gates);
-    add_blocks(blocks, pass_.read_node_gates(
-                           plan_, step == Step::rollback ? GateScope::all : GateScope::before_steps));
+    add_blocks(blocks,
+               pass_.read_node_gates(
+                   plan_, step == Step::rollback ? GateScope::all : GateScope::before_steps));
     if (step != Step::rollback) return blocks;
     if (blocks.empty()) blocks = blocks_of(pass_.read_own_gates(plan_));
     if (blocks.empty()) blocks = drain_for_rollback(pass_, plan_);

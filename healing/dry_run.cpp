@@ -46,7 +46,8 @@ void describe_dry_run(PassState& pass, const CheckedPlan& checked) {
   would_run(Step::after, remedy.after, "afterwards");
   if (remedy.probe) would_run(Step::probe, {pass.context.probe_command}, "to verify");
   for (const Block& block : plan.blocks) {
-    const bool may_open = !remedy.before.empty() && traits_of(block.reason).source == GateTraits::Source::idle_node;
+    const bool may_open =
+        !remedy.before.empty() && traits_of(block.reason).source == GateTraits::Source::idle_node;
     say(fmt::format("would be blocked ({}){}: {}", name_of(block.reason),
                     may_open ? ", unless a before-step ends this" : "", block.detail));
   }

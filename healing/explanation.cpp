@@ -20,7 +20,8 @@ HealingExplanation explain_healing(const PassContext& context,
   HealingExplanation explanation;
   if (const JournalEntry* entry = pass.journal.unfinished()) {
     explanation.unfinished = *entry;
-    explanation.unfinished_waits_for = pass.journal.record_of(entry->remedy).blocks;
+    for (const Block& block : pass.journal.record_of(entry->remedy).blocks)
+      explanation.unfinished_waits_for.push_back({block.reason, GateAnswer::closed(block.detail)});
   }
   for (const Finding& finding : pass.seen.assessment.findings) {
     auto& remedies = explanation.findings.emplace_back(FindingExplanation{finding}).remedies;

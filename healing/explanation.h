@@ -22,7 +22,7 @@ struct HealingExplanation {
   std::vector<FindingExplanation> findings;
   // An attempt that has not ended, and what its remaining steps waited for in the last pass.
   std::optional<JournalEntry> unfinished;
-  Blocks unfinished_waits_for;
+  GateReadings unfinished_waits_for;
 };
 
 // Reads every gate as a dry run does, but takes no lock on the journal and writes nothing.

@@ -114,7 +114,8 @@ Blocks drain_for_rollback(PassState& pass, const Plan& plan) {
 Blocks begin_in_fleet(PassState& pass, const Plan& plan, Step step) {
   Coordinator* coordinator = pass.context.coordinator;
   if (coordinator == nullptr) return {};
-  const Work work = step == Step::rollback && plan.remedy.disruptive ? Work::rollback : work_of(plan);
+  const Work work =
+      step == Step::rollback && plan.remedy.disruptive ? Work::rollback : work_of(plan);
   return blocks_of(
       coordinator->begin(work, longest_attempt(pass.settings, plan.remedy), step == Step::remedy)
           .gates);
@@ -148,8 +149,8 @@ bool review_drain(PassState& pass, bool is_overdue) {
     }
     is_kept |= std::all_of(plan.blocks.begin(), plan.blocks.end(), std::mem_fn(&Block::passes));
   }
-  is_kept |= !has_plan && !circumstances.paused.is(true) &&
-             is_for_unknown_check(pass, *journal.claim);
+  is_kept |=
+      !has_plan && !circumstances.paused.is(true) && is_for_unknown_check(pass, *journal.claim);
 
   if (is_kept && !is_overdue) return false;
   if (remedy.empty() || (!is_kept && !outlasts_jobs)) {

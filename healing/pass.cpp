@@ -110,7 +110,8 @@ class Pass {
   }
 
   void settle() {
-    // The incidents stand still during an attempt, and the marks must not rest on those from before.
+    // The incidents stand still during an attempt, and the marks must not rest on those from
+    // before.
     if (std::exchange(pass_.has_ended_attempt, false) && context_.coordinator != nullptr &&
         pass_.save())
       pass_.observe();

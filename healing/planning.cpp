@@ -21,8 +21,8 @@ void read_node(PassState& pass, Depth depth, CheckedPlan& checked) {
       plan, is_for_person || plan.remedy.before.empty() ? GateScope::all : GateScope::before_steps);
   if (!is_for_person && pass.context.coordinator != nullptr) {
     checked.waits_for_jobs = 0 < std::erase_if(gates, [](const GateReading& reading) {
-      return reading.answer.may_end_with_jobs;
-    });
+                               return reading.answer.may_end_with_jobs;
+                             });
   }
   add_gates(checked, gates);
 }

@@ -88,6 +88,7 @@ struct HealingSettings {
   Strings own_hook_command;   // on Windows, where the shipped hooks are part of the program
 
   bool has_work() const { return mode != HealingMode::off && !remedies.empty(); }
+  bool repairs_are_on() const { return mode == HealingMode::enforce && !remedies.empty(); }
   bool allows(Risk risk) const { return contains(allow, risk); }
 
   const Remedy* find_remedy(std::string_view name) const {

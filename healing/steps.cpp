@@ -52,10 +52,11 @@ Blocks StepRunner::take_last_look(Step step) {
     Blocks blocks = blocks_of(read_last_gates(step));
     if (!blocks.empty() || pass_.now().time.steady - looked_at_ < freshness) return blocks;
   }
-  return blocks_of({{Gate::slow_reads,
-                     GateAnswer::cannot_tell(failure(fmt::format(
-                         "each of {} looks at the node took over {}, in which a job may have started",
-                         most_last_looks, format_duration(freshness))))}});
+  return blocks_of(
+      {{Gate::slow_reads,
+        GateAnswer::cannot_tell(failure(fmt::format(
+            "each of {} looks at the node took over {}, in which a job may have started",
+            most_last_looks, format_duration(freshness))))}});
 }
 
 Blocks StepRunner::let_start(Step step, const Command& command, const ProcessMark& process) {

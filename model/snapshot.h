@@ -19,7 +19,7 @@
 
 namespace ibmedic {
 
-struct System {
+struct SystemFacts {
   Reading<std::string> host_name;
   Reading<std::string> kernel;
   Reading<std::string> boot_id;
@@ -39,7 +39,7 @@ struct CollectorRun {
 struct Snapshot {
   Instant taken_at;
   bool is_windows = false;
-  System system;
+  SystemFacts system;
   Reading<std::vector<Device>> devices;
   Reading<std::vector<PciFunction>> pci;
   // The PCI functions that could not be identified, by address. Each may be a card that is missing

@@ -151,7 +151,7 @@ Json snapshot_json(const Snapshot& snapshot) {
 
 Json plan_json(const Plan& plan) {
   const auto gate = [](const Block& block) {
-    return Json::object({{"reason", block.reason}, {"detail", block.detail}});
+    return Json::object({{"reason", name_of(block.reason)}, {"detail", block.detail}});
   };
   return Json::object({{"remedy", plan.remedy.name},
                        {"checks", Json::array_of(plan.findings, std::mem_fn(&Finding::check))},

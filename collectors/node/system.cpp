@@ -47,7 +47,7 @@ class SystemReader : public Reader {
   }
 
  private:
-  System system_;
+  SystemFacts system_;
   Refresh refresh_;
 };
 

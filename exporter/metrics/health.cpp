@@ -62,7 +62,7 @@ void add_healing_metrics(const Report& report, Exposition& out) {
   }
   for (const Plan& plan : state.plans) {
     for (const Block& block : plan.blocks)
-      blocked.mark({plan.remedy.name, printable(block.reason)});
+      blocked.mark({plan.remedy.name, std::string(name_of(block.reason))});
   }
 }
 

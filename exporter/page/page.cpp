@@ -189,8 +189,8 @@ Html healing(const Report& report) {
   for (const Plan& plan : state.plans) {
     if (plan.blocks.empty()) gates.push_back({tag("b", plan.remedy.name), badge("ok", "all open")});
     for (const Block& block : plan.blocks)
-      gates.push_back(
-          {tag("b", plan.remedy.name), badge("warning", block.reason), with_code(block.detail)});
+      gates.push_back({tag("b", plan.remedy.name), badge("warning", name_of(block.reason)),
+                       with_code(block.detail)});
   }
   std::vector<Row> history;
   const auto& entries = state.journal->or_empty().entries;

@@ -38,6 +38,12 @@ void describe(Fields& fields, Block& block) {
   fields("cannot_tell", block.cannot_tell);
 }
 
+std::string_view advice_for(const GateReading& reading) {
+  if (reading.answer.state == GateState::cannot_tell && reading.gate != Gate::slow_reads)
+    return "Make that readable. ibmedic needs to be root, and to see the node's /proc and /sys.";
+  return traits_of(reading.gate).advice;
+}
+
 Block block_of(const GateReading& reading) {
   const bool cannot_tell = reading.answer.state == GateState::cannot_tell;
   return {reading.gate,

@@ -89,6 +89,9 @@ struct Block {
 void describe(Fields& fields, Block& block);
 using Blocks = std::vector<Block>;
 
+// The one thing that an operator can do about a gate that is not open.
+std::string_view advice_for(const GateReading& reading);
+
 Block block_of(const GateReading& reading);
 // Returns a block for each gate that is closed or cannot tell.
 Blocks blocks_of(const GateReadings& readings);

@@ -92,8 +92,8 @@ class HealingFiles : public HealingStore {
   }
 
   Outcome set_paused(bool paused) const override {
-    StateFile<PauseMarker> file(
-        pause_path(), {.size_limit = attribute_limit, .durability = Durability::on_disk});
+    StateFile<PauseMarker> file(pause_path(),
+                                {.size_limit = attribute_limit, .durability = Durability::on_disk});
     if (!paused) return file.remove();
     if (file_stamp(pause_path()) != 0) return done;
     if (Outcome made = make_directories(directory_); !made) return made;

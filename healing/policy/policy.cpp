@@ -137,8 +137,8 @@ GateReadings read_policy_gates(const HealingSettings& settings, const Journal& j
   GateReadings gates;
   if (const JournalEntry* entry = journal.unfinished()) {
     // The running attempt is counted already, and would otherwise show as the limit being reached.
-    gates.push_back({Gate::running,
-                     GateAnswer::closed("an attempt of " + entry->remedy + " has not ended")});
+    gates.push_back(
+        {Gate::running, GateAnswer::closed("an attempt of " + entry->remedy + " has not ended")});
   } else {
     gates = gates_of_turn(settings, journal, plan.remedy, circumstances.node);
     if (are_open(gates))
@@ -170,9 +170,9 @@ std::vector<Plan> plan_repairs(const HealingSettings& settings, const Journal& j
     Plan plan;
     for (const Finding& finding : findings) {
       if (!answers(remedy, finding)) continue;
-      const auto next =
-          std::find_if(settings.remedies.begin(), settings.remedies.end(),
-                       [&](const Remedy& each) { return answers(each, finding) && is_in_line(each); });
+      const auto next = std::find_if(
+          settings.remedies.begin(), settings.remedies.end(),
+          [&](const Remedy& each) { return answers(each, finding) && is_in_line(each); });
       if (next == settings.remedies.end() || &*next == &remedy) plan.findings.push_back(finding);
     }
     if (plan.findings.empty()) continue;

@@ -15,10 +15,10 @@ struct Healer {
 
   // Describes the first plan as "<remedy>", or as "<remedy>: <closed gates>" if it is blocked.
   std::string next() const {
-    const auto plans = plan_repairs(settings, journal, findings, {now});
+    const auto plans = plan_repairs(settings, journal, findings, {now, false, now.time.steady});
     if (plans.empty()) return "nothing";
     std::string text = plans[0].remedy.name;
-    for (const Block& block : plans[0].blocks) text += ": " + block.reason;
+    for (const Block& block : plans[0].blocks) text += ": " + std::string(name_of(block.reason));
     return text;
   }
 

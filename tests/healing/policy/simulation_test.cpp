@@ -140,7 +140,7 @@ class World {
       findings.push_back({fault, present_.contains(fault) ? Severity::warning : Severity::info});
     for (const Plan& plan :
          plan_repairs(settings_, journal_, findings, {now_, paused_, now_.time.steady, node_})) {
-      for (const Block& block : plan.blocks) ++seen_[block.reason];
+      for (const Block& block : plan.blocks) ++seen_[std::string(name_of(block.reason))];
       if (!plan.blocks.empty()) continue;
       if (std::string rule = broken_rule(plan.remedy); !rule.empty()) return rule;
       journal_.add({.remedy = plan.remedy.name, .started = now_, .findings = plan.findings});
