@@ -24,6 +24,11 @@ report:
 # under `resources` does that too.
 fabricAccess: false
 
+# An unprivileged pod sees only the paths of its node that ibmedic reads, and the kubelet creates
+# the folders that are missing. This adds a folder, or drops one that cannot be created:
+# {/mnt/waagent: true, /boot/efi: false}
+hostPaths: {}
+
 healing:
   # Makes the pod privileged, and lets it run hooks on the node. Set config.healing.mode too.
   enabled: false

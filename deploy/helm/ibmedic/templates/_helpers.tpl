@@ -30,3 +30,24 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{- end }}
 {{- toYaml $config }}
 {{- end }}
+
+{{/* What an unprivileged pod sees of its node, with the type of each hostPath volume. */}}
+{{- define "ibmedic.hostPaths" -}}
+{{- $paths := dict "/proc/modules" "File" "/proc/uptime" "File" }}
+{{- range list "/etc" "/lib" "/proc/1/net" "/proc/sys/kernel" "/sys" "/usr" }}
+{{- $_ := set $paths . "Directory" }}
+{{- end }}
+{{- /* /boot/efi is not read, but would be writable below /boot without a mount of its own. */}}
+{{- range list "/boot" "/boot/efi" "/run/mellanox" "/var/lib/dkms" "/var/lib/hyperv" "/var/lib/waagent" }}
+{{- $_ := set $paths . "DirectoryOrCreate" }}
+{{- end }}
+{{- range $path, $wanted := .Values.hostPaths }}
+{{- $_ := unset $paths $path }}
+{{- if $wanted }}{{ $_ = set $paths $path "DirectoryOrCreate" }}{{ end }}
+{{- end }}
+{{- toYaml $paths }}
+{{- end }}
+
+{{- define "ibmedic.volumeName" -}}
+host{{ regexReplaceAll "[^a-z0-9]+" (lower .) "-" | trunc 59 | trimSuffix "-" }}
+{{- end }}

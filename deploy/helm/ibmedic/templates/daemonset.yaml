@@ -1,4 +1,6 @@
 {{- $healing := .Values.healing.enabled }}
+{{- $privileged := or $healing .Values.fabricAccess }}
+{{- $hostPaths := include "ibmedic.hostPaths" . | fromYaml }}
 {{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
 apiVersion: v1
 kind: ConfigMap
@@ -111,7 +113,7 @@ spec:
             # root owns Azure's files and the state directory, so it needs no capability for them.
             runAsUser: 0
             readOnlyRootFilesystem: true
-            {{- if or $healing .Values.fabricAccess }}
+            {{- if $privileged }}
             privileged: true
             {{- else }}
             allowPrivilegeEscalation: false
@@ -119,7 +121,20 @@ spec:
             seccompProfile: {type: RuntimeDefault}
             {{- end }}
           volumeMounts:
+            {{- if $privileged }}
             - {name: root, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
+            {{- else }}
+            # The node's whole root would bring its sockets, and readOnly does not cover the mounts
+            # below a path. So the pod gets only what it reads.
+            {{- $recursive := ternary ", recursiveReadOnly: IfPossible" "" (semverCompare ">=1.31-0" .Capabilities.KubeVersion.Version) }}
+            {{- range $path, $_ := $hostPaths }}
+            - {name: {{ include "ibmedic.volumeName" $path }}, mountPath: {{ print "/host" $path | quote }}, readOnly: true{{ $recursive }}}
+            {{- end }}
+            # These hide cgroupfs, debugfs, efivarfs and the like, where readOnly is not recursive.
+            {{- range list "firmware" "fs" "kernel" }}
+            - {name: empty, mountPath: /host/sys/{{ . }}, readOnly: true}
+            {{- end }}
+            {{- end }}
             - {name: state, mountPath: /var/lib/ibmedic}
             {{- if $healing }}
             - {name: program, mountPath: /opt/ibmedic, readOnly: true}
@@ -127,7 +142,7 @@ spec:
             {{- else }}
             - {name: config, mountPath: /etc/ibmedic, readOnly: true}
             {{- end }}
-            {{- if or $healing .Values.fabricAccess }}
+            {{- if $privileged }}
             # The container's own /dev would lack the device files that a driver reload creates.
             - {name: devices, mountPath: /dev}
             {{- end }}
@@ -135,14 +150,21 @@ spec:
             - {name: web, mountPath: /etc/ibmedic-web, readOnly: true}
             {{- end }}
       volumes:
+        {{- if $privileged }}
         - {name: root, hostPath: {path: /}}
+        {{- else }}
+        {{- range $path, $type := $hostPaths }}
+        - {name: {{ include "ibmedic.volumeName" $path }}, hostPath: {path: {{ quote $path }}, type: {{ $type }}}}
+        {{- end }}
+        - {name: empty, emptyDir: {}}
+        {{- end }}
         - {name: state, hostPath: {path: /var/lib/ibmedic, type: DirectoryOrCreate}}
         - {name: config, configMap: {name: ibmedic}}
         {{- if $healing }}
         - {name: program, hostPath: {path: /opt/ibmedic, type: DirectoryOrCreate}}
         - {name: run, hostPath: {path: /run}}
         {{- end }}
-        {{- if or $healing .Values.fabricAccess }}
+        {{- if $privileged }}
         - {name: devices, hostPath: {path: /dev}}
         {{- end }}
         {{- with .Values.webConfigSecret }}
