@@ -1,6 +1,5 @@
-#include "cluster/cluster.h"
-
 #include "base/json.h"
+#include "cluster/client.h"
 #include "cluster/slurm/scontrol.h"
 #include "fuzz/input.h"
 #include "fuzz/properties.h"
@@ -46,31 +45,36 @@ void check_slurm(std::string_view listing) {
   }
 }
 
-void check_refusal(const Coordinator::Answer& answer) {
-  if (answer) require_text(answer->block.detail);
-}
-
 void check_kubernetes() {
   [[maybe_unused]] static const std::string token = write_scratch("token", "token");
-  const ClusterSettings settings{.node_name = "own",
-                                 .max_excluded = 2,
-                                 .max_repairs = 2,
-                                 .kubernetes = {"server.invalid", scratch_folder()},
-                                 .expectation = "any"};
-  const auto coordinator = make_kubernetes_coordinator(settings);
-  const auto refusal = coordinator->look(true);
-  check_refusal(refusal);
-  const auto drained = coordinator->drain();
-  check_refusal(drained);
-  require(!refusal || drained, "a fleet that refuses a look refuses a drain");
-  check_refusal(coordinator->begin(1h, true));
-  for (const ClaimStage stage : {ClaimStage::rebooting, ClaimStage::failed, ClaimStage::over})
-    accepted(coordinator->settle(stage));
+  const auto client = make_kubernetes_client({.node_name = "own",
+                                              .max_excluded = 2,
+                                              .max_repairs = 1,
+                                              .max_failures = 1,
+                                              .kubernetes = {.api_server = "server.invalid",
+                                                             .credentials = scratch_folder(),
+                                                             .ignore_pods = {"a/p*o*y"},
+                                                             .ignore_pod_labels = {"a=b,!c"}},
+                                              .expectation = "any"});
+  if (const auto jobs = client->read_jobs(); accepted(jobs)) require_text(some_of(*jobs));
+  if (const auto fleet = client->read_fleet(); accepted(fleet)) {
+    require(!contains(fleet->other_holders, "own"), "a node is no rival of its own");
+    require(client->read_pause().is(fleet->paused), "a pause is seen by both reads");
+    require(fleet->repairs < fleet->budget || client->count_repair().is(false),
+            "no repair is counted past the budget");
+  }
+  accepted(client->count_repair());
 
-  const auto reporter = make_kubernetes_reporter(settings);
-  accepted(reporter->publish({Status::critical, "port_down", "port_down mlx5_0:1", true}));
-  accepted(reporter->publish({Status::ok, "", "no finding", false}));
-  require(reporter->asked_rest() <= 1h, "a server cannot silence a node for long");
+  for (const RepairMark mark : {RepairMark::draining, RepairMark::failed, RepairMark::none}) {
+    const auto record = client->read_node();
+    if (!accepted(record)) break;
+    require_text(record->other_owner + record->marks.fault.value_or(""));
+    WantedMarks wanted{.marks = {.repair = mark}};
+    if (needs_slot(mark)) wanted = {{"port_down mlx5_0:1", mark}, 1h};
+    accepted(client->write(*record, wanted));
+  }
+  accepted(client->show({Status::critical, "port_down", "port_down mlx5_0:1"}));
+  require(client->asked_rest() <= 1h, "a server cannot silence a node for long");
 }
 
 }  // namespace

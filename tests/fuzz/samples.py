@@ -264,21 +264,41 @@ def answer(body, status=200):
 
 
 def kubernetes(holder, **ledger):
-    lease = dict(name="slot-0", annotations={"ibmedic/deadline": "784111000"}, resourceVersion="1")
-    pod = dict(metadata=dict(name="job", namespace="a", ownerReferences=[dict(kind="Job")]))
+    def named(name, **more):
+        return dict(name=name, resourceVersion="1", **more)
+
+    lease = dict(
+        metadata=named("slot-0", annotations={"ibmedic/deadline": "784111000"}),
+        spec=dict(holderIdentity=holder),
+    )
+    pod = named("job", namespace="a", labels=dict(a="c"), ownerReferences=[dict(kind="Job")])
     condition = dict(type="InfiniBandHealthy", status="True", message="ok: no finding")
+    cordon = {
+        "f:spec": {"f:unschedulable": {}},
+        "f:metadata": {"f:annotations": {"f:ibmedic/cordoned": {}}},
+    }
     node = dict(
-        metadata=dict(annotations={"ibmedic/cordoned": "now"}),
-        spec=dict(taints=[dict(key="ibmedic/unhealthy" if holder == "own" else "other")]),
+        metadata=named(
+            "own",
+            annotations={"ibmedic/cordoned": "now", "ibmedic/repair": "rebooting"},
+            labels={"nvidia.com/ofed-driver-upgrade-state": "upgrade-done"},
+            managedFields=[dict(manager="ibmedic", fieldsV1=cordon)],
+        ),
+        spec=dict(
+            unschedulable=holder == "own",
+            taints=[dict(key="ibmedic/unhealthy" if holder == "own" else "other")],
+        ),
         status=dict(conditions=[condition]),
     )
+    counts = {"repairs.any": "1", "budget.any": "5", **ledger}
     return {
-        "leases": answer(dict(items=[dict(metadata=lease, spec=dict(holderIdentity=holder))])),
-        "fleet": answer(dict(data={"repairs.any": "1", "budget.any": "5", **ledger})),
-        "taints": answer(dict(data=dict(n2="then", n3="then"))),
-        "pods": answer(dict(items=[pod])),
+        "leases?": answer(dict(items=[lease])),
+        "leases/": answer(dict(lease, spec=dict(holderIdentity="own"))),
+        "fleet": answer(dict(metadata=named("fleet"), data=counts)),
+        "taints": answer(dict(metadata=named("taints"), data=dict(n2="1993", n3="1993"))),
+        "pods": answer(dict(items=[dict(metadata=pod)])),
         "nodes/own": answer(node),
-        "nodes/n": answer(dict(message="not found"), 404),
+        "nodes/n": answer(dict(kind="Status", message="not found"), 404),
     }
 
 
