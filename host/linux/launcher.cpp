@@ -110,7 +110,8 @@ Result<std::unique_ptr<Launcher>> start_launcher(const Strings& command,
 Strings outside_own_service(const Strings& command, const std::string& unit) {
   if (!is_root_service()) return command;
   const std::string directory = absolute_path(".");
-  // KillMode=process lets the daemons that a hook starts outlive the unit.
+  // KillMode=process lets the daemons that a hook starts outlive the unit. Delegate, with no
+  // controllers, lets the pass make a cgroup for each step.
   Strings wrapped{
       file_stamp("/usr/bin/systemd-run") != 0 ? "/usr/bin/systemd-run" : "/bin/systemd-run",
       "--quiet",
@@ -118,6 +119,7 @@ Strings outside_own_service(const Strings& command, const std::string& unit) {
       "--unit=" + unit,
       "--description=ibmedic healing pass",
       "--property=KillMode=process",
+      "--property=Delegate=",
       "--property=WorkingDirectory=" +
           directory.substr(0, std::max<std::size_t>(directory.rfind('/'), 1)),
       "--property=SuccessExitStatus=1 2",

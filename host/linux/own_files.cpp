@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "host/linux/descriptor.h"
+#include "host/linux/held_lock.h"
 
 namespace ibmedic {
 namespace {
@@ -20,11 +21,6 @@ class HeldLock : public FileLock {
  private:
   Descriptor file_;
 };
-
-std::string directory_of(const std::string& path) {
-  const auto slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
-}
 
 struct flock whole_file() {
   struct flock range {};
@@ -40,6 +36,11 @@ Error write_error(const std::string& path) {
 }
 
 }  // namespace
+
+std::string directory_of(const std::string& path) {
+  const auto slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
+}
 
 Result<std::string> read_own_file(const std::string& path, std::size_t limit) {
   return extract_file(path, path, [limit](OpenFile& file) { return file.read_all(limit); });
@@ -119,8 +120,7 @@ std::uint64_t file_stamp(const std::string& path) {
 }
 
 // Only the owner may open the lock file, because anyone who can open it can hold the lock.
-Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience,
-                                            Sharing sharing) {
+Result<Descriptor> open_locked(const std::string& path, Duration patience, Sharing sharing) {
   Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!file) return write_error(path);
   const auto deadline = std::chrono::steady_clock::now() + patience;
@@ -133,7 +133,14 @@ Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration pa
     }
     std::this_thread::sleep_for(5ms);
   }
-  return std::unique_ptr<FileLock>(std::make_unique<HeldLock>(std::move(file)));
+  return {std::move(file)};
+}
+
+Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience,
+                                            Sharing sharing) {
+  auto file = open_locked(path, patience, sharing);
+  if (!file) return file.error();
+  return std::unique_ptr<FileLock>(std::make_unique<HeldLock>(std::move(*file)));
 }
 
 Result<bool> is_locked(const std::string& path) {

@@ -1,205 +1,184 @@
 #include "host/process/process.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
+#include <poll.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 
 #include "host/linux/child.h"
-#include "host/linux/descriptor.h"
+#include "host/linux/command_streams.h"
+#include "host/linux/held_lock.h"
 #include "host/linux/node_entry.h"
-#include "host/own_files.h"
+#include "host/linux/process_family.h"
+#include "host/linux/supervisor.h"
 
 namespace ibmedic {
 namespace {
 
-struct ProcessState {
-  bool is_dead = false;
-  std::uint64_t group = 0;
-  std::uint64_t start_ticks = 0;
-};
-
-Result<ProcessState> state_of(const std::string& id) {
-  const auto line = read_own_file("/proc/" + id + "/stat", attribute_limit);
-  if (!line) return line.error();
-  // The command name, which ends at the last bracket, can hold spaces and brackets of its own.
-  const auto fields = split_words(std::string_view(*line).substr(line->rfind(')') + 1));
-  if (fields.size() < 20) return invalid("too few fields");
-  return ProcessState{.is_dead = fields[0] == "Z" || fields[0] == "X",
-                      .group = parse_decimal(fields[2]).value_or(0),
-                      .start_ticks = parse_decimal(fields[19]).value_or(0)};
+Result<int> exit_code_of(int wait_status) {
+  if (WIFEXITED(wait_status)) return WEXITSTATUS(wait_status);
+  return failure(fmt::format("killed by signal {}", WTERMSIG(wait_status)));
 }
 
-// A command's input and output are files in memory and not pipes. That way the command is never
-// blocked by this process, and is not killed by SIGPIPE if this process dies in the middle of an
-// install.
-class Streams {
+// One call of run_command(). Its child is the command itself, or the command's supervisor.
+// posix_spawn() and process libraries cannot hold a child back until its id is in the journal, nor
+// move it into the node's namespaces, so this forks by itself.
+class CommandRun {
  public:
-  explicit Streams(std::size_t output_limit) : output_limit_(static_cast<off_t>(output_limit)) {}
+  explicit CommandRun(const Command& command) : command_(command), streams_(command.output_limit) {}
 
-  Outcome open(std::string_view input) {
-    input_ = Descriptor(::memfd_create("input", MFD_CLOEXEC));
-    output_ = Descriptor(::memfd_create("output", MFD_CLOEXEC));
-    if (!input_ || !output_ || !write_all(input_.get(), input) ||
-        ::lseek(input_.get(), 0, SEEK_SET) < 0 || ::fcntl(output_.get(), F_SETFL, O_APPEND) < 0) {
-      return system_error("cannot prepare the command's input and output");
-    }
-    return done;
-  }
-
-  bool connect() const {
-    return ::dup2(input_.get(), STDIN_FILENO) >= 0 && ::dup2(output_.get(), STDOUT_FILENO) >= 0 &&
-           ::dup2(output_.get(), STDERR_FILENO) >= 0;
-  }
-
-  void drop_old_output() const {
-    if (const off_t start = tail_start(); start > 0) {
-      ::fallocate(output_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, start);
-    }
-  }
-
-  std::string tail() const {
-    std::string text(std::min(size(), output_limit_), '\0');
-    const ssize_t count = ::pread(output_.get(), text.data(), text.size(), tail_start());
-    text.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-    return text;
+  Completion run() {
+    if (auto opened = command_.on_node ? entry_.open() : done; !opened) return {opened.error(), {}};
+    if (auto opened = streams_.open(command_.input); !opened) return {opened.error(), {}};
+    int ends[2];
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+      return {system_error("socketpair"), {}};
+    line_ = Descriptor(ends[0]);
+    child_line_ = Descriptor(ends[1]);
+    // An inherited SIG_IGN would have the kernel discard the exit code.
+    std::signal(SIGCHLD, SIG_DFL);
+    auto exit_code = command_.lock_path.empty() ? run_directly() : run_supervised();
+    return {std::move(exit_code), streams_.tail()};
   }
 
  private:
-  off_t size() const {
-    struct stat status {};
-    ::fstat(output_.get(), &status);
-    return status.st_size;
-  }
-  off_t tail_start() const { return std::max<off_t>(0, size() - output_limit_); }
-
-  off_t output_limit_;
-  Descriptor input_;
-  Descriptor output_;
-};
-
-// Runs in the child. It waits for one byte from the parent before it starts the program, so the
-// program never starts if the parent dies first.
-[[noreturn]] void become_program(const Streams& streams, const NodeEntry& entry, int line,
-                                 char* const* arguments, char* const* environment) {
-  ::setsid();
-  char go = 0;
-  if (::read(line, &go, 1) != 1) ::_exit(127);
-  if (entry.enter() && streams.connect() && ::chdir("/") == 0) {
-    ::umask(022);
-    reset_signals();
-    close_descriptors_on_exec();
-    ::execve(arguments[0], arguments, environment);
-  }
-  const int number = errno;
-  ::send(line, &number, sizeof number, MSG_NOSIGNAL);
-  ::_exit(127);
-}
-
-bool wait_until(Duration patience, const std::function<bool()>& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  for (Duration pause = 1ms; !condition(); pause = std::min<Duration>(pause * 2, 100ms)) {
-    if (std::chrono::steady_clock::now() >= deadline) return false;
-    std::this_thread::sleep_for(pause);
-  }
-  return true;
-}
-
-Result<int> await_exit(const ProcessMark& child, const Command& command, const Streams& streams) {
-  int status = 0;
-  auto looked_at = std::chrono::steady_clock::now();
-  std::string shown;
-  const auto has_exited = [&] {
-    streams.drop_old_output();
-    const auto now = std::chrono::steady_clock::now();
-    if (command.on_output && now - looked_at > 2s) {
-      looked_at = now;
-      if (std::string tail = streams.tail(); tail != shown)
-        command.on_output(shown = std::move(tail));
+  Outcome fork_child(const std::function<void()>& become) {
+    child_ = ::fork();
+    if (child_ < 0) return system_error("fork");
+    if (child_ == 0) {
+      line_.close();
+      become();
     }
-    return ::waitpid(child.id, &status, WNOHANG) == child.id;
-  };
-  if (wait_until(command.timeout, has_exited)) {
-    if (WIFEXITED(status)) return WEXITSTATUS(status);
-    return failure(fmt::format("killed by signal {}", WTERMSIG(status)));
+    child_line_.close();
+    return done;
   }
-  // The leader is reaped last, so that its id cannot pass to another group meanwhile.
-  end_group(child, command.grace);
-  has_exited();
-  return Error{Cause::timed_out, "timed out after " + format_duration(command.timeout)};
-}
+
+  Error call_off(Error reason) {
+    line_.close();
+    ::waitpid(child_, nullptr, 0);
+    return reason;
+  }
+
+  Error cannot_run(int number) {
+    return call_off(system_error("cannot run " + command_.arguments[0], number));
+  }
+
+  Error timeout_error() const {
+    return {Cause::timed_out, "timed out after " + format_duration(command_.timeout)};
+  }
+
+  Outcome announce(int id) {
+    leader_ = {id, state_of(id).or_empty().start_ticks};
+    return command_.before_start ? command_.before_start(leader_) : done;
+  }
+
+  void show_output() {
+    const auto now = std::chrono::steady_clock::now();
+    if (!command_.on_output || now - shown_at_ <= 2s) return;
+    shown_at_ = now;
+    if (std::string tail = streams_.tail(); tail != shown_)
+      command_.on_output(shown_ = std::move(tail));
+  }
+
+  Result<int> run_directly() {
+    const auto arguments = c_array(command_.arguments);
+    const auto environment = c_array(command_.environment);
+    const Outcome forked = fork_child([&] {
+      ::setsid();
+      await_leave(child_line_.get());
+      if (!entry_.enter()) refuse_to_start(child_line_.get());
+      become_program(arguments.data(), environment.data(), streams_.input(), streams_.output(),
+                     child_line_.get());
+    });
+    if (!forked) return forked.error();
+    if (const Outcome allowed = announce(child_); !allowed) return call_off(allowed.error());
+    if (const int number = give_leave(line_.get()); number != 0) return cannot_run(number);
+
+    int status = 0;
+    const auto has_exited = [&] {
+      streams_.drop_old_output();
+      show_output();
+      return ::waitpid(child_, &status, WNOHANG) == child_;
+    };
+    if (wait_until(command_.timeout, has_exited)) return exit_code_of(status);
+    // The leader is reaped last, so that its id cannot pass to another group meanwhile.
+    end_group(leader_, command_.grace);
+    has_exited();
+    return timeout_error();
+  }
+
+  // Both this process and the supervisor hold the lock, so it outlasts the death of either.
+  Result<int> run_supervised() {
+    make_directories(directory_of(command_.lock_path));
+    auto lock = open_locked(command_.lock_path, 1s, Sharing::shared);
+    if (!lock && lock.error().cause == Cause::timed_out) return failure(lock.error().message);
+    const Outcome forked = fork_child([&] {
+      supervise(command_, entry_, streams_, std::move(lock).or_empty(), child_line_.get());
+    });
+    if (!forked) return forked.error();
+    const SupervisorReport unheard{.error = ECHILD};
+    const SupervisorReport made = receive_report().value_or(unheard);
+    if (made.error != 0) return cannot_run(made.error);
+    if (const Outcome allowed = announce(made.id); !allowed) return call_off(allowed.error());
+    ::send(line_.get(), "g", 1, MSG_NOSIGNAL);
+    if (const auto started = receive_report(); started && started->error != 0)
+      return cannot_run(started->error);
+    return await_supervisor();
+  }
+
+  std::optional<SupervisorReport> receive_report() const {
+    SupervisorReport report;
+    ssize_t size = 0;
+    do {
+      size = ::recv(line_.get(), &report, sizeof report, MSG_WAITALL);
+    } while (size < 0 && errno == EINTR);
+    return size == sizeof report ? std::optional(report) : std::nullopt;
+  }
+
+  Result<int> await_supervisor() {
+    const auto deadline = std::chrono::steady_clock::now() + command_.timeout;
+    const auto has_spoken = [&] {
+      show_output();
+      pollfd line{line_.get(), POLLIN, 0};
+      return ::poll(&line, 1, 0) > 0;
+    };
+    // Only a supervisor that has been stopped stays silent for so long.
+    if (!wait_until(command_.timeout + command_.grace + 2 * kill_patience, has_spoken))
+      end_group(leader_, command_.grace);
+    const auto report = receive_report();
+    if (report && report->is_stuck) {
+      Error error = report->timed_out ? timeout_error() : failure("killed by a signal");
+      error.message += ", and a process of it is stuck in the kernel";
+      return error;
+    }
+    ::waitpid(child_, nullptr, 0);
+    if (report) return report->timed_out ? timeout_error() : exit_code_of(report->wait_status);
+
+    // An install is not cut short only because its supervisor was killed.
+    ProcessFamily family(leader_);
+    const auto left = deadline - std::chrono::steady_clock::now();
+    const bool has_ended =
+        wait_until(std::chrono::duration_cast<Duration>(left), [&] { return !family.is_alive(); });
+    end_group(leader_, command_.grace);
+    return has_ended ? failure("lost its supervisor, and so its exit code") : timeout_error();
+  }
+
+  const Command& command_;
+  NodeEntry entry_;
+  CommandStreams streams_;
+  Descriptor line_;
+  Descriptor child_line_;
+  pid_t child_ = 0;
+  ProcessMark leader_;
+  std::chrono::steady_clock::time_point shown_at_ = std::chrono::steady_clock::now();
+  std::string shown_;
+};
 
 }  // namespace
 
-bool is_group_alive(const ProcessMark& leader) {
-  if (leader.id <= 1) return false;
-  const auto same_id = state_of(std::to_string(leader.id));
-  if (same_id && same_id->start_ticks != leader.start_ticks) return false;
-  if (same_id && !same_id->is_dead) return true;
-  const Strings entries = list_directory("/proc", "/proc").or_empty();
-  return std::any_of(entries.begin(), entries.end(), [&](const std::string& id) {
-    const auto state = all_digits(id) ? state_of(id) : Result<ProcessState>();
-    return state && !state->is_dead && state->group == static_cast<std::uint64_t>(leader.id);
-  });
-}
-
-bool end_group(const ProcessMark& leader, Duration grace) {
-  const auto all_gone = [&] { return !is_group_alive(leader); };
-  if (all_gone()) return true;
-  ::kill(-leader.id, SIGTERM);
-  ::kill(-leader.id, SIGCONT);
-  if (wait_until(grace, all_gone)) return true;
-  ::kill(-leader.id, SIGKILL);
-  return wait_until(5s, all_gone);
-}
-
-// posix_spawn() and process libraries cannot hold a child back until its id is in the journal, nor
-// move it into the node's namespaces, so this forks by itself.
-Completion run_command(const Command& command) {
-  NodeEntry entry;
-  if (auto opened = command.on_node ? entry.open() : done; !opened) return {opened.error(), {}};
-  Streams streams(command.output_limit);
-  if (auto opened = streams.open(command.input); !opened) return {opened.error(), {}};
-  int ends[2];
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-    return {system_error("socketpair"), {}};
-  Descriptor line(ends[0]);
-  Descriptor child_line(ends[1]);
-  const auto arguments = c_array(command.arguments);
-  const auto environment = c_array(command.environment);
-
-  // An inherited SIG_IGN would have the kernel discard the exit code.
-  std::signal(SIGCHLD, SIG_DFL);
-  const pid_t id = ::fork();
-  if (id < 0) return {system_error("fork"), {}};
-  if (id == 0) {
-    line.close();
-    become_program(streams, entry, child_line.get(), arguments.data(), environment.data());
-  }
-  child_line.close();
-
-  const ProcessMark child{id, state_of(std::to_string(id)).or_empty().start_ticks};
-  Outcome started = command.before_start ? command.before_start(child) : done;
-  if (started) {
-    int number = 0;
-    ::send(line.get(), "g", 1, MSG_NOSIGNAL);
-    if (::recv(line.get(), &number, sizeof number, MSG_WAITALL) > 0) {
-      started = system_error("cannot run " + command.arguments[0], number);
-    }
-  }
-  if (!started) {
-    line.close();
-    ::waitpid(id, nullptr, 0);
-    return {started.error(), {}};
-  }
-  auto exit_code = await_exit(child, command, streams);
-  return {std::move(exit_code), streams.tail()};
-}
+Completion run_command(const Command& command) { return CommandRun(command).run(); }
 
 }  // namespace ibmedic

@@ -16,10 +16,11 @@ struct ProcessMark {
   std::uint64_t start_ticks = 0;
 };
 
-// Whether that process, or any member of the process group that it led, is still running.
+// Whether that command, or anything that it started, is still running. The daemons of a command
+// with a `lock_path` no longer count once it has exited in time.
 bool is_group_alive(const ProcessMark& leader);
-// Asks the process group to stop, and kills it after `grace`. Returns false if a member is stuck in
-// the kernel and survives that.
+// Asks all of those to stop, and kills them after `grace`. Returns false if one is stuck in the
+// kernel and survives that.
 bool end_group(const ProcessMark& leader, Duration grace);
 
 struct Command {
@@ -34,9 +35,11 @@ struct Command {
   // splits its own command line and some do not follow the usual rules of quoting.
   std::string unquoted_tail;
   std::string directory;
-  // If set, a shared lock on this file is held for as long as the command runs, or until all that
-  // it started has been ended after a timeout, even if this process is killed. The daemons that a
-  // finished command leaves behind do not hold it.
+  // If set, the command is contained, even if this process is killed: all that it started is ended
+  // at its timeout or when a signal kills it, and the output of its daemons is bounded. A shared
+  // lock on this file is held from before `before_start` until then, or until the command exits.
+  // Its daemons do not hold it. If the file cannot be made, the command runs without the lock,
+  // since a step that puts the node back in order must not fail for a broken disk.
   std::string lock_path;
   // Called when the process exists and before the program starts. A failure keeps it from starting.
   std::function<Outcome(const ProcessMark&)> before_start;
@@ -49,7 +52,8 @@ struct Completion {
   std::string output;     // the end of standard output and error
 };
 
-// Runs the command in a session of its own. A timeout ends its whole process group.
+// Runs the command as the leader of a process group, in a new session. A timeout ends it as
+// end_group() does.
 Completion run_command(const Command& command);
 
 }  // namespace ibmedic

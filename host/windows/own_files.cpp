@@ -1,22 +1,39 @@
 #include "host/own_files.h"
 
 #include <atomic>
+#include <mutex>
+#include <set>
 #include <thread>
 
 #include "host/process/self.h"
-#include "host/windows/win32.h"
+#include "host/windows/held_lock.h"
 
 namespace ibmedic {
 namespace {
 
 class HeldLock : public FileLock {
  public:
-  explicit HeldLock(Handle file) : file_(std::move(file)) {}
+  HeldLock(Handle file, const std::string& path) : file_(std::move(file)) {
+    const std::lock_guard guard(mutex_);
+    entry_ = paths_.insert(path);
+  }
   // Closing the handle releases the lock too, but Windows may do that only after a delay.
-  ~HeldLock() override { ::UnlockFile(file_.get(), 0, 0, 1, 0); }
+  ~HeldLock() override {
+    ::UnlockFile(file_.get(), 0, 0, 1, 0);
+    const std::lock_guard guard(mutex_);
+    paths_.erase(entry_);
+  }
+
+  static bool exists_for(const std::string& path) {
+    const std::lock_guard guard(mutex_);
+    return paths_.contains(path);
+  }
 
  private:
+  static inline std::mutex mutex_;
+  static inline std::multiset<std::string> paths_;
   Handle file_;
+  std::multiset<std::string>::iterator entry_;
 };
 
 Error write_error(const std::string& path, DWORD number = ::GetLastError()) {
@@ -121,12 +138,15 @@ std::uint64_t file_stamp(const std::string& path) {
   return stamp << 1 | 1;
 }
 
+Handle open_lock_file(const std::string& path) {
+  return owned(::CreateFileW(native_path(path).c_str(), GENERIC_READ | GENERIC_WRITE,
+                             FILE_SHARE_READ | FILE_SHARE_WRITE, restricted(Readers::same),
+                             OPEN_ALWAYS, FILE_FLAG_OPEN_REPARSE_POINT, nullptr));
+}
+
 Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience,
                                             Sharing sharing) {
-  Handle file = owned(::CreateFileW(native_path(path).c_str(), GENERIC_READ | GENERIC_WRITE,
-                                    FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
-                                    restricted(Readers::same), OPEN_ALWAYS,
-                                    FILE_FLAG_OPEN_REPARSE_POINT, nullptr));
+  Handle file = open_lock_file(path);
   if (!file) return write_error(path);
   // On Windows is_locked() can test the lock only by taking it for a moment. The wait is always
   // long enough to outlast that.
@@ -138,7 +158,7 @@ Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration pa
       return Error{Cause::timed_out, path + " is locked by another process"};
     std::this_thread::sleep_for(5ms);
   }
-  return std::unique_ptr<FileLock>(std::make_unique<HeldLock>(std::move(file)));
+  return std::unique_ptr<FileLock>(std::make_unique<HeldLock>(std::move(file), path));
 }
 
 Result<bool> is_locked(const std::string& path) {
@@ -148,8 +168,20 @@ Result<bool> is_locked(const std::string& path) {
     return error.cause == Cause::absent ? Result(false) : error;
   }
   if (!takes_lock(file, Sharing::shared)) return true;
-  const HeldLock released_at_once(std::move(file));
+  const HeldLock released_at_once(std::move(file), path);
   return false;
+}
+
+// Only a holder has the file open for writing, and the file cannot be removed meanwhile.
+Result<bool> is_lock_in_use(const std::string& path) {
+  if (HeldLock::exists_for(path)) return false;
+  if (owned(::CreateFileW(native_path(path).c_str(), GENERIC_READ, FILE_SHARE_READ, nullptr,
+                          OPEN_EXISTING, FILE_FLAG_OPEN_REPARSE_POINT, nullptr)))
+    return false;
+  const DWORD number = ::GetLastError();
+  if (number == ERROR_SHARING_VIOLATION) return true;
+  const Error error = system_error(path, number);
+  return error.cause == Cause::absent ? Result(false) : error;
 }
 
 }  // namespace ibmedic

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "host/process/self.h"
+#include "host/windows/held_lock.h"
 #include "host/windows/spawn.h"
 
 namespace ibmedic {
@@ -68,11 +69,17 @@ Outcome start_in_job(const Spawned& child, const ProcessMark& mark, const Handle
   if (!job || !set_job_flags(job, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE) ||
       ::AssignProcessToJobObject(job.get(), child.process.get()) == 0)
     return system_error("cannot make a job object");
+  // A lock on a range would end with this process, so the child gets a handle of the file instead.
+  // Its own children do not inherit that.
+  HANDLE theirs = nullptr;
+  if (const Handle lock = command.lock_path.empty() ? owned() : open_lock_file(command.lock_path)) {
+    ::DuplicateHandle(::GetCurrentProcess(), lock.get(), child.process.get(), &theirs, 0, FALSE,
+                      DUPLICATE_SAME_ACCESS);
+  }
   if (Outcome allowed = command.before_start ? command.before_start(mark) : done; !allowed)
     return allowed;
   // A job object keeps its name only while a handle to it is open. The child therefore gets a
   // handle, which its own children inherit.
-  HANDLE theirs = nullptr;
   if (::DuplicateHandle(::GetCurrentProcess(), job.get(), child.process.get(), &theirs,
                         JOB_OBJECT_QUERY, TRUE, 0) == 0 ||
       !set_job_flags(job, 0) || ::ResumeThread(child.thread.get()) == static_cast<DWORD>(-1))
