@@ -89,7 +89,9 @@ class Client : public SchedulerClient {
     // A node that is refused a slot keeps the mark that it had.
     if (!wants_repair ||
         (!repair && repair_record(node_.object(), fleet_).marks.repair == RepairMark::none)) {
-      if (Outcome removed = remove_repair_mark(api_, node_, fleet_); !removed) return removed;
+      Outcome removed = remove_repair_mark(api_, node_, fleet_);
+      if (!removed && !is_refusal(removed)) return removed;
+      if (repair) repair = removed;
     }
     if (!wanted.marks.fault || !fault) {
       if (Outcome removed = remove_taint(api_, node_); !removed) return removed;

@@ -108,7 +108,10 @@ Outcome OwnNode::change(const Json& annotations, const Json& spec) {
 // and a later change would overwrite that without a conflict.
 Outcome OwnNode::change_status(const Json& status) {
   const auto node = api_.patch(path_ + "/status", nested({"status"}, status));
-  if (!node) return node.error();
+  if (!node) {
+    forget();
+    return node.error();
+  }
   object_.set("status", (*node)["status"]);
   return done;
 }

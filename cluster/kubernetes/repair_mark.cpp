@@ -155,7 +155,8 @@ Outcome remove_repair_mark(Api& api, OwnNode& node, Fleet& fleet) {
   const bool is_ours = cordon_of(node.object()) == Cordon::ours;
   // kured and NVIDIA's operators add no cordon to a node that has one, and remove none afterwards.
   // So ours stays until they have finished, though the slot is freed.
-  const bool is_lent = is_ours && !maintainer_of(node.object()).empty();
+  const std::string maintainer = is_ours ? maintainer_of(node.object()) : "";
+  const bool is_lent = !maintainer.empty();
   Outcome changed =
       is_lent ? node.change(Json::object({{stage_annotation, "none"}, {failure_annotation, {}}}))
               : node.change(annotations_without_cordon(node.object()),
@@ -163,7 +164,8 @@ Outcome remove_repair_mark(Api& api, OwnNode& node, Fleet& fleet) {
   if (!changed) return changed;
   if (is_ours && !is_lent) api.post_event(false, "InfiniBandRepairOver", "The node is uncordoned.");
   if (Outcome unlisted = fleet.unlist_as_failed(); !unlisted) return unlisted;
-  if (Outcome freed = fleet.free_slot(); !freed || is_lent) return freed;
+  if (Outcome freed = fleet.free_slot(); !freed) return freed;
+  if (is_lent) return Error{Cause::denied, "the node stays cordoned while " + maintainer};
   return node.change(nested({stage_annotation}, Json()));
 }
 

@@ -13,6 +13,7 @@ NodeRecord repair_record(const Json& node, const Fleet& fleet);
 
 // Cause::denied means that the mark needs a slot, and the node has none.
 Outcome add_repair_mark(Api& api, OwnNode& node, Fleet& fleet, const WantedMarks& wanted);
+// Cause::denied means that the slot is free, but that the cordon must stay for now.
 Outcome remove_repair_mark(Api& api, OwnNode& node, Fleet& fleet);
 
 }  // namespace ibmedic::kubernetes
