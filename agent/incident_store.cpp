@@ -59,7 +59,7 @@ Incidents IncidentStore::current() {
   return incidents_;
 }
 
-Incidents IncidentStore::advance(const NodeLook& look, const RelapseRule& rule) {
+Incidents IncidentStore::advance(const NodeView& look, const RelapseRule& rule) {
   const std::lock_guard guard(mutex_);
   reload();
   Incidents next = advance_incidents(incidents_, look, rule);

@@ -16,7 +16,7 @@ class IncidentStore {
 
   IncidentStore(std::string directory, Access access);
 
-  Incidents advance(const NodeLook& look, const RelapseRule& rule);
+  Incidents advance(const NodeView& look, const RelapseRule& rule);
   // Includes what other processes have stored since.
   Incidents current();
 

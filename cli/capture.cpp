@@ -22,7 +22,7 @@ int run_capture(const CaptureFlags& own, const Options& options, const SharedCon
   const auto recorder = std::make_shared<RecordingHost>(open_local_host(options.paths));
   const auto report = Monitor({.host = recorder}, config).report(0ms, options.timeout);
   capture.recording = recorder->recording();
-  const Journal journal = HealingStore(options.state_directory).load().or_empty();
+  const Journal journal = open_healing_store(options.state_directory)->load().or_empty();
   capture.repair_awaits_reboot = awaits_reboot(journal, report->snapshot);
 
   const auto packed = pack(capture);

@@ -14,7 +14,7 @@ bool cannot_tell(const Assessment& assessment, std::string_view check) {
          (result->status == Status::unknown || !result->unknown_because.empty());
 }
 
-void follow_spells(const NodeLook& look, Incidents& incidents) {
+void follow_spells(const NodeView& look, Incidents& incidents) {
   const Assessment& assessment = look.assessment;
   for (auto& [subject, incident] : incidents.subjects) {
     for (auto& [check, spell] : incident.spells) spell.is_unseen = true;
@@ -41,7 +41,7 @@ void follow_spells(const NodeLook& look, Incidents& incidents) {
   }
 }
 
-void follow_relapses(const NodeLook& look, const RelapseRule& rule, const std::string& subject,
+void follow_relapses(const NodeView& look, const RelapseRule& rule, const std::string& subject,
                      Incident& incident) {
   const bool is_faulty =
       incident.critical_since && has_lasted(*incident.critical_since, look.now, rule.hold) &&
@@ -106,7 +106,7 @@ bool Incidents::has_lasted(const Finding& finding, const Moment& now, Duration h
   return ibmedic::has_lasted(spell->second.since, now, hold);
 }
 
-Incidents advance_incidents(const Incidents& before, const NodeLook& look,
+Incidents advance_incidents(const Incidents& before, const NodeView& look,
                             const RelapseRule& rule) {
   // Several processes look at the node, and a slow one must not undo what a later look has found.
   const bool is_outdated = before.changed_at && look.now.is_in_boot_of(*before.changed_at) &&

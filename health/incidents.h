@@ -67,7 +67,7 @@ void describe(Fields& fields, Incidents& incidents);
 // What has outlasted a reboot has lasted any hold.
 bool has_lasted(const Moment& since, const Moment& now, Duration hold);
 
-struct NodeLook {
+struct NodeView {
   const Assessment& assessment;
   const Counts& acknowledgements;  // of each port
   Moment now;
@@ -84,6 +84,6 @@ struct RelapseRule {
 };
 
 // Returns the incidents after this look. They are the same if nothing has begun or ended.
-Incidents advance_incidents(const Incidents& before, const NodeLook& look, const RelapseRule& rule);
+Incidents advance_incidents(const Incidents& before, const NodeView& look, const RelapseRule& rule);
 
 }  // namespace ibmedic

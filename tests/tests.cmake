@@ -1,12 +1,16 @@
 # The Catch2 tests mirror the source folders. The tests in Python run the built program.
 
-# Optimising test code would double its build time.
-function(leave_unoptimised target)
-  target_compile_options(${target} PRIVATE -O0 -U_FORTIFY_SOURCE)
+function(link_plainly target)
   if(tests_link_plainly)
     set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE OFF)
     target_link_options(${target} PRIVATE -fno-lto)
   endif()
+endfunction()
+
+# Optimising test code would double its build time.
+function(leave_unoptimised target)
+  target_compile_options(${target} PRIVATE -O0 -U_FORTIFY_SOURCE)
+  link_plainly(${target})
 endfunction()
 
 if(WIN32)
@@ -16,7 +20,7 @@ else()
 endif()
 if(TARGET Catch2::Catch2)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
-  list(FILTER test_sources EXCLUDE REGEX "/tests/(bench|fuzz|wine|host/${other_platform})/")
+  list(FILTER test_sources EXCLUDE REGEX "/tests/(bench|fuzz|simulation|wine|host/${other_platform})/")
   if(WIN32)
     # The manual gives Linux's paths, and only Linux has a probe.
     list(FILTER test_sources EXCLUDE REGEX "/(manual|reference_test|probe_test)\\.cpp$")
@@ -60,6 +64,7 @@ foreach(script ${plain_scripts})
   add_pytest(${script} ${script} ${PROJECT_BINARY_DIR})
 endforeach()
 
+include(tests/simulation/simulation.cmake)
 include(tests/rigs/rigs.cmake)
 include(tests/bench/bench.cmake OPTIONAL)
 include(tests/fuzz/fuzz.cmake OPTIONAL)

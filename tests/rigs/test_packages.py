@@ -120,7 +120,7 @@ def test_the_image_is_scraped(ibmedic):
     subprocess.run(["cp", "-a", ibmedic.root, f"{root}/sample"], check=True)
     assert serves(
         ibmedic,
-        [*DebianRoot.enter(root, f"--userspec={settings['User']}"), *settings["Entrypoint"]],
+        [*DebianRoot.enter(root, f"--userspec={settings['User']}:0"), *settings["Entrypoint"]],
     )
     # What the chart's init container runs.
     [daemons] = [

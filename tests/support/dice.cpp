@@ -1,4 +1,4 @@
-#include "support/test.h"
+#include "support/dice.h"
 
 namespace ibmedic {
 
