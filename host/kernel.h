@@ -14,6 +14,11 @@ namespace ibmedic {
 // Returns one line, "<interface index> <address>/<prefix length>", for each address.
 Result<std::string> read_network_addresses();
 
+// Returns one line, "<table> <network> <prefix length> <interface>", for each next hop of each
+// route that delivers, in every table of IPv4 and IPv6. The interface is left out if the kernel
+// gives only the number of a next hop.
+Result<std::string> read_network_routes();
+
 // "datagram" or "connected". Absent unless this network namespace has an IPoIB interface with that
 // index and that name.
 Result<std::string> read_ipoib_mode(unsigned index, const std::string& name);

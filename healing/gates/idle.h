@@ -5,8 +5,7 @@
 // The gates that are closed while anything on the node depends on the loaded driver.
 namespace ibmedic::idle_gate {
 
-NodeGate busy, ignored_process, storage, virtual_functions, subnet_manager, default_route,
-    network_mount;
+NodeGate busy, ignored_process, virtual_functions, subnet_manager, default_route;
 
 // The default_route gate's answer for the card's interface that carries that route, or for none if
 // the name is empty.

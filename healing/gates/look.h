@@ -20,9 +20,7 @@ class NodeLook {
   const Result<std::vector<Mount>>& mounts() {
     return mounts_ ? *mounts_ : mounts_.emplace(read_mounts(view.host));
   }
-  RoutesOverCards& routes() {
-    return routes_ ? *routes_ : routes_.emplace(view.host, view.snapshot);
-  }
+  RoutesOverCards& routes() { return routes_ ? *routes_ : routes_.emplace(view.host); }
 
   const GateView& view;
 
@@ -34,5 +32,7 @@ class NodeLook {
 
 // An error, even that something is absent, means that the gate cannot tell.
 using NodeGate = Result<GateAnswer>(NodeLook& look);
+
+inline GateAnswer accepted_risk() { return GateAnswer::open("healing.allow accepts the risk"); }
 
 }  // namespace ibmedic

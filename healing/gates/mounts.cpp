@@ -1,7 +1,7 @@
 // libmount would read the mounts by itself, while a gate must read the node's through Host.
 #include "healing/gates/mounts.h"
 
-#include "model/network.h"
+#include "healing/gates/proof.h"
 
 namespace ibmedic {
 
@@ -21,29 +21,38 @@ bool Mount::is_remote() const {
   return contains(types, type);
 }
 
-std::vector<std::uint32_t> Mount::servers() const {
-  std::string text = source.substr(0, source.find(":/"));
-  for (const std::string& option : options) {
-    if (option.starts_with("addr=")) text = option;
+bool Mount::is_of_pod() const {
+  return has_text(place, "/kubelet/") || has_text(place, "/volumes/kubernetes.io~");
+}
+
+// The kernel's clients give an option. Otherwise the source is like "10.0.0.1@tcp:10.0.0.2@tcp:/fs"
+// or "[fd00::1]:6789,[fd00::2]:6789:/".
+std::vector<IpAddress> Mount::servers() const {
+  std::string_view text = std::string_view(source).substr(0, source.find(":/"));
+  for (const std::string_view option : options) {
+    if (option.starts_with("mon_addr=")) text = option.substr(option.find('=') + 1);
+    if (!option.starts_with("addr=")) continue;
+    if (const auto address = IpAddress::parse(option.substr(5))) return {*address};
   }
-  std::replace_if(
-      text.begin(), text.end(), [](char letter) { return !is_digit(letter) && letter != '.'; },
-      ' ');
-  std::vector<std::uint32_t> addresses;
-  for (const std::string_view word : split_words(text)) {
-    if (const auto address = parse_ipv4(word)) addresses.push_back(*address);
+  std::vector<IpAddress> addresses;
+  while (!text.empty()) {
+    const bool is_bracketed = text.starts_with('[');
+    if (is_bracketed) text.remove_prefix(1);
+    const std::string_view word = text.substr(0, text.find_first_of(is_bracketed ? "]" : ":,/@"));
+    if (const auto address = IpAddress::parse(word)) addresses.push_back(*address);
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
   }
   return addresses;
 }
 
 Result<std::vector<Mount>> read_mounts(Host& host) {
   const std::string path = "/proc/1/mounts";
-  const auto text = host.read(path, 16 * mebibyte);
-  if (text.failed()) return text.error();
-  if (text && trim(*text).empty()) return invalid(path + ": it lacks even the root's mount");
+  const auto text = required(host.read(path, 64 * mebibyte), path);
+  if (!text) return text.error();
+  if (trim(*text).empty()) return invalid(path + ": it lacks even the root's mount");
   std::vector<Mount> mounts;
   int number = 0;
-  for (const std::string_view line : split(text.or_empty(), '\n')) {
+  for (const std::string_view line : split(*text, '\n')) {
     ++number;
     if (trim(line).empty()) continue;
     const auto fields = split(line, ' ');

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "healing/gates/ip_address.h"
 #include "host/host.h"
 
 namespace ibmedic {
@@ -16,11 +17,13 @@ struct Mount {
   // GPFS and BeeGFS do not say which transport they use, and are taken to use RDMA.
   bool uses_rdma() const;
   bool is_remote() const;
-  // The IPv4 addresses of its servers; none when they are not known.
-  std::vector<std::uint32_t> servers() const;
+  // Whether the kubelet made it, so that it goes with its pod.
+  bool is_of_pod() const;
+  // The addresses of its servers; none when they are not known.
+  std::vector<IpAddress> servers() const;
 };
 
-// Reads the mounts of the node's PID 1. If it has no mount table, the list is empty.
+// Reads the mounts of the node's PID 1. It fails if there are none.
 Result<std::vector<Mount>> read_mounts(Host& host);
 
 }  // namespace ibmedic

@@ -1,6 +1,7 @@
 #include "healing/gates/processes.h"
 
 #include "base/path.h"
+#include "healing/gates/proof.h"
 #include "host/windows_facts.h"
 
 namespace ibmedic {
@@ -18,22 +19,45 @@ bool is_package_lock(std::string_view path) {
                      [&](std::string_view lock) { return path.ends_with(lock); });
 }
 
+// Notes what a thread has open, and returns whether it has anything open.
+Result<bool> read_descriptors(Host& host, const std::string& thread, NodeProcess& process) {
+  const auto descriptors = empty_if_absent(host.list(thread + "/fd"));
+  if (!descriptors) return descriptors.error();
+  for (const std::string& descriptor : *descriptors) {
+    const auto target = empty_if_absent(host.read_link(join({thread, "fd", descriptor}, "/")));
+    if (!target) return target.error();
+    if (has_text(*target, "/dev/infiniband/")) process.rdma_nodes.emplace_back(base_name(*target));
+    process.holds_package_lock |= is_package_lock(*target);
+  }
+  return !descriptors->empty();
+}
+
 // A process that has ended since /proc was listed is reported as absent, which closes no gate.
 Result<NodeProcess> read_process(Host& host, const std::string& id) {
   const std::string directory = "/proc/" + id;
-  const auto descriptors = host.list(directory + "/fd");
-  if (descriptors.failed()) return descriptors.error();
-  NodeProcess process{id, printable(trim(host.read(directory + "/comm").or_empty()))};
-  for (const std::string& descriptor : descriptors.or_empty()) {
-    const auto target = host.read_link(join({directory, "fd", descriptor}, "/"));
-    if (target.failed()) return target.error();
-    if (has_text(target.or_empty(), "/dev/infiniband/"))
-      process.rdma_nodes.emplace_back(base_name(*target));
-    process.holds_package_lock |= is_package_lock(target.or_empty());
+  const auto name = empty_if_absent(host.read(directory + "/comm"));
+  if (!name) return name.error();
+  NodeProcess process{id, printable(trim(*name))};
+  auto has_files = read_descriptors(host, directory, process);
+  if (!has_files) return has_files.error();
+  if (*has_files) return process;
+
+  // Once its main thread has exited, a process looks like a zombie, and its files show only under
+  // the other threads.
+  const auto threads = empty_if_absent(host.list(directory + "/task"));
+  if (!threads) return threads.error();
+  for (const std::string& thread : *threads) {
+    if (thread == id) continue;
+    has_files = read_descriptors(host, join({directory, "task", thread}, "/"), process);
+    if (!has_files) return has_files.error();
+    if (*has_files) break;
   }
-  // A zombie has ended, and does not count although its name is still listed.
-  if (descriptors.or_empty().empty() && has_text(host.read(directory + "/stat").or_empty(), ") Z "))
-    return {};
+  if (threads->size() > 1 || *has_files) return process;
+  const auto status = empty_if_absent(host.read(directory + "/stat"));
+  if (!status) return status.error();
+  // The state follows the name, which can hold any text.
+  const auto name_end = status->rfind(')');
+  if (name_end != std::string::npos && status->compare(name_end, 4, ") Z ") == 0) return {};
   return process;
 }
 
@@ -48,6 +72,7 @@ Result<NodeProcesses> read_windows_processes(Host& host) {
   }
   const auto seen = windows::ask<windows::Processes>(host);
   if (!seen) return seen.error();
+  if (seen->all.empty()) return failure("Windows lists no process");
   NodeProcesses processes;
   for (const auto& each : seen->all) {
     NodeProcess& process = processes.emplace_back(
@@ -74,10 +99,12 @@ bool NodeProcess::is_among(const Strings& names) const {
 
 Result<NodeProcesses> read_processes(Host& host) {
   if (windows::runs_on(host)) return read_windows_processes(host);
-  const auto entries = host.list("/proc");
-  if (entries.failed()) return entries.error();
+  const auto entries = required(host.list("/proc"), "/proc");
+  if (!entries) return entries.error();
+  // It is missing if /proc is not mounted, or hides the processes of other users.
+  if (!contains(*entries, "1")) return failure("/proc does not show process 1");
   NodeProcesses processes;
-  for (const std::string& id : entries.or_empty()) {
+  for (const std::string& id : *entries) {
     auto process = all_digits(id) ? read_process(host, id) : Error{};
     // While a process is exiting, even root is denied its descriptors' links. A second look finds
     // it gone.

@@ -22,7 +22,7 @@ struct NodeProcess {
 };
 using NodeProcesses = std::vector<NodeProcess>;
 
-// Fails if any process cannot be looked at.
+// Fails if any process cannot be looked at, or if process 1 is not among them.
 Result<NodeProcesses> read_processes(Host& host);
 
 // "train.py (4711), orted (4712)" for those that match; empty if none does.

@@ -1,111 +1,88 @@
-// Netlink would give the routes of this process's namespace, while a gate must read the node's
-// through Host.
 #include "healing/gates/routes.h"
 
-#include <bit>
+#include <fmt/core.h>
+
+#include "healing/gates/sysfs.h"
 
 namespace ibmedic {
-namespace {
 
-constexpr std::size_t table_limit = 64 * mebibyte;
-constexpr int deepest_stack = 8;
-
-}  // namespace
-
-RoutesOverCards::RoutesOverCards(Host& host, const Snapshot& snapshot)
-    : host_(host), routes_(read_routes()) {
-  for (const Device& device : snapshot.devices.or_empty()) {
-    if (device.driver && device.pci_address) drivers_.push_back(*device.driver);
+RoutesOverCards::RoutesOverCards(Host& host)
+    : interfaces_(host),
+      routes_(check_sysfs(host).then([&](auto /*done*/) { return read_route_tables(host); })) {
+  if (!routes_) return;
+  for (std::size_t index = 0; index < routes_->size(); ++index) {
+    const NodeRoute& route = (*routes_)[index];
+    prefix_lengths_.insert(route.prefix_length);
+    by_prefix_.emplace(Prefix(route.prefix_length, route.network), index);
   }
 }
 
-Result<std::vector<RoutesOverCards::Route>> RoutesOverCards::read_routes() {
-  const std::string path = "/proc/1/net/route";
-  const auto ipv4 = host_.read(path, table_limit);
-  if (ipv4.failed()) return ipv4.error();
-  // The kernel prints a heading even when there is no route, so an empty file is a failed read.
-  if (ipv4 && trim(*ipv4).empty()) return invalid(path + ": it is empty");
-  const auto ipv6 = host_.read("/proc/1/net/ipv6_route", table_limit);
-  if (ipv6.failed()) return ipv6.error();
-
-  std::vector<Route> routes;
-  for (const std::string_view line : split(ipv4.or_empty(), '\n')) {
-    const auto fields = split_words(line);
-    if (fields.empty() || fields[0] == "Iface") continue;
-    if (fields.size() < 8 || !parse_hex(fields[1]) || !parse_hex(fields[7]))
-      return invalid(path + ": " + quote(line) + " is no route");
-    // The bytes of an address are printed as one little-endian number.
-    routes.push_back({std::string(fields[0]), false, __builtin_bswap32(*parse_hex(fields[1])),
-                      static_cast<unsigned>(std::popcount(*parse_hex(fields[7])))});
-  }
-  for (const std::string_view line : split(ipv6.or_empty(), '\n')) {
-    const auto fields = split_words(line);
-    if (fields.size() == 10 && !fields[0].starts_with("fe80") && !fields[0].starts_with("ff"))
-      routes.push_back({std::string(fields[9]), true, 0,
-                        static_cast<unsigned>(parse_hex(fields[1]).value_or(0))});
-  }
-  return routes;
+Result<std::string> RoutesOverCards::through(const std::string& interface) {
+  const auto is_over_card = interfaces_.includes(interface);
+  if (!is_over_card) return is_over_card.error();
+  return *is_over_card ? printable(interface) : "";
 }
 
-Result<bool> RoutesOverCards::is_over_card(const std::string& interface, int depth) {
-  const std::string path = "/sys/class/net/" + interface;
-  const auto type = host_.read(path + "/type");
-  if (type.failed()) return type.error();
-  const auto link = host_.read_link(path + "/device/driver");
-  if (link.failed()) return link.error();
-  const std::string_view driver = base_name(link.or_empty());
-  if (trim(type.or_empty()) == "32" || contains(drivers_, driver)) return true;
-  // Azure's synthetic interface carries the traffic itself while its virtual function is gone.
-  if (driver == "hv_netvsc") return false;
-  if (depth == deepest_stack) return invalid(path + ": too many interfaces lie under it");
-
-  const auto entries = host_.list(path);
-  if (entries.failed()) return entries.error();
-  const std::string slaves = host_.read(path + "/bonding/slaves").or_empty();
-  std::vector<std::string_view> lower = split_words(slaves);
-  for (const std::string_view entry : entries.or_empty()) {
-    if (entry.starts_with("lower_")) lower.push_back(entry.substr(6));
-  }
-  for (const std::string_view name : lower) {
-    if (auto over = is_over_card(std::string(name), depth + 1); !over.is(false)) return over;
-  }
-  return false;
+Result<std::string> RoutesOverCards::over_card(const NodeRoute& route) {
+  if (route.interface.empty())
+    return failure(
+        "the kernel does not name a route's interface; it would with "
+        "net.ipv4.nexthop_compat_mode=1");
+  auto interface = through(route.interface);
+  if (!interface || interface->empty() || route.table == NodeRoute::main_table ||
+      route.table == NodeRoute::local_table || route.table == NodeRoute::unknown_table)
+    return interface;
+  return fmt::format("{} in table {}", *interface, route.table);
 }
 
-Result<std::string> RoutesOverCards::first_over_card(
-    const std::function<bool(const Route&)>& matters) {
+Result<std::string> RoutesOverCards::first_over_card(bool (*matters)(const NodeRoute& route)) {
   if (!routes_) return routes_.error();
-  Strings cleared;
-  for (const Route& route : *routes_) {
-    if (!matters(route) || contains(cleared, route.interface)) continue;
-    const auto over = is_over_card(route.interface, 0);
-    if (!over) return over.error();
-    if (*over) return printable(route.interface);
-    cleared.push_back(route.interface);
+  for (const NodeRoute& route : *routes_) {
+    if (!matters(route)) continue;
+    if (auto interface = over_card(route); !interface.is("")) return interface;
   }
   return std::string();
 }
 
 Result<std::string> RoutesOverCards::default_route() {
   // Software that must leave the default route in place overrides it with 0.0.0.0/1 and
-  // 128.0.0.0/1, so those count as well.
-  return first_over_card([](const Route& route) { return route.prefix_length <= 1; });
+  // 128.0.0.0/1, so those count as well. So does 2000::/3, which is all of global IPv6.
+  return first_over_card([](const NodeRoute& route) {
+    return route.prefix_length <= (route.network.is_ipv6 ? 3U : 1U);
+  });
 }
 
-Result<std::string> RoutesOverCards::route_of(const Mount& mount) {
-  const auto servers = mount.servers();
-  const auto leads_to = [](const Route& route, std::uint32_t server) {
-    return !route.is_ipv6 && same_network(server, route.network, route.prefix_length);
-  };
-  return first_over_card([&](const Route& route) {
-    return servers.empty() ||
-           std::any_of(servers.begin(), servers.end(), [&](std::uint32_t server) {
-             return leads_to(route, server) &&
-                    std::none_of(routes_->begin(), routes_->end(), [&](const Route& other) {
-                      return other.prefix_length > route.prefix_length && leads_to(other, server);
-                    });
-           });
-  });
+// In each table only the longest prefix counts.
+Result<std::string> RoutesOverCards::best_routes_to(const IpAddress& server) {
+  std::map<std::uint64_t, unsigned> longest;
+  for (const unsigned length : prefix_lengths_) {
+    const auto [first, last] = by_prefix_.equal_range({length, server.network(length)});
+    for (auto match = first; match != last; ++match) {
+      const NodeRoute& route = (*routes_)[match->second];
+      if (route.table != NodeRoute::unknown_table &&
+          longest.try_emplace(route.table, length).first->second > length)
+        continue;
+      if (auto interface = over_card(route); !interface.is("")) return interface;
+    }
+  }
+  return std::string();
+}
+
+Result<std::string> RoutesOverCards::route_to(const std::vector<IpAddress>& servers) {
+  if (!routes_) return routes_.error();
+  if (servers.empty()) {
+    // Every interface that is up has these two kinds of route, whether it is used or not.
+    const auto is_configured = [](const NodeRoute& route) {
+      return !route.network.is_link_local() && !route.network.is_multicast();
+    };
+    return any_route_ ? *any_route_ : any_route_.emplace(first_over_card(is_configured));
+  }
+  for (const IpAddress& server : servers) {
+    const auto [known, is_new] = by_server_.try_emplace(server);
+    if (is_new) known->second = best_routes_to(server);
+    if (!known->second.is("")) return known->second;
+  }
+  return std::string();
 }
 
 }  // namespace ibmedic

@@ -1,35 +1,38 @@
 #pragma once
 
-#include "healing/gates/mounts.h"
-#include "model/snapshot.h"
+#include <set>
+
+#include "healing/gates/interfaces.h"
+#include "healing/gates/route_tables.h"
 
 namespace ibmedic {
 
-// Finds the routes that a driver reload would cut, which takes the cards' Ethernet ports down too.
-// Each method returns the interface of such a route, or an empty name if there is none.
+// Finds the routes that a driver reload would cut. Each method says where such a route leads, as
+// "ib0" or "ib0 in table 100", or returns an empty text if there is none. The rules that choose a
+// table can depend on a socket's address or mark, so every table counts.
 class RoutesOverCards {
  public:
-  RoutesOverCards(Host& host, const Snapshot& snapshot);
+  explicit RoutesOverCards(Host& host);
 
   Result<std::string> default_route();
-  // A mount whose server is not known may go over any interface that has a route.
-  Result<std::string> route_of(const Mount& mount);
+  // If no server is known, any route may be the one.
+  Result<std::string> route_to(const std::vector<IpAddress>& servers);
+  // For a connection that is bound to an interface.
+  Result<std::string> through(const std::string& interface);
 
  private:
-  struct Route {
-    std::string interface;
-    bool is_ipv6 = false;
-    std::uint32_t network = 0;
-    unsigned prefix_length = 0;
-  };
+  using Prefix = std::pair<unsigned, IpAddress>;
 
-  Result<std::vector<Route>> read_routes();
-  Result<std::string> first_over_card(const std::function<bool(const Route&)>& matters);
-  Result<bool> is_over_card(const std::string& interface, int depth);
+  Result<std::string> over_card(const NodeRoute& route);
+  Result<std::string> first_over_card(bool (*matters)(const NodeRoute& route));
+  Result<std::string> best_routes_to(const IpAddress& server);
 
-  Host& host_;
-  Strings drivers_{"mlx5_core", "mlx4_core"};
-  Result<std::vector<Route>> routes_;
+  InterfacesOverCards interfaces_;
+  Result<std::vector<NodeRoute>> routes_;
+  std::set<unsigned, std::greater<>> prefix_lengths_;
+  std::multimap<Prefix, std::size_t> by_prefix_;
+  std::map<IpAddress, Result<std::string>> by_server_;
+  std::optional<Result<std::string>> any_route_;
 };
 
 }  // namespace ibmedic

@@ -30,11 +30,14 @@ Result<Counts> active_connections(Host& host) {
 bool may_carry_rdma(const Snapshot& snapshot) {
   if (!snapshot.devices) return true;
   for (const Device& device : *snapshot.devices) {
-    for (const Port& port : device.ports.or_empty()) {
+    if (!device.ports) return true;
+    for (const Port& port : *device.ports) {
       if (!port.state.is(PortState::down)) return true;
     }
   }
-  return snapshot.driver.or_empty().loaded.or_empty().flavor == Flavor::network_direct;
+  const auto& driver = snapshot.driver;
+  if (driver.failed() || (driver && driver->loaded.failed())) return true;
+  return driver && driver->loaded && driver->loaded->flavor == Flavor::network_direct;
 }
 
 // Returns the name of the first adapter that passes `matters` and that a driver install would take
@@ -78,7 +81,8 @@ Result<GateAnswer> busy(NodeLook& look) {
   if (connections.failed()) return connections.error();
   if (!connections && may_carry_rdma(view.snapshot))
     return invalid("a port is up, and the counter set RDMA Activity does not show it");
-  for (const auto& [adapter, count] : connections.or_empty()) {
+  if (!connections) return GateAnswer::open("no port is up, and no job has an RDMA library loaded");
+  for (const auto& [adapter, count] : *connections) {
     if (count > 0)
       return GateAnswer::closed_by_job(fmt::format("{} has {}, which may be SMB Direct's", adapter,
                                                    count_of(count, "RDMA connection")));
@@ -98,16 +102,14 @@ Result<GateAnswer> virtual_functions(NodeLook& look) {
 
 Result<GateAnswer> default_route(NodeLook& look) {
   const GateView& view = look.view;
-  if (view.settings.allows(Risk::default_route))
-    return GateAnswer::open("healing.allow accepts it");
+  if (view.settings.allows(Risk::default_route)) return accepted_risk();
   return first_over_card(view, std::mem_fn(&Adapter::has_gateway))
       .then(idle_gate::default_route_through);
 }
 
 Result<GateAnswer> network_mount(NodeLook& look) {
   const GateView& view = look.view;
-  if (view.settings.allows(Risk::network_mount))
-    return GateAnswer::open("healing.allow accepts it");
+  if (view.settings.allows(Risk::network_mount)) return accepted_risk();
   const auto connections = windows::ask<windows::Connections>(view.host);
   if (!connections) return connections.error();
   constexpr unsigned smb_nfs_iscsi[] = {445, 2049, 3260};

@@ -22,6 +22,16 @@ int forward(const nlmsghdr* message, void* handler) {
   return MNL_CB_OK;
 }
 
+// A dump that fails says so only in the message that ends it, where libmnl does not look.
+int error_of_dump(const char* buffer, int size) {
+  for (const auto* message = reinterpret_cast<const nlmsghdr*>(buffer); mnl_nlmsg_ok(message, size);
+       message = mnl_nlmsg_next(message, &size)) {
+    if (message->nlmsg_type == NLMSG_DONE && mnl_nlmsg_get_payload_len(message) >= sizeof(int))
+      return -*static_cast<const int*>(mnl_nlmsg_get_payload(message));
+  }
+  return 0;
+}
+
 // On a point-to-point link IFA_ADDRESS is the address of the far end, and IFA_LOCAL is our own.
 int keep_local_address(const nlattr* attribute, void* found) {
   auto& address = *static_cast<const nlattr**>(found);
@@ -68,6 +78,8 @@ Outcome ask_netlink(int bus, nlmsghdr& request, MessageHandler on_message) {
     const int step = mnl_cb_run(buffer.data(), static_cast<std::size_t>(size), request.nlmsg_seq,
                                 mnl_socket_get_portid(socket.get()), forward, &on_message);
     if (step == MNL_CB_ERROR) return system_error("netlink");
+    if (const int error = error_of_dump(buffer.data(), static_cast<int>(size)); error > 0)
+      return system_error("netlink", error);
     if (step == MNL_CB_STOP || !is_dump) return done;
   }
 }

@@ -25,6 +25,7 @@ std::unique_ptr<KernelLog> make_kernel_log() { return std::make_unique<NoKernelL
 Unpacker module_unpacker_for(std::string_view /*bytes*/) { return nullptr; }
 
 Result<std::string> read_network_addresses() { return linux_only("netlink"); }
+Result<std::string> read_network_routes() { return linux_only("netlink"); }
 Result<std::string> read_ipoib_mode(unsigned /*index*/, const std::string& /*name*/) {
   return linux_only("netlink");
 }

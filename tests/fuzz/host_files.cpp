@@ -10,6 +10,9 @@
 #include "fuzz/input.h"
 #include "fuzz/properties.h"
 #include "fuzz/targets.h"
+#include "healing/gates/command_code.h"
+#include "healing/gates/mounts.h"
+#include "healing/gates/network_disks.h"
 #include "healing/gates/processes.h"
 #include "healing/gates/routes.h"
 
@@ -40,6 +43,12 @@ void check_file(const std::string& name, const std::string& content) {
     require(
         provider.line == 0 || has_text(split(content, '\n').at(provider.line - 1), "ofa-v2-ib0"),
         "a provider is on the line that is named");
+  } else if (name == "command") {
+    const auto words = split(content, '\n');
+    for (const CodeFile& code : code_of({words.begin(), words.end()})) {
+      if (words[0].starts_with('/') && !has_text(content, "chroot") && !has_text(content, "."))
+        require(code.path.starts_with('/'), "a file of a command is absolute", code.path);
+    }
   } else if (name.ends_with("kmsg")) {
     KernelEvents events;
     add_kernel_lines(content, std::nullopt, events);
@@ -67,12 +76,16 @@ void check_kernels(Files& files) {
 void check_network(Files& files) {
   for (const AssignedAddress& assigned : read_addresses(files).or_empty())
     require_text(assigned.interface_name + assigned.address.text());
-  RoutesOverCards routes(files.host(), {});
+  RoutesOverCards routes(files.host());
   require_text(routes.default_route().or_empty());
   for (const Mount& mount : read_mounts(files.host()).or_empty()) {
     require_text(mount.place + mount.type);
-    if (mount.is_remote() || mount.uses_rdma()) require_text(routes.route_of(mount).or_empty());
+    if (mount.is_remote() || mount.uses_rdma())
+      require_text(routes.route_to(mount.servers()).or_empty());
   }
+  for (const NetworkDisk& disk : read_network_disks(files.host()).or_empty())
+    require_text(routes.route_to(disk.addresses).or_empty() +
+                 routes.through(disk.interface).or_empty());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "healing/gates/gates.h"
+#include "support/memory_host.h"
 #include "support/test.h"
 
 namespace ibmedic {
@@ -44,6 +45,44 @@ struct GateNode : System {
   bool end(const ProcessMark& /*command*/) override { return false; }
   void sleep(Duration /*length*/) override {}
   Outcome signal_reboot(const std::string& /*sentinel*/, bool /*wanted*/) override { return {}; }
+};
+
+// An idle Linux node with the least that opens every gate, and an interface of each kind.
+struct LinuxGateNode : GateNode {
+  MemoryHost host;
+
+  LinuxGateNode() {
+    every_extension = std::vector<Extension>();
+    mount("");
+    host.write("/proc/1/net/route", std::string("Iface\n"));
+    host.write("/sys/module/kernel/uevent", std::string());
+    interface("eth0", "1", "e1000");
+    interface("ens1", "1", "mlx5_core");
+    interface("ib0", "32");
+  }
+
+  void interface(const std::string& name, const std::string& type, const std::string& driver = "") {
+    host.write("/sys/class/net/" + name + "/type", type + "\n");
+    if (!driver.empty()) host.link("/sys/class/net/" + name + "/device/driver", "../" + driver);
+  }
+  void mount(const std::string& lines) {
+    host.write("/proc/1/mounts", "/dev/sda1 / ext4 rw 0 0\n" + lines);
+  }
+  void process(int id, const std::string& name, const std::string& holds = "/dev/null") {
+    host.write("/proc/" + std::to_string(id) + "/comm", name + "\n");
+    host.link("/proc/" + std::to_string(id) + "/fd/3", holds);
+  }
+
+  GateAnswer answer(Gate gate) { return GateNode::answer(host, gate); }
+  std::string why(Gate gate) { return GateNode::why(host, gate); }
+  // The reasons of the gates that are in that state.
+  std::string gates_in(GateState state, GateScope scope = GateScope::all) {
+    Strings reasons;
+    for (const GateReading& reading : read(host, scope)) {
+      if (reading.answer.state == state) reasons.emplace_back(name_of(reading.gate));
+    }
+    return join(reasons, " ");
+  }
 };
 
 }  // namespace ibmedic

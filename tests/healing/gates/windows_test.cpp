@@ -63,11 +63,19 @@ TEST_CASE("A Windows node is busy with a connection, with a job, and without evi
     node.settings.ignore_processes = {"Solver.exe"};
     CHECK(node.look(Gate::busy).empty());
   }
+  SECTION("no process") {
+    node.processes = {};
+    CHECK_THAT(node.look(Gate::busy), Contains("cannot tell"));
+  }
   SECTION("no counter") {
     node.counters = {};
     CHECK_THAT(node.look(Gate::busy), Contains("cannot tell"));
+    node.snapshot.devices->front().ports = failure("no answer");
+    CHECK_THAT(node.look(Gate::busy), Contains("cannot tell"));
     node.snapshot.devices->clear();
     CHECK(node.look(Gate::busy).empty());
+    node.snapshot.driver = failure("no answer");
+    CHECK_THAT(node.look(Gate::busy), Contains("cannot tell"));
     node.snapshot.driver = Driver{.loaded = DriverBuild{.flavor = Flavor::network_direct}};
     CHECK_THAT(node.look(Gate::busy), Contains("cannot tell"));
   }
