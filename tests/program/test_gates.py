@@ -1,8 +1,11 @@
 """Each gate closes, says why, and opens again."""
 
 import os
+import re
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -42,6 +45,19 @@ def accelerated_networking(node):
     ethernet_card(node, "enP1s1")
     node.link("/sys/class/net/eth0/lower_enP1s1", "/sys/class/net/enP1s1")
     node.raw_link("/sys/class/net/eth0/device/driver", "../../bus/vmbus/drivers/hv_netvsc")
+
+
+def open_vswitch(node, *uplinks):
+    ethernet_card(node)
+    stack(node, "ovs-system", *uplinks)
+    stack(node, "br-ex")
+    route(node, "br-ex")
+
+
+def nvme_over_tcp(address):
+    return lambda node: node.write_all(
+        "/sys/class/nvme/nvme1", transport="tcp", address=f"traddr={address},trsvcid=4420"
+    )
 
 
 def mount(line):
@@ -98,6 +114,28 @@ CLOSED = {
         ),
     ),
     "server unknown": ("network_mount", mount("mon.example:/ /ceph ceph rw 0 0")),
+    "route over open vswitch": ("default_route", lambda node: open_vswitch(node, "ens1")),
+    "nfs over ipv6": (
+        "network_mount",
+        lambda node: (
+            node.write("/proc/1/net/ipv6_route", f"fd01{'0' * 28} 40 0 00 0 0 0 0 1 ib0"),
+            mount(NFS.format("fd01::9"))(node),
+        ),
+    ),
+    "nvme over tcp": ("network_mount", nvme_over_tcp("172.16.3.4")),
+    "iscsi": (
+        "network_mount",
+        file("/sys/class/iscsi_connection/connection1:0/address", "172.16.3.4"),
+    ),
+    "rbd": ("network_mount", file("/sys/bus/rbd/devices/0/client_addr", "172.16.3.4:0/7")),
+    "nbd": ("network_mount", file("/sys/block/nbd0/pid", 7)),
+    "no mount table": ("storage network_mount", lambda node: node.remove("/proc/1/mounts")),
+    "no routes": ("default_route", lambda node: node.remove("/proc/1/net")),
+    "no process 1": (
+        "package_manager busy storage subnet_manager default_route network_mount",
+        lambda node: node.remove("/proc/1"),
+    ),
+    "firmware update": ("package_manager", process("mlxfwmanager", "/dev/null")),
     "dnf": ("package_manager", process("dnf", "/dev/null")),
     "unattended upgrade": (
         "package_manager",
@@ -134,7 +172,8 @@ OPEN = {
     "another extension long silent": lambda node: node.add_extension(
         "transitioning", name="Microsoft.Azure.Monitor", age=7200
     ),
-    "no mount table": lambda node: node.remove("/proc/1"),
+    "open vswitch over the other card": lambda node: open_vswitch(node, "eth0"),
+    "nvme over the other card": nvme_over_tcp("10.0.0.9"),
 }
 
 
@@ -154,6 +193,86 @@ def test_open(ibmedic, drifted, case):
     configure(ibmedic, REPAIR, ignore_processes=["nv-fabricmanager"])
     ibmedic.run("heal")
     assert runs(ibmedic) == ["1"]
+
+
+@pytest.mark.parametrize("is_empty", [True, False])
+def test_a_proc_that_is_not_mounted_proves_nothing(ibmedic, drifted, is_empty):
+    configure(ibmedic, REPAIR)
+    proc = ibmedic.directory / "proc"
+    if is_empty:
+        proc.mkdir()
+    said = ibmedic.run("heal", "explain", f"--path.procfs={proc}").stdout
+    assert {"busy", "package_manager", "storage"} <= set(re.findall(r"UNKNOWN +(\w+)", said))
+    ibmedic.run("heal", f"--path.procfs={proc}", code=1)
+    assert runs(ibmedic) == []
+
+
+def start_on_node(ibmedic, node, name, code):
+    """Runs a real Python script, and shows its process in the made-up node's /proc."""
+    (script := ibmedic.directory / name).write_text(code)
+    started = ibmedic.start([sys.executable, script])
+    node.raw_link(f"/proc/{started.process.pid}", f"/proc/{started.process.pid}")
+    return started
+
+
+def test_a_job_whose_main_thread_has_exited_is_still_a_job(ibmedic, drifted):
+    drifted.write("/dev/infiniband/uverbs0", "")
+    job = start_on_node(
+        ibmedic,
+        drifted,
+        "job.py",
+        f"""import ctypes, os, threading
+os.open("{drifted.path("/dev/infiniband/uverbs0")}", os.O_RDONLY)
+threading.Thread(target=threading.Event().wait).start()
+ctypes.CDLL(None).pthread_exit(None)""",
+    )
+    folder = Path(f"/proc/{job.process.pid}")
+    eventually(lambda: ") Z " in (folder / "stat").read_text())
+    configure(ibmedic, REPAIR)
+    assert blocked_by(ibmedic) == {"busy"}
+    # Until it is reaped, it is now a true zombie.
+    job.process.kill()
+    eventually(lambda: len(os.listdir(folder / "task")) == 1)
+    ibmedic.run("heal")
+
+
+def test_a_firmware_tool_that_is_a_script_blocks_every_remedy(ibmedic, drifted):
+    reset = start_on_node(ibmedic, drifted, "mlxfwreset.py", "import signal; signal.pause()")
+    configure(ibmedic, REPAIR, {"disruptive": False})
+    assert "a firmware tool is at work: mlxfwreset" in ibmedic.run("heal", code=1).stdout
+    reset.stop()
+    ibmedic.run("heal")
+
+
+def test_the_steps_in_the_message_get_past_nvlsm(ibmedic, drifted):
+    drifted.add_process(4711, "nvlsm", "/dev/infiniband/issm0")
+    drifted.add_process(4712, "nv-fabricmanage", "/dev/infiniband/umad0")
+    configure(ibmedic, REPAIR)
+    said = ibmedic.run("heal", code=1).stdout
+    assert "nvlsm (4711) is the subnet manager of this node's NVSwitches" in said
+
+    systemctl = ibmedic.script(
+        "systemctl",
+        f"""echo "$1" >> {ibmedic.directory}/runs
+        [ "$*" != "stop nvidia-fabricmanager.service" ] || rm -r {ibmedic.root}/proc/471[12]""",
+    )
+    steps = {
+        key: [systemctl, *arguments.split(", ")]
+        for key, arguments in re.findall(r"`(\w+): \[/usr/bin/systemctl, (.*?)\]`", said)
+    }
+    configure(ibmedic, REPAIR, steps)
+    ibmedic.run("heal")
+    assert runs(ibmedic) == ["stop", "1", "start"]
+
+
+def test_an_extension_that_was_seen_at_work_is_not_aged_by_the_wall_clock(ibmedic, drifted):
+    """Between the passes the status grows two hours old by the wall clock, as after a step."""
+    handler = drifted.add_extension("transitioning", name="Microsoft.Azure.Monitor")
+    configure(ibmedic, REPAIR)
+    assert blocked_by(ibmedic) == {"extension"}
+    for name in ("config/0.settings", "status/0.status"):
+        os.utime(drifted.path(f"{handler}/{name}"), (time.time() - 7200,) * 2)
+    assert blocked_by(ibmedic) == {"extension"}
 
 
 def test_each_allowance_opens_its_own_gate_alone(ibmedic, drifted):
@@ -217,6 +336,17 @@ def test_what_others_can_write_to_is_not_run(ibmedic, drifted, name, mode):
     assert blocked_by(ibmedic) == {"unsafe_hook"}
     ibmedic.run("heal", "--healing.mode=dry-run")
     assert runs(ibmedic) == []
+
+
+@pytest.mark.parametrize("starter", ["sh -e", "env A=1", "timeout 60 sh -c", "nice -n 1 sh --"])
+def test_a_hook_behind_an_interpreter_or_a_wrapper_is_checked_too(ibmedic, drifted, starter):
+    program, *arguments = starter.split()
+    hook = ibmedic.directory / "hook"
+    configure(ibmedic, REPAIR, {"command": [tool(program), *arguments, hook]})
+    hook.chmod(0o777)
+    assert blocked_by(ibmedic) == {"unsafe_hook"}
+    hook.chmod(0o755)
+    ibmedic.run("heal")
 
 
 def test_a_link_is_judged_by_where_it_leads_and_a_sticky_folder_is_fine(ibmedic, drifted):

@@ -1,6 +1,9 @@
 """The built program on a real kernel, with rdma_rxe as its card."""
 
 import json
+from pathlib import Path
+
+import pytest
 
 from guest import ADD_DEVICE
 from harness import eventually
@@ -139,3 +142,113 @@ def test_the_kernels_own_lines_count_and_those_of_user_space_do_not(guest):
     events = guest.scrape().find("ib_kernel_events_total")
     assert events == [({"pci_address": "0000:05:00.0", "event": "fatal_error"}, 1)]
     assert 'event="fatal_error"} 1' in guest.run("ibmedic metrics")
+
+
+def closed_gates(guest, wrapper=""):
+    """Returns the evidence of each gate that is not open, for a remedy that is wanted."""
+    [finding] = [
+        finding
+        for finding in json.loads(guest.run(f"{wrapper} ibmedic heal explain --format=json"))[
+            "findings"
+        ]
+        if finding["remedies"]
+    ]
+    gates = finding["remedies"][0]["gates"]
+    return {gate["reason"]: gate["evidence"] for gate in gates if gate["state"] != "open"}
+
+
+@pytest.fixture
+def gated(guest):
+    """A guest that wants a repair. `card` is a dummy interface whose folder names a card's driver."""
+    guest.run(
+        """for name in card other; do ip link add $name up type dummy; done
+        ip address add 198.51.100.1/24 dev card
+        ip address add 203.0.113.1/24 dev other
+        mount -t tmpfs none /sys/class/net/card/
+        mkdir /sys/class/net/card/device
+        echo 1 >/sys/class/net/card/type
+        ln -s mlx5_core /sys/class/net/card/device/driver"""
+    )
+    remedy = {"name": "mend", "checks": ["module_missing"], "command": ["/usr/bin/true"]}
+    guest.configure(
+        expect={"modules": ["absent"]},
+        collectors=RXE,
+        healing={"hold": "0s", "remedies": [remedy], "ignore_processes": ["monitor"]},
+    )
+    yield guest
+    guest.run("umount /sys/class/net/card/; ip link delete card; ip link delete other")
+
+
+def test_the_gates_see_every_routing_table_and_next_hop(gated):
+    gated.run(
+        """for index in {0..1999}; do
+          echo route add 10.$((index / 250)).$((index % 250)).0/24 dev card table 7
+        done | ip -batch -
+        ip route add default dev other"""
+    )
+    assert closed_gates(gated) == {}
+    for route, said in [
+        ("route {} default dev card table 1000", "through card in table 1000;"),
+        ("-6 route {} default dev card table 9", "through card in table 9;"),
+        ("route {} default metric 5 nexthop dev other nexthop dev card", "through card;"),
+    ]:
+        gated.run("ip " + route.format("add"))
+        assert said in closed_gates(gated)["default_route"]
+        gated.run("ip " + route.format("delete"))
+
+
+def test_the_gates_see_through_open_vswitch(gated):
+    gated.write("/tmp/datapath.py", Path(__file__).with_name("datapath.py").read_text())
+    gated.run(
+        """modprobe openvswitch
+        python3 -S /tmp/datapath.py br-ex card
+        ip link set br-ex up
+        ip route add default dev br-ex"""
+    )
+    try:
+        assert "through br-ex;" in closed_gates(gated)["default_route"]
+    finally:
+        gated.run("ip route delete default dev br-ex")
+
+
+def test_the_gates_see_nvme_over_tcp(gated):
+    gated.run(
+        """modprobe -a nvme_tcp nvmet_tcp
+        mount -t configfs none /sys/kernel/config
+        cd /sys/kernel/config/nvmet
+        mkdir subsystems/disk ports/1
+        echo 1 >subsystems/disk/attr_allow_any_host
+        for setting in trtype=tcp adrfam=ipv4 traddr=0.0.0.0 trsvcid=4420; do
+          echo ${setting#*=} >ports/1/addr_${setting%=*}
+        done
+        ln -s $PWD/subsystems/disk ports/1/subsystems/"""
+    )
+    for address, closed in [("203.0.113.1", []), ("198.51.100.1", ["network_mount"])]:
+        gated.run(f"echo transport=tcp,traddr={address},trsvcid=4420,nqn=disk >/dev/nvme-fabrics")
+        gates = closed_gates(gated)
+        gated.run("echo 1 | tee /sys/class/nvme/*/delete_controller")
+        assert list(gates) == closed
+    assert "is reached over a card, through card" in gates["network_mount"]
+
+
+def test_the_kernels_count_shows_a_job_that_hides_behind_a_daemon(gated):
+    """The pass is in a PID namespace with the daemon, and the job is outside it."""
+    gated.write(
+        "/tmp/beside-daemon",
+        """#!/bin/bash -e
+        cp /usr/bin/ibv_rc_pingpong /tmp/monitor
+        /tmp/monitor -d rxe0 -g 1 -p 18600 >/dev/null &
+        until ss -Htln | grep -q 18600; do sleep 0.1; done
+        "$@"
+        """,
+        "755",
+    )
+    wrapper = "unshare --pid --fork --mount-proc /tmp/beside-daemon"
+    assert closed_gates(gated, wrapper) == {}
+    gated.run(
+        """ibv_rc_pingpong -d rxe0 -g 1 -n 1 >/dev/null &
+        until ss -Htln | grep -q 18515; do sleep 0.1; done"""
+    )
+    gates = closed_gates(gated, wrapper)
+    gated.run("ibv_rc_pingpong -d rxe0 -g 1 -n 1 127.0.0.1")
+    assert gates == {"busy": "rxe0 is in use by a process that cannot be seen from here"}
