@@ -30,7 +30,7 @@ Result<GateAnswer> closed_by_extension(const Extension& extension) {
 }
 
 // Azure's agent starts a handler in the handler's own directory.
-bool handler_may_run(NodeLook& look, const Extension& extension) {
+bool handler_may_run(GateLook& look, const Extension& extension) {
   Host& host = look.view.host;
   if (windows::runs_on(host) || !look.processes()) return true;
   const std::string folder = fmt::format("/{}/", base_name(extension.directory));
@@ -43,7 +43,7 @@ bool handler_may_run(NodeLook& look, const Extension& extension) {
 
 // A file's age is by the wall clock, which may have stepped. So it counts only for a status that is
 // old at first sight and has no handler behind it. All other time is taken from the steady clock.
-SeenStatus follow_status(NodeLook& look, const Extension& extension, const Moment& now) {
+SeenStatus follow_status(GateLook& look, const Extension& extension, const Moment& now) {
   const WallTime written = *extension.updated_at;
   const auto& known = look.view.memory.extensions;
   if (const auto found = known.find(extension.type); found != known.end())
@@ -54,7 +54,7 @@ SeenStatus follow_status(NodeLook& look, const Extension& extension, const Momen
 
 }  // namespace
 
-Result<GateAnswer> extension_gate(NodeLook& look) {
+Result<GateAnswer> extension_gate(GateLook& look) {
   const GateView& view = look.view;
   // Both are absent only if the operator has switched the collector off.
   const auto drivers = empty_if_absent(view.snapshot.extensions);

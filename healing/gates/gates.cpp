@@ -48,7 +48,7 @@ Result<GateAnswer> distrusted(const Error& error) {
   return GateAnswer::closed(error.message);
 }
 
-Result<GateAnswer> unsafe_hook_gate(NodeLook& look) {
+Result<GateAnswer> unsafe_hook_gate(GateLook& look) {
   const GateView& view = look.view;
   if (const Outcome trusted = view.system.check_trusted(view.config_file, ""); !trusted)
     return distrusted(trusted.error());
@@ -63,7 +63,7 @@ Result<GateAnswer> unsafe_hook_gate(NodeLook& look) {
 }
 
 // In a container the directory is a bind mount, so the node's own mount table is asked too.
-Result<bool> is_on_mount_in_memory(NodeLook& look, const std::string& directory) {
+Result<bool> is_on_mount_in_memory(GateLook& look, const std::string& directory) {
   if (!look.mounts()) return look.mounts().error();
   const std::string path = directory + "/";
   const Mount* holder = nullptr;
@@ -74,7 +74,7 @@ Result<bool> is_on_mount_in_memory(NodeLook& look, const std::string& directory)
   return holder != nullptr && contains(Strings{"tmpfs", "ramfs", "rootfs"}, holder->type);
 }
 
-Result<GateAnswer> volatile_state_gate(NodeLook& look) {
+Result<GateAnswer> volatile_state_gate(GateLook& look) {
   const GateView& view = look.view;
   if (view.settings.allows(Risk::volatile_state)) return accepted_risk();
   auto in_memory = view.system.is_in_memory(view.state_directory);
@@ -88,7 +88,7 @@ Result<GateAnswer> volatile_state_gate(NodeLook& look) {
 }
 
 // There the connections of SMB Direct close `busy` instead.
-Result<GateAnswer> not_on_windows(NodeLook& /*look*/) {
+Result<GateAnswer> not_on_windows(GateLook& /*look*/) {
   return GateAnswer::open("it does not apply on Windows");
 }
 
@@ -129,7 +129,7 @@ bool is_in_scope(const NodeGateRow& row, GateScope scope) {
 
 GateReadings read_node_gates(const GateView& view, GateScope scope) {
   const bool is_windows = windows::runs_on(view.host);
-  NodeLook look(view);
+  GateLook look(view);
   GateReadings readings;
   for (const NodeGateRow& row : node_gates) {
     if (!is_in_scope(row, scope) || (row.only_if_disruptive && !view.plan.remedy.disruptive))

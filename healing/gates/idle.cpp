@@ -82,7 +82,7 @@ Result<Strings> cards_with_functions(Host& host, const std::string& directory, c
 
 }  // namespace
 
-Result<GateAnswer> busy(NodeLook& look) {
+Result<GateAnswer> busy(GateLook& look) {
   const auto& processes = look.processes();
   if (!processes) return processes.error();
   const std::string users = names_of(*processes, [&](const NodeProcess& process) {
@@ -101,7 +101,7 @@ Result<GateAnswer> busy(NodeLook& look) {
 
 // A process of ignore_processes is no job, but the device that it has open keeps a module from
 // being unloaded all the same.
-Result<GateAnswer> ignored_process(NodeLook& look) {
+Result<GateAnswer> ignored_process(GateLook& look) {
   const GateView& view = look.view;
   if (!reloads_stack(view.plan.remedy))
     return GateAnswer::open("the remedy is no shipped one that reloads");
@@ -122,7 +122,7 @@ Result<GateAnswer> ignored_process(NodeLook& look) {
                                         names_of(*processes, holds_stack), steps_that_stop(units)));
 }
 
-Result<GateAnswer> virtual_functions(NodeLook& look) {
+Result<GateAnswer> virtual_functions(GateLook& look) {
   const GateView& view = look.view;
   if (const Outcome seen = check_sysfs(view.host); !seen) return seen.error();
   const auto& functions = view.snapshot.pci;
@@ -147,7 +147,7 @@ Result<GateAnswer> virtual_functions(NodeLook& look) {
   return GateAnswer::open("no card has a virtual function");
 }
 
-Result<GateAnswer> subnet_manager(NodeLook& look) {
+Result<GateAnswer> subnet_manager(GateLook& look) {
   const auto& processes = look.processes();
   if (!processes) return processes.error();
 
@@ -166,7 +166,7 @@ Result<GateAnswer> subnet_manager(NodeLook& look) {
                           : GateAnswer::closed("a subnet manager runs here: " + managers);
 }
 
-Result<GateAnswer> default_route(NodeLook& look) {
+Result<GateAnswer> default_route(GateLook& look) {
   if (look.view.settings.allows(Risk::default_route)) return accepted_risk();
   return look.routes().default_route().then(default_route_through);
 }

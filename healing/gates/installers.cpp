@@ -62,7 +62,7 @@ Result<std::string> tool_of(Host& host, const NodeProcess& process) {
 
 }  // namespace
 
-Result<GateAnswer> package_manager_gate(NodeLook& look) {
+Result<GateAnswer> package_manager_gate(GateLook& look) {
   const auto& processes = look.processes();
   if (!processes) return processes.error();
   Strings installers;

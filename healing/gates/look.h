@@ -10,9 +10,9 @@
 namespace ibmedic {
 
 // One look at the node. What several gates need is read once, when the first of them asks.
-class NodeLook {
+class GateLook {
  public:
-  explicit NodeLook(const GateView& given) : view(given) {}
+  explicit GateLook(const GateView& given) : view(given) {}
 
   const Result<NodeProcesses>& processes() {
     return processes_ ? *processes_ : processes_.emplace(read_processes(view.host));
@@ -31,7 +31,7 @@ class NodeLook {
 };
 
 // An error, even that something is absent, means that the gate cannot tell.
-using NodeGate = Result<GateAnswer>(NodeLook& look);
+using NodeGate = Result<GateAnswer>(GateLook& look);
 
 inline GateAnswer accepted_risk() { return GateAnswer::open("healing.allow accepts the risk"); }
 

@@ -70,7 +70,7 @@ std::string over_card_message(const std::string& what, bool is_sure, const std::
 
 // In both gates a cause that a drain would leave in place outranks one that it would end.
 
-Result<GateAnswer> storage(NodeLook& look) {
+Result<GateAnswer> storage(GateLook& look) {
   const auto& mounts = look.mounts();
   if (!mounts) return mounts.error();
   std::string of_pod;
@@ -94,7 +94,7 @@ Result<GateAnswer> storage(NodeLook& look) {
       fmt::format("no disk and no mount uses RDMA, of {}", count_of(mounts->size(), "mount")));
 }
 
-Result<GateAnswer> network_mount(NodeLook& look) {
+Result<GateAnswer> network_mount(GateLook& look) {
   if (look.view.settings.allows(Risk::network_mount)) return accepted_risk();
   const auto& mounts = look.mounts();
   if (!mounts) return mounts.error();

@@ -73,7 +73,7 @@ Result<std::string> first_over_card(const GateView& view,
 
 // It is not documented whether a job's connections show in the RDMA Activity counters, so a process
 // that has loaded an RDMA library makes the node busy too.
-Result<GateAnswer> busy(NodeLook& look) {
+Result<GateAnswer> busy(GateLook& look) {
   const GateView& view = look.view;
   auto users = idle_gate::busy(look);
   if (!users || !users->is_open()) return users;
@@ -91,7 +91,7 @@ Result<GateAnswer> busy(NodeLook& look) {
 }
 
 // Which guests have a virtual function cannot be seen, so any guest counts.
-Result<GateAnswer> virtual_functions(NodeLook& look) {
+Result<GateAnswer> virtual_functions(GateLook& look) {
   return look.processes().then([](const NodeProcesses& processes) {
     const std::string guests =
         names_of(processes, [](const NodeProcess& process) { return process.name == "vmwp"; });
@@ -100,14 +100,14 @@ Result<GateAnswer> virtual_functions(NodeLook& look) {
   });
 }
 
-Result<GateAnswer> default_route(NodeLook& look) {
+Result<GateAnswer> default_route(GateLook& look) {
   const GateView& view = look.view;
   if (view.settings.allows(Risk::default_route)) return accepted_risk();
   return first_over_card(view, std::mem_fn(&Adapter::has_gateway))
       .then(idle_gate::default_route_through);
 }
 
-Result<GateAnswer> network_mount(NodeLook& look) {
+Result<GateAnswer> network_mount(GateLook& look) {
   const GateView& view = look.view;
   if (view.settings.allows(Risk::network_mount)) return accepted_risk();
   const auto connections = windows::ask<windows::Connections>(view.host);
