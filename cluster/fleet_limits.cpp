@@ -25,10 +25,11 @@ GateReading other_owner(const NodeRecord& node) {
 }
 
 GateReading still_drained(const NodeRecord& node) {
-  return {Gate::fleet_slot,
-          node.holds_slot && !node.is_overdue && needs_slot(node.marks.repair)
-              ? GateAnswer::open("the node is drained, and holds its slot")
-              : GateAnswer::closed("the node was resumed, or its slot has been taken or has run out")};
+  return {
+      Gate::fleet_slot,
+      node.holds_slot && !node.is_overdue && needs_slot(node.marks.repair)
+          ? GateAnswer::open("the node is drained, and holds its slot")
+          : GateAnswer::closed("the node was resumed, or its slot has been taken or has run out")};
 }
 
 GateReading jobs(const Strings& running) {

@@ -121,14 +121,15 @@ WantedMarks wanted_in_drain(const ClusterSettings& settings, const NodeState& st
 WantedMarks wanted_for_reboot(const ClusterSettings& settings, const NodeState& state,
                               const NodeRecord& seen, const Journal& journal) {
   const RepairMark shown = seen.marks.repair;
-  // A reboot through the scheduler can lift the drain by itself, and leaves the slot.
-  if (shown == RepairMark::none && !seen.holds_slot && journal.claim->is_settled) return {};
   const bool has_rebooted = !journal.awaits_reboot(state.now);
   if (has_rebooted && !state.repairs_are_on)
     return failed_unless_resumed(seen, "its repair is not verified, since healing is not on");
   const bool is_late = journal.needs_reboot && journal.needs_reboot->ended &&
                        elapsed(*journal.needs_reboot->ended, state.now) >= settings.reboot_timeout;
-  if (shown == RepairMark::failed || (is_late && shown != RepairMark::none)) {
+  // A reboot through the scheduler can lift the drain by itself, but it leaves the slot.
+  if (shown == RepairMark::none && (is_late || (!seen.holds_slot && journal.claim->is_settled)))
+    return {};
+  if (shown == RepairMark::failed || is_late) {
     return {.marks = {.repair = RepairMark::failed},
             .failure = "its repair needs a reboot, which has not come in time; reboot the node"};
   }

@@ -27,6 +27,11 @@ class Attempt {
     const Journal past = pass_.journal;
     if (!hands_off_)
       return stop_at(blocks_of({{Gate::busy, GateAnswer::cannot_tell(hands_off_.error())}}));
+    const auto baseline =
+        take_baseline(context_.host, pass_.seen, remedy.disruptive ? past.unmet : std::nullopt);
+    if (!baseline)
+      return stop_at(blocks_of({{Gate::storage, GateAnswer::cannot_tell(baseline.error())}}));
+    steps_.entry().before = *baseline;
     if (!remedy.before.empty()) {
       if (const Blocks blocks = begin_in_fleet(pass_, plan_, Step::before); !blocks.empty())
         return stop_at(blocks);

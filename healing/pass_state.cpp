@@ -80,15 +80,13 @@ Command PassState::command_for(const Plan& plan, Step step, const Strings& argum
 }
 
 JournalEntry PassState::entry_for(const Plan& plan) const {
-  const bool disruptive = plan.remedy.disruptive;
   return {.remedy = plan.remedy.name,
-          .disruptive = disruptive,
+          .disruptive = plan.remedy.disruptive,
           .started = now(),
           .findings = plan.findings,
           .command = settings.command_of(plan.remedy),
           .blocks = plan.blocks,
           .driver_before = driver_text(seen.snapshot),
-          .before = take_baseline(context.host, seen, disruptive ? journal.unmet : std::nullopt),
           .after_steps = static_cast<int>(plan.remedy.after.size())};
 }
 

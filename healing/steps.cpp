@@ -62,10 +62,11 @@ Blocks StepRunner::take_last_look(Step step) {
 Blocks StepRunner::let_start(Step step, const Command& command, const ProcessMark& process) {
   const Journal before = pass_.journal;
   if (draft_) pass_.journal.add(*draft_);
-  entry().steps.push_back({step, command.arguments});
-  entry().process_id = process.id;
-  entry().process_start = process.start_ticks;
-  entry().process_deadline = pass_.now().time.steady + command.timeout;
+  JournalEntry& stored = pass_.journal.entries.back();
+  stored.steps.push_back({step, command.arguments});
+  stored.process_id = process.id;
+  stored.process_start = process.start_ticks;
+  stored.process_deadline = pass_.now().time.steady + command.timeout;
   if (step == Step::remedy) pass_.journal.count_attempt();
 
   // A step that cannot be journalled does not start, or it would run again in every pass. Those

@@ -25,7 +25,7 @@ class StepRunner {
   bool is_resumed() const { return is_resumed_; }
   // Whether the attempt is in the journal.
   bool has_begun() const { return !draft_; }
-  JournalEntry& entry() { return pass_.journal.entries.back(); }
+  JournalEntry& entry() { return draft_ ? *draft_ : pass_.journal.entries.back(); }
 
  private:
   bool needs_last_look(Step step) const;

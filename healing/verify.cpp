@@ -21,14 +21,13 @@ void add_missing(Strings& all, const Strings& more) {
 }
 
 // Leaves out the automounter's, which it takes away when it likes.
-std::set<std::string> lasting_network_mounts(Host& host) {
-  const auto mounts = read_mounts(host);
+std::set<std::string> lasting_network_mounts(const std::vector<Mount>& mounts) {
   std::set<std::string_view> automatic;
-  for (const Mount& mount : mounts.or_empty()) {
+  for (const Mount& mount : mounts) {
     if (mount.type == "autofs") automatic.insert(mount.place);
   }
   std::set<std::string> places;
-  for (const Mount& mount : mounts.or_empty()) {
+  for (const Mount& mount : mounts) {
     if (!mount.uses_rdma() && !mount.is_remote()) continue;
     std::string_view above = mount.place;
     while (has_text(above, "/") && !automatic.contains(above))
@@ -66,9 +65,12 @@ std::string driver_text(const Snapshot& snapshot) {
   return snapshot.driver && loaded.absent() ? "none" : "unknown";
 }
 
-Baseline take_baseline(Host& host, const Observation& now, const std::optional<Baseline>& unmet) {
+Result<Baseline> take_baseline(Host& host, const Observation& now,
+                               const std::optional<Baseline>& unmet) {
+  const auto table = now.snapshot.is_windows ? std::vector<Mount>() : read_mounts(host);
+  if (!table) return table.error();
   Baseline baseline = ports_modules_and_checks(host, now);
-  std::set<std::string> mounts = lasting_network_mounts(host);
+  std::set<std::string> mounts = lasting_network_mounts(*table);
   std::size_t count = mounts.size();
   if (unmet) {
     add_missing(baseline.ports, unmet->ports);
@@ -86,6 +88,13 @@ Baseline take_baseline(Host& host, const Observation& now, const std::optional<B
 
 std::optional<std::string> harm_done(Host& host, const JournalEntry& attempt,
                                      const Observation& now) {
+  // The baseline lacks the ports that could not be read, so they must be readable now.
+  const auto& devices = now.snapshot.devices;
+  if (attempt.disruptive && devices.failed()) return "the ports cannot be read";
+  for (const Device& device : devices.or_empty()) {
+    if (attempt.disruptive && !device.answered())
+      return "the ports of " + device.name + " cannot be read";
+  }
   const Baseline& before = attempt.before;
   const Baseline present = ports_modules_and_checks(host, now);
   for (const std::string& port : before.ports) {
@@ -95,7 +104,7 @@ std::optional<std::string> harm_done(Host& host, const JournalEntry& attempt,
     if (!contains(present.modules, module))
       return "the module " + module + " was loaded before and is not now";
   }
-  const std::set<std::string> mounts = lasting_network_mounts(host);
+  const std::set<std::string> mounts = lasting_network_mounts(read_mounts(host).or_empty());
   for (const std::string& place : before.mounts) {
     if (!mounts.contains(place)) return "the mount " + place + " was there before and is not now";
   }

@@ -20,7 +20,8 @@ std::string driver_text(const Snapshot& snapshot);
 
 // Lists the ports, modules and mounts that the node has now, together with those that an earlier
 // attempt failed to bring back.
-Baseline take_baseline(Host& host, const Observation& now, const std::optional<Baseline>& unmet);
+Result<Baseline> take_baseline(Host& host, const Observation& now,
+                               const std::optional<Baseline>& unmet);
 
 // What the node had before the attempt and has lost, or nothing if all is back.
 std::optional<std::string> harm_done(Host& host, const JournalEntry& attempt,

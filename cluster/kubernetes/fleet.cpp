@@ -186,7 +186,9 @@ Outcome Fleet::take_slot(Duration length) {
       continue;
     }
     if (ledger_["data"][failed_key(holder)].is_null() && abandoned_among({holder}, true).empty()) {
-      const Json entry = failure_entry(holder, "it did not return from its repair");
+      const Json entry = failure_entry(
+          holder,
+          "it did not return from its repair; check the node, then run `ibmedic heal reset`");
       if (Outcome listed = keep(api_.patch(ledger_path(), entry), ledger_); !listed) return listed;
     }
     return write_deadline(slot, length);

@@ -80,7 +80,7 @@ class VerbsQueue : public RcQueue {
   RcAddress address() const override {
     return {.lid = port_.lid,
             .subnet = gid_.global.subnet_prefix,
-            .interface = gid_.global.interface_id,
+            .interface_id = gid_.global.interface_id,
             .needs_grh = port_.link_layer == IBV_LINK_LAYER_ETHERNET ||
                          (port_.flags & IBV_QPF_GRH_REQUIRED) != 0,
             .mtu_code = port_.active_mtu,
@@ -107,7 +107,7 @@ class VerbsQueue : public RcQueue {
     path.port_num = settings_.port;
     if (address().needs_grh || remote.needs_grh) {
       path.is_global = 1;
-      path.grh.dgid.global = {remote.subnet, remote.interface};
+      path.grh.dgid.global = {remote.subnet, remote.interface_id};
       path.grh.sgid_index = settings_.gid_index;
       path.grh.hop_limit = 64;
     }

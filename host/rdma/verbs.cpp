@@ -7,7 +7,7 @@ namespace ibmedic {
 void describe(Fields& fields, RcAddress& address) {
   fields("lid", address.lid);
   fields("subnet", address.subnet);
-  fields("interface", address.interface);
+  fields("interface", address.interface_id);
   fields("needs_grh", address.needs_grh);
   fields("mtu_code", address.mtu_code);
   fields("queue_pair", address.queue_pair);

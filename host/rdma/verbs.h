@@ -26,7 +26,7 @@ Result<std::map<std::string, Counts>> query_verbs_device(const std::string& devi
 struct RcAddress {
   unsigned lid = 0;
   std::uint64_t subnet = 0;  // the two halves of the GID
-  std::uint64_t interface = 0;
+  std::uint64_t interface_id = 0;
   bool needs_grh = false;
   unsigned mtu_code = 0;
   unsigned queue_pair = 0;

@@ -265,8 +265,8 @@ def drifted(wine, loopback, remedy=None, exit_code=0, expected="2.70.51000"):
 )
 def test_the_installer_runs_unattended(wine, loopback, code, result):
     drifted(wine, loopback, exit_code=code)
-    wine.ibmedic("heal", code=None)
-    assert wine.results() == [result]
+    said = wine.ibmedic("heal", code=None)
+    assert wine.results() == [result], said
     assert wine.read(f"{INSTALLER}.log").endswith(
         '.exe" /S /v/qn /v"/norestart" /v" MT_SKIPFWUPGRD=1"'
     )
