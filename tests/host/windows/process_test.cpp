@@ -80,10 +80,23 @@ TEST_CASE("A file that is being read can be written and removed") {
   CHECK(read_own_file(path, attribute_limit).absent());
 }
 
+TEST_CASE("A command holds its lock, which cannot be removed meanwhile") {
+  Command command = shell("exit 0");
+  command.lock_path = absolute_path("step.lock");
+  command.before_start = [&](const ProcessMark& /*process*/) {
+    CHECK(is_lock_in_use(command.lock_path).is(true));
+    CHECK_FALSE(remove_file(command.lock_path));
+    return done;
+  };
+  CHECK(run_command(command).exit_code.is(0));
+  CHECK(is_lock_in_use(command.lock_path).is(false));
+}
+
 TEST_CASE("A lock has one holder") {
   auto lock = lock_file("test.lock", 0ms);
   REQUIRE(lock);
   CHECK(is_locked("test.lock").is(true));
+  CHECK(is_lock_in_use("test.lock").is(false));
   CHECK(lock_file("test.lock", 0ms).error().cause == Cause::timed_out);
   lock->reset();
   CHECK(is_locked("test.lock").is(false));
