@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
+from harness import eventually
 from hosts.catalog import RELEASE
 from hosts.modules import module_file
 from hosts.node import KERNEL
@@ -62,13 +64,69 @@ def test_a_reload_goes_through_openibd_and_never_forces_it(stale):
     assert stale.changes()[:2] == ["rmmod nvidia_peermem", "openibd restart"]
 
 
-def test_a_reload_that_cannot_unload_puts_everything_back(stale, node):
+def assert_cost_no_attempt(ibmedic):
+    assert ibmedic.results() == ["blocked"]
+    assert attempts(ibmedic)["reload-driver"]["attempts"] == 0
+
+
+def test_a_reload_that_cannot_unload_puts_everything_back(ibmedic, stale, node):
     node.write("/keeps-ib_core", "")
-    assert "cannot be unloaded" in stale.heal(2)
+    assert "cannot be unloaded" in stale.heal(1)
+    assert_cost_no_attempt(ibmedic)
     assert all(
         node.path(f"/sys/module/{name}").exists()
         for name in ["ib_umad", "mlx5_ib", "nvidia_peermem"]
     )
+
+
+@pytest.fixture
+def nodes(stale, node):
+    """Returns what is in /dev/infiniband. The device of the third node is gone."""
+    node.write_all("/dev/infiniband", uverbs0="old", umad0="old", umad7="old")
+    node.mkdir("/sys/class/infiniband_verbs/uverbs0")
+    node.mkdir("/sys/class/infiniband_mad/umad0")
+    folder = node.path("/dev/infiniband")
+    return lambda: {path.name: path.read_text().strip() for path in folder.glob("[.u]*")}
+
+
+def test_no_card_can_be_opened_while_the_stack_is_unloaded(stale, node, nodes):
+    stale.add(
+        "/etc/init.d/openibd",
+        f"ls $R/dev/infiniband >$R/shown; {STOP}; echo new >$R/dev/infiniband/uverbs0",
+    )
+    stale.heal()
+    assert "uverbs" not in node.read("/shown") and "umad" not in node.read("/shown")
+    assert nodes() == {"uverbs0": "new", "umad0": "old"}
+
+
+def test_the_nodes_are_back_after_a_timeout(stale, node, nodes):
+    stale.add("/etc/init.d/openibd", "touch $R/hangs; sleep 600")
+    hook = stale.start_hook("reload-driver")
+    eventually(node.path("/hangs").exists)
+    os.killpg(hook.pid, signal.SIGTERM)
+    hook.communicate()
+    assert nodes() == {"uverbs0": "old", "umad0": "old"}
+
+
+@pytest.mark.parametrize("openibd", [False, True])
+def test_a_process_that_the_gates_missed_keeps_its_card(ibmedic, stale, node, nodes, openibd):
+    if openibd:
+        stale.add("/etc/init.d/openibd", STOP)
+    node.write("/sys/module/ib_uverbs/refcnt", 2)
+    assert "ib_uverbs is in use" in stale.heal(1)
+    assert stale.changes() == [] and len(nodes()) == 3
+    assert_cost_no_attempt(ibmedic)
+
+
+def test_a_process_that_opens_the_card_as_the_nodes_are_hidden_keeps_it(stale, node, nodes):
+    opens = "echo 2 >$root/sys/module/ib_uverbs/refcnt"
+    done = stale.call(
+        "reload.sh",
+        f"""mv() {{ [[ $1 != "$nodes"/uverbs0 ]] || {opens}; command mv "$@"; }}
+        reload_stack; ! $is_held || busy "$obstacle" """,
+    )
+    assert done.returncode == 75 and "ib_uverbs is in use" in done.stdout
+    assert stale.changes() == [] and nodes() == {"uverbs0": "old", "umad0": "old"}
 
 
 def test_unloading_works_and_loading_fails_until_the_limit(ibmedic, stale, node):
@@ -234,7 +292,7 @@ def test_nothing_is_unloaded_unless_the_settings_are_saved(stale, node):
 )
 def test_a_failure_of_openibd_is_told_by_what_it_left(stale, body, text):
     stale.add("/etc/init.d/openibd", f"{body}; exit 1")
-    said = stale.heal(2)
+    said = stale.heal(2 if STOP in body else 1)
     assert text in said and ("as it was" in said) == (STOP not in body)
 
 
@@ -258,7 +316,7 @@ def test_the_stacks_daemons_are_stopped_and_started(stale, node, unloads):
     node.add_process(811, "srp_daemon", "/dev/infiniband/umad0")
     if not unloads:
         node.write("/keeps-ib_core", "")
-    stale.heal(0 if unloads else 2)
+    stale.heal(0 if unloads else 1)
     changes = stale.changes()
     assert changes[:2] == ["systemctl stop ibacm.socket", "systemctl stop srp_daemon.service"]
     assert changes[-2:] == ["systemctl start ibacm.socket", "systemctl start srp_daemon.service"]

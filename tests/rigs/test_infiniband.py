@@ -1,12 +1,14 @@
 """The main job on the kernel's real InfiniBand stack, with the cards of tests/adapter.
 
 The installed package runs under its own unit, and Prometheus scrapes it. With IBMEDIC_ENDURANCE=full
-DKMS also compiles the driver in the guest.
+DKMS also compiles the driver in the guest, and a process takes the card in 50 more passes.
 """
 
 import json
 import os
+import random
 import re
+import time
 from collections import Counter
 
 import pytest
@@ -14,6 +16,7 @@ import pytest
 import field_tools
 import vendor_driver
 from adapter_guest import CARDS, NEW_RELEASE, OLD_RELEASE, AdapterGuest
+from adapter_taker import Taker
 from bench import firmware
 from harness import PATIENT, package
 from installed import Prometheus, Service, until
@@ -718,6 +721,20 @@ class TestRepair:
             service.wait_for_findings()
         finally:
             service.stop()
+            vendor_driver.overwrite_modules(guest, OLD_RELEASE)
+
+    def test_a_process_that_takes_the_card_never_loses_it(self, guest):
+        guest.configure(**self.config("reload-driver"))
+        taker = Taker(guest)
+        try:
+            assert taker.during_pass(before="modinfo") == "the hook finds it"
+            began = time.monotonic()
+            assert taker.during_pass(before="rmmod") == "it cannot open the card"
+            length, dice = time.monotonic() - began, random.Random(15)
+            moments = [dice.uniform(0, length) for _ in range(50 if FULL else 0)]
+            print(f"Passes of {length:.0f} s:", Counter(map(taker.during_pass, moments)))
+            assert taker.loses_its_card_to_rmmod()
+        finally:
             vendor_driver.overwrite_modules(guest, OLD_RELEASE)
 
     def test_a_build_that_fails_leaves_the_old_driver_working(self, service, guest, attempts):

@@ -12,13 +12,30 @@ kernel=${IBMEDIC_KERNEL:-}
 driver=${IBMEDIC_DRIVER_MODULE:-}
 expected=${IBMEDIC_EXPECT_VERSION:-}
 
-# ibmedic shows what `fail` and `plan` print to anyone who asks. So they never quote another
+# ibmedic shows what `fail`, `busy` and `plan` print to anyone who asks. So they never quote another
 # program's output, which can hold tokens.
 fail() {
   printf '\nibmedic error: %s\n' "$*"
   exit 1
 }
 plan() { echo "ibmedic plan: $*"; }
+# The stack is in use, and all is as it was. ibmedic gives the attempt back.
+busy() {
+  printf '\nibmedic busy: %s\n' "$*"
+  exit 75
+}
+
+# Has a function called when the hook ends, also by a failure or by its timeout.
+cleanups=()
+at_exit() {
+  cleanups+=("$1")
+  trap clean_up EXIT
+}
+
+clean_up() {
+  local cleanup
+  for cleanup in "${cleanups[@]}"; do "$cleanup" || true; done
+}
 
 # Without this, a command that fails unforeseen would end the hook with no word of where.
 trap '((BASH_SUBSHELL > 0)) || fail "the hook stopped at line $LINENO of ${BASH_SOURCE[0]##*/}; see hook.log"' ERR

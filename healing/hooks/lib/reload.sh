@@ -9,6 +9,8 @@ source "${BASH_SOURCE[0]%/*}/links.sh"
 # each kind. They are on disk, so that a retry can restore what a failed reload had found.
 memory=$root/run/ibmedic
 openibd=/etc/init.d/openibd
+nodes=$root/dev/infiniband
+hidden_nodes=$nodes/.reloading
 reloads=true
 # rdma-core's daemons hold the stack even on an idle node. The socket is stopped first, or it would
 # start ibacm again.
@@ -47,15 +49,42 @@ foreign_module() {
   done
 }
 
+# Names a module that something other than a module keeps loaded. openibd may end such uses by itself,
+# so with it only the modules that stand for a process on the card count.
 module_in_use() {
   local module holders
   for module in $(stack_modules); do
+    [[ $module == ib_uverbs || $module == ib_umad ]] || ! has_program $openibd || continue
     holders=("$root/sys/module/$module"/holders/*)
     if [[ -e $root/sys/module/$module/refcnt ]] && (($(<"$root/sys/module/$module/refcnt") > ${#holders[@]})); then
       echo "$module is in use"
       return
     fi
   done
+}
+
+# The kernel unloads mlx5_ib under a process that has the card open, and only cuts that process off.
+# So no process may open the card between the last look at the modules and their unloading. The nodes
+# are moved, since no mode would keep root out.
+hide_nodes() {
+  local shown=("$nodes"/uverbs* "$nodes"/umad*)
+  at_exit show_nodes
+  ((${#shown[@]} > 0)) || return 0
+  { [[ -d $hidden_nodes ]] || mkdir -m 700 "$hidden_nodes"; } && mv "${shown[@]}" "$hidden_nodes" ||
+    echo "The device nodes cannot be hidden, so a process could open a card during the reload."
+}
+
+# A node that the kernel has made anew wins, and one whose device is gone is dropped.
+show_nodes() {
+  local node name
+  [[ -d $hidden_nodes ]] || return 0
+  for node in "$hidden_nodes"/*; do
+    name=${node##*/}
+    if [[ ! -e $nodes/$name && (-e $root/sys/class/infiniband_verbs/$name || -e $root/sys/class/infiniband_mad/$name) ]]; then
+      mv -n "$node" "$nodes" || [[ -e $nodes/$name ]] || return
+    fi
+  done
+  rm -r "$hidden_nodes"
 }
 
 is_active() { has_program systemctl && on_node systemctl is-active --quiet "$1" 2>/dev/null; }
@@ -165,31 +194,36 @@ restore_units() {
 restore_stack() {
   lost=()
   restore_modules
+  show_nodes
   restore_links "$memory/links"
   restore_units
   [[ -s $memory/modules || -s $memory/links || -s $memory/units ]] || rm -r "$memory"
 }
 
 # Stops the daemons and unloads the modules, never by force. If something prevents that, `obstacle`
-# says what.
+# says what, and `is_held` whether it is a user of the stack.
 unload_stack() {
   local unit module
   for unit in $(active_units); do
     on_node systemctl stop "$unit" || { obstacle="$unit cannot be stopped" && return; }
   done
-  has_program $openibd || obstacle=$(module_in_use)
-  [[ -z $obstacle ]] || return 0
+  # The first look spares a process that is already there the loss of the nodes.
+  obstacle=$(module_in_use)
+  [[ -n $obstacle ]] || { hide_nodes && obstacle=$(module_in_use); }
+  [[ -z $obstacle ]] || { is_held=true && return; }
   for module in $(stack_modules); do
     # openibd unloads the rest itself, and knows nothing of the GPU's modules.
     ! has_program $openibd || [[ $module == nv*peer* ]] || continue
-    ! is_loaded "$module" || on_node rmmod "$module" || { obstacle="$module cannot be unloaded" && return; }
+    ! is_loaded "$module" || on_node rmmod "$module" || { obstacle="$module cannot be unloaded" is_held=true && return; }
   done
 }
 
 # Reloads the stack. If the old one cannot be unloaded, everything is put back and `obstacle` says
 # why. This function must not be called as a condition, which would turn `set -e` off inside it.
+# shellcheck disable=SC2034  # is_held is for reload-driver
 reload_stack() {
   local old untouched openibd_code=0 outcome
+  is_held=false
   obstacle=$(foreign_module)
   [[ -z $obstacle ]] || return 0
   remember_stack
@@ -201,7 +235,7 @@ reload_stack() {
   # openibd has one exit code for refusing to stop the stack and for failing to start it. Whether
   # the old driver is still loaded tells them apart.
   if ((openibd_code != 0)) && [[ -n $old && $(driver_instance) == "$old" ]]; then
-    obstacle="openibd would not stop the stack"
+    obstacle="openibd would not stop the stack" is_held=true
   fi
   [[ -z $obstacle || $(stack_instance) != "$untouched" ]] || write_lines "$memory/links"
   restore_stack

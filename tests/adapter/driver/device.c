@@ -105,6 +105,9 @@ static int get_hw_stats(struct ib_device* ib, struct rdma_hw_stats* stats, u32 p
 static int accept_domain(struct ib_pd* domain, struct ib_udata* user) { return 0; }
 static int accept_context(struct ib_ucontext* context, struct ib_udata* user) { return 0; }
 static void forget_context(struct ib_ucontext* context) {}
+static void cut_off_context(struct ib_ucontext* context) {
+  pr_info("a process has lost its card\n");
+}
 
 // There are no memory regions, but ib_core offers a device to IPoIB only if it has these three.
 static struct ib_mr* get_dma_mr(struct ib_pd* domain, int access) { return ERR_PTR(-EOPNOTSUPP); }
@@ -147,7 +150,7 @@ static const struct ib_device_ops device_operations = {
     .dealloc_pd = accept_domain,
     .alloc_ucontext = accept_context,
     .dealloc_ucontext = forget_context,
-    .disassociate_ucontext = forget_context,
+    .disassociate_ucontext = cut_off_context,
     .get_dma_mr = get_dma_mr,
     .reg_user_mr = reg_user_mr,
     .dereg_mr = dereg_mr,
