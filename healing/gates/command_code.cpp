@@ -26,11 +26,10 @@ constexpr Starter starters[] = {
     {"sh bash dash ash ksh mksh zsh csh tcsh fish", Starter::Runs::shell_script, "oO", "c"},
     {". source", Starter::Runs::shell_script},
     {"python platform-python", Starter::Runs::other_script, "WX", "cm"},
-    {"perl ruby node", Starter::Runs::other_script, "Ir", "eE"},
+    {"perl ruby node", Starter::Runs::other_script, "IMr", "eE"},
     {"env", Starter::Runs::command, "uCa", "S"},
     {"sudo doas", Starter::Runs::command, "ugCDRTUprt"},
-    {"su", Starter::Runs::command, "gGsw", "c", 1},
-    {"runuser", Starter::Runs::command, "ugGsw", "c"},
+    {"su runuser", Starter::Runs::command, "gGsw", "c", 1},
     {"timeout", Starter::Runs::command, "ks"},
     {"flock", Starter::Runs::command, "wE", "c", 1},
     {"chroot", Starter::Runs::command, "", "", 1},
@@ -111,6 +110,7 @@ class CodeFinder {
       const bool follows_long_option = std::exchange(may_be_value, false);
       if (word.starts_with("--")) {
         is_code |= word == "--command";
+        if (word.starts_with("--command=")) follow_shell_text(word.substr(word.find('=') + 1));
         may_be_value = word != "--" && !has_text(word, "=");
       } else if (word.starts_with('-') || word.starts_with('+')) {
         const auto valued = word.find_first_of(starter.with_value);
@@ -140,7 +140,8 @@ class CodeFinder {
 
   // A variable, a duration, a priority or a mask.
   static bool is_setting(const std::string& word) {
-    return word.empty() || is_digit(word[0]) || word.find('=') < word.find('/');
+    return word.find_first_not_of("0123456789abcdef") == std::string::npos || is_digit(word[0]) ||
+           word.find('=') < word.find('/');
   }
 
   std::vector<CodeFile>& files_;
