@@ -45,6 +45,10 @@ constexpr Starter starters[] = {
     {"exec command if then else elif do while until ! {"},
 };
 
+bool starts_at_root(std::string_view word) {
+  return word.starts_with('/') || is_absolute_path(word);
+}
+
 // A version at the end of a name, as in python3.11, does not matter.
 const Starter* find_starter(std::string_view word) {
   std::string_view name = base_name(word);
@@ -76,7 +80,7 @@ class CodeFinder {
   // A hook starts in the root folder. A word that a shell would expand names no one file.
   void add(const std::string& word) {
     if (!must_exist_ && word.find_first_of("$*?<>~") != std::string::npos) return;
-    files_.push_back({root_ + (is_absolute_path(word) ? "" : "/") + word, must_exist_});
+    files_.push_back({root_ + (starts_at_root(word) ? "" : "/") + word, must_exist_});
   }
 
   // This is no parser of the shell's language. It takes the first words of each simple command.
@@ -157,7 +161,7 @@ std::vector<CodeFile> code_of(const Strings& command) {
   if (find_starter(command[0]) != nullptr) {
     files.clear();
     CodeFinder(files).follow_command(command);
-  } else if (command.size() > 1 && is_absolute_path(command[1]) &&
+  } else if (command.size() > 1 && starts_at_root(command[1]) &&
              ((program.ends_with("sh") && !program.ends_with(".sh")) ||
               program.starts_with("python"))) {
     // The name suggests an interpreter that has no row above.

@@ -198,12 +198,12 @@ def test_open(ibmedic, drifted, case):
 @pytest.mark.parametrize("is_empty", [True, False])
 def test_a_proc_that_is_not_mounted_proves_nothing(ibmedic, drifted, is_empty):
     configure(ibmedic, REPAIR)
-    proc = ibmedic.directory / "proc"
+    drifted.remove("/proc")
     if is_empty:
-        proc.mkdir()
-    said = ibmedic.run("heal", "explain", f"--path.procfs={proc}").stdout
+        drifted.mkdir("/proc")
+    said = ibmedic.run("heal", "explain").stdout
     assert {"busy", "package_manager", "storage"} <= set(re.findall(r"UNKNOWN +(\w+)", said))
-    ibmedic.run("heal", f"--path.procfs={proc}", code=1)
+    ibmedic.run("heal", code=1)
     assert runs(ibmedic) == []
 
 

@@ -183,9 +183,10 @@ TEST_CASE("The gates take linear time in routes and mounts") {
     CHECK(blocks_of(node.read(node.host)).empty());
     return std::clock() - start;
   };
-  // This is processor time. Eight times the size would cost 64 times as much if it were quadratic.
-  const std::clock_t small = cost(250);
-  CHECK(cost(2000) < 28 * small + CLOCKS_PER_SEC / 5);
+  // Eight times the size would cost 64 times as much if it were quadratic. The best try counts.
+  bool is_linear = false;
+  for (int tries = 0; tries < 5 && !is_linear; ++tries) is_linear = cost(2000) < 24 * cost(250);
+  CHECK(is_linear);
 }
 
 }  // namespace ibmedic
