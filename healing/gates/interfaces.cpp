@@ -29,8 +29,10 @@ Result<bool> InterfacesOverCards::is_of_card(const std::string& interface, Strin
   constexpr std::string_view infiniband = "32";
   constexpr std::string_view ethernet = "1";
   const std::string path = "/sys/class/net/" + interface;
-  const auto type = required(host_.read(path + "/type"), path);
-  if (!type) return type.error();
+  const auto type = host_.read(path + "/type");
+  // A kernel's sysfs has the loopback and every other interface. A staged tree may leave them out.
+  if (type.absent() && !host_.is_live() && host_.status("/sys/class/net/lo").absent()) return false;
+  if (!type) return required(type, path).error();
   if (trim(*type) == infiniband) return true;
 
   const auto link = host_.read_link(path + "/device/driver");

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <tuple>
 
 namespace ibmedic {
 
@@ -22,7 +22,10 @@ struct IpAddress {
   bool is_link_local() const { return is_ipv6 && bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80; }
   bool is_multicast() const { return is_ipv6 && bytes[0] == 0xff; }
 
-  auto operator<=>(const IpAddress&) const = default;
+  bool operator==(const IpAddress&) const = default;
+  bool operator<(const IpAddress& other) const {
+    return std::tie(is_ipv6, bytes) < std::tie(other.is_ipv6, other.bytes);
+  }
 };
 
 }  // namespace ibmedic

@@ -5,9 +5,8 @@
 namespace ibmedic {
 
 Outcome check_sysfs(Host& host) {
-  for (const std::string path : {"/sys/class/net", "/sys/module"}) {
-    if (const auto status = required(host.status(path), path); !status) return status.error();
-  }
+  const std::string path = "/sys/class";
+  if (const auto status = required(host.status(path), path); !status) return status.error();
   return done;
 }
 

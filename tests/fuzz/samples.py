@@ -93,7 +93,6 @@ HOST_FILES = [
         "/sys/class/nvme/nvme0/transport": "tcp",
         "/sys/class/nvme/nvme0/address": "traddr=fd00::9,trsvcid=4420,host_iface=eth1",
         "/sys/bus/rbd/devices/0/client_addr": "[::ffff:10.0.0.4]:0/7",
-        "/sys/module/kernel/uevent": "",
     },
     {
         "/proc/1/comm": "systemd",

@@ -55,7 +55,7 @@ struct LinuxGateNode : GateNode {
     every_extension = std::vector<Extension>();
     mount("");
     host.write("/proc/1/net/route", std::string("Iface\n"));
-    host.write("/sys/module/kernel/uevent", std::string());
+    interface("lo", "772");
     interface("eth0", "1", "e1000");
     interface("ens1", "1", "mlx5_core");
     interface("ib0", "32");

@@ -33,8 +33,7 @@ TEST_CASE("Without what every node has, the gates that need it cannot tell") {
       {"/proc/1", of_proc},
       {"/proc/1/mounts", "volatile_state storage network_mount"},
       {"/proc/1/net", "default_route"},
-      {"/sys/class", of_sysfs},
-      {"/sys/module", of_sysfs}};
+      {"/sys/class", of_sysfs}};
   for (const auto& [path, gates] : cases) {
     LinuxGateNode node;
     node.process(7, "sshd");

@@ -65,6 +65,13 @@ TEST_CASE("A default route counts in every table and family") {
   }
 }
 
+TEST_CASE("A staged tree need not have the interfaces that its routes name") {
+  RoutedNode node;
+  node.host.remove("/sys/class/net");
+  node.write("/sys/class/infiniband/mlx5_0/node_type", "1: CA");
+  CHECK(blocks_of(node.read(node.host)).empty());
+}
+
 TEST_CASE("Without netlink, a further table cannot be judged") {
   LinuxGateNode node;
   node.host.write("/proc/1/net/fib_trie", std::string("Id 100:\n  |-- 0.0.0.0\nMain:\n"));
