@@ -92,6 +92,14 @@ Outcome set_cordon(Api& api, OwnNode& node, RepairMark mark, const std::string& 
   return outcome;
 }
 
+// kured and NVIDIA's operators add no cordon to a node that has one, and remove none afterwards. So
+// ours stays for them, but no longer than a repair might have kept it, since their marks can stick.
+std::string borrower_of_cordon(const Api& api, const Json& node) {
+  const Duration longest = api.settings().drain_timeout + api.settings().reboot_timeout;
+  const std::string since = annotation(node, cordon_annotation).text().or_empty();
+  return since > format_time(api.now() - longest) ? maintainer_of(node) : "";
+}
+
 // The slot is freed last, so that the next node to take it already sees this node's failure.
 Outcome mark_as_failed(Api& api, OwnNode& node, Fleet& fleet, const std::string& words) {
   const bool is_new =
@@ -153,9 +161,7 @@ Outcome remove_repair_mark(Api& api, OwnNode& node, Fleet& fleet) {
   const NodeRecord record = repair_record(node.object(), fleet);
   if (record.marks.repair == RepairMark::none && !record.has_leftovers) return done;
   const bool is_ours = cordon_of(node.object()) == Cordon::ours;
-  // kured and NVIDIA's operators add no cordon to a node that has one, and remove none afterwards.
-  // So ours stays until they have finished, though the slot is freed.
-  const std::string maintainer = is_ours ? maintainer_of(node.object()) : "";
+  const std::string maintainer = is_ours ? borrower_of_cordon(api, node.object()) : "";
   const bool is_lent = !maintainer.empty();
   Outcome changed =
       is_lent ? node.change(Json::object({{stage_annotation, "none"}, {failure_annotation, {}}}))
