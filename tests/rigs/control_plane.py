@@ -19,10 +19,17 @@ CHART = SOURCE / "deploy/helm/ibmedic"
 CORE = "/api/v1/namespaces/ibmedic"
 PATHS = {
     "node": "/api/v1/nodes",
+    "pod": "/api/v1/namespaces/default/pods",
     "configmap": f"{CORE}/configmaps",
     "lease": "/apis/coordination.k8s.io/v1/namespaces/ibmedic/leases",
     "daemonset": "/apis/apps/v1/namespaces/ibmedic/daemonsets",
 }
+
+
+def path_of(what):
+    """Takes kubectl's words: "nodes", or "node n00"."""
+    kind, *name = what.split()
+    return "/".join([PATHS[kind.removesuffix("s")], *name])
 
 
 class ControlPlane(Program):
@@ -59,6 +66,9 @@ class ControlPlane(Program):
                 {"name": "t", "context": {"cluster": "t", "user": "t", "namespace": "ibmedic"}}
             ],
         }
+        rule = {"level": "Metadata", "users": ["system:serviceaccount:ibmedic:ibmedic"]}
+        audit = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [rule]}
+        (directory / "audit.json").write_text(json.dumps(audit))
         (directory / "kubeconfig").write_text(json.dumps(config))
         self.options = {
             "cwd": directory,
@@ -76,7 +86,7 @@ class ControlPlane(Program):
         self.api_command = f"""kube-apiserver --etcd-servers=http://{client} --bind-address=127.0.0.1
             --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --secure-port={self.address.split(":")[1]}
             --tls-cert-file=api.crt --tls-private-key-file=api.key --token-auth-file=tokens
-            --authorization-mode=Node,RBAC
+            --authorization-mode=Node,RBAC --audit-policy-file=audit.json --audit-log-path=audit.log
             --allow-privileged --service-account-key-file=sa.key --service-account-signing-key-file=sa.key
             --service-account-issuer=https://{self.address} --service-cluster-ip-range=10.96.0.0/24"""
         self.start_api()
@@ -99,18 +109,23 @@ class ControlPlane(Program):
 
         eventually(is_ready)
 
-    def request(self, path, body=None):
+    def request(self, path, body=None, method=None, agent="tests"):
         """Returns the status and the body. Tests poll, and a start of kubectl costs far more."""
         context = ssl.create_default_context(cafile=self.ca)
         connection = http.client.HTTPSConnection(self.address, context=context, timeout=LIMIT)
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        headers = {
+            "Authorization": f"Bearer {self.token}",
+            "Content-Type": "application/" + "merge-patch+" * (method == "PATCH") + "json",
+            "User-Agent": agent,
+        }
+        method = method or ("POST" if body else "GET")
         with contextlib.closing(connection):
-            connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+            connection.request(method, path, body and json.dumps(body), headers)
             response = connection.getresponse()
             return response.status, response.read()
 
-    def ask(self, path, body=None):
-        status, answer = self.request(path, body)
+    def ask(self, path, body=None, **options):
+        status, answer = self.request(path, body, **options)
         assert status in (200, 201), answer
         return json.loads(answer)
 
@@ -127,18 +142,26 @@ class ControlPlane(Program):
         return done
 
     def get(self, what):
-        """Takes kubectl's words: "nodes", or "node n00"."""
-        kind, *name = what.split()
-        return self.ask("/".join([PATHS[kind.removesuffix("s")], *name]))
+        return self.ask(path_of(what))
 
-    def create(self, *items):
-        self.call(
-            "kubectl create -f -",
-            stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}),
-        )
+    def create(self, kind, name, metadata=None, **parts):
+        self.ask(path_of(kind), {"metadata": {"name": name, **(metadata or {})}, **parts})
 
     def patch(self, what, changes, **options):
-        return self.call(f"kubectl patch {what} --type=merge -p", json.dumps(changes), **options)
+        return self.ask(path_of(what), changes, method="PATCH", **options)
+
+    def delete(self, what):
+        self.ask(path_of(what) + "?gracePeriodSeconds=0", method="DELETE")
+
+    def requests_of(self, node):
+        """The verb and path of each request that the node's pod has begun."""
+        lines = (self.directory / "audit.log").read_text().split("\n")[:-1]
+        events = [json.loads(line) for line in lines if f'node-name":["{node}"]' in line]
+        return [
+            f"{event['verb']} {event['requestURI']}"
+            for event in events
+            if event["stage"] == "RequestReceived"
+        ]
 
     def helm(self, verb, values, **options):
         return self.call(
@@ -152,17 +175,8 @@ class ControlPlane(Program):
             "capacity": {"pods": "20", "cpu": "8", "memory": "64Gi"},
             "conditions": [{"type": "Ready", "status": "True"}],
         }
-        self.create(
-            *(
-                {
-                    "apiVersion": "v1",
-                    "kind": "Node",
-                    "metadata": {"name": name, "labels": labels},
-                    "status": status,
-                }
-                for name in names
-            )
-        )
+        for name in names:
+            self.create("node", name, {"labels": labels}, status=status)
 
     def pods(self):
         """Returns the DaemonSet's pods, by the node that the scheduler has bound each to."""

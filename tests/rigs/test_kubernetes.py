@@ -3,6 +3,7 @@
 import http.server
 import json
 import os
+import re
 import shutil
 import ssl
 import threading
@@ -12,25 +13,32 @@ import pytest
 import yaml
 
 from certificates import certify
-from control_plane import CHART, ControlPlane
-from harness import SOURCE, eventually, is_alive
+from control_plane import CHART, CORE, ControlPlane
+from harness import LIMIT, SOURCE, eventually, is_alive
 from members import Member, repairs
-from repairs import REPAIR
+from repairs import REPAIR, heal_in_turn
 
-NAMES = [f"n{index:02}" for index in range(20)]
+NAMES = [
+    f"n{index:02}" for index in range(20 if os.environ.get("IBMEDIC_ENDURANCE") == "full" else 6)
+]
 LINUX = {"kubernetes.io/os": "linux"}
+WITH_CARD = LINUX | {"feature.node.kubernetes.io/pci-15b3.present": "true"}
 EVERYTHING = {
     "report": {"condition": True, "events": True, "taint": True},
     "healing": {"enabled": True, "slots": 2},
 }
 TAINT = "ibmedic/unhealthy"
+KURED = "weave.works/kured-reboot-in-progress"
+NOT_READY = {"key": "node.kubernetes.io/not-ready", "effect": "NoSchedule"}
+NO_SCALE_DOWN = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+OFED_UPGRADE = "nvidia.com/ofed-driver-upgrade-state"
 
 
 @pytest.fixture(scope="module")
 def plane(tmp_path_factory):
     plane = ControlPlane(tmp_path_factory.mktemp("plane"))
     try:
-        plane.add_nodes(NAMES, LINUX | {"feature.node.kubernetes.io/pci-15b3.present": "true"})
+        plane.add_nodes(NAMES, WITH_CARD)
         plane.add_nodes(["no-card"], LINUX)
         plane.helm("install --create-namespace", EVERYTHING)
         pods = eventually(lambda: len(found := plane.pods()) == len(NAMES) and found)
@@ -111,19 +119,51 @@ class Cluster:
     def ledger(self):
         return self.plane.get("configmap ibmedic-fleet").get("data", {})
 
+    def annotations(self, member):
+        return self.node(member)["metadata"].get("annotations", {})
+
+    def annotate(self, member, annotations):
+        self.plane.patch(f"node {member.name}", {"metadata": {"annotations": annotations}})
+
+    def start_pod(self, member, name="train", **labels):
+        spec = {"nodeName": member.name, "containers": [{"name": "a", "image": "a"}]}
+        self.plane.create("pod", name, {"labels": labels}, spec=spec)
+
+    def draining(self, **more):
+        """Returns a drifted node that holds a slot, and waits for the pod `train`."""
+        [member] = self.drifted(1, **more)
+        self.start_pod(member)
+        assert "default/train" in member.run("heal", code=1).stdout
+        assert self.cordoned() == self.holders() == {member.name}
+        return member
+
+    def failures(self):
+        return {key.removeprefix("failed.") for key in self.ledger() if key.startswith("failed.")}
+
+    def assert_given_back(self, member):
+        assert self.cordoned() == self.holders() == self.failures() == set()
+        assert self.annotations(member) == {}
+
     def close(self):
         (self.directory / "go").touch()
         for member in self.members:
             member.close()
         eventually(lambda: all("running" not in member.results() for member in self.members))
-        for name in self.cordoned():
+        for pod in self.plane.get("pods")["items"]:
+            self.plane.delete(f"pod {pod['metadata']['name']}")
+        for member in self.members:
+            labels = {key: None for key in self.node(member)["metadata"]["labels"]} | WITH_CARD
             self.plane.patch(
-                f"node {name}", {"spec": {"unschedulable": None}, "metadata": {"annotations": None}}
+                f"node {member.name}",
+                {
+                    "spec": {"unschedulable": None, "taints": [NOT_READY]},
+                    "metadata": {"annotations": None, "labels": labels},
+                },
             )
-        for name in self.tainted():
-            self.plane.call(f"kubectl taint node {name} {TAINT}-")
-        self.plane.patch("configmap ibmedic-fleet ibmedic-taints", {"data": None})
-        self.plane.patch("lease ibmedic-slot-000 ibmedic-slot-001", {"spec": None})
+        for name in ("fleet", "taints"):
+            self.plane.patch(f"configmap ibmedic-{name}", {"data": None})
+        for slot in range(2):
+            self.plane.patch(f"lease ibmedic-slot-00{slot}", {"spec": None})
 
 
 @pytest.fixture
@@ -133,8 +173,12 @@ def cluster(plane, tmp_path):
     cluster.close()
 
 
+def until_go(cluster):
+    return f"until [ -e {cluster.directory}/go ]; do sleep 0.1; done"
+
+
 def held(cluster):
-    return f"until [ -e {cluster.directory}/go ]; do sleep 0.1; done; {REPAIR}"
+    return f"{until_go(cluster)}; {REPAIR}"
 
 
 def test_a_finding_sets_the_condition_an_event_and_a_taint_and_clears_them(plane, cluster):
@@ -143,13 +187,15 @@ def test_a_finding_sets_the_condition_an_event_and_a_taint_and_clears_them(plane
     theirs = cluster.node(member)["spec"]["taints"]
     member.node.cards[0].port.down()
     eventually(lambda: cluster.tainted() == {member.name})
+    eventually(lambda: cluster.condition(member)["status"] != "True")
     condition = cluster.condition(member)
     assert (condition["status"], condition["reason"], condition["message"]) == (
         "False",
         "PortDown",
         "critical: port_down mlx5_0:1",
     )
-    assert "InfiniBandPortDown" in plane.call(f"kubectl describe node {member.name}").stdout
+    describe = f"kubectl describe node {member.name}"
+    eventually(lambda: "InfiniBandPortDown" in plane.call(describe).stdout)
 
     # The exporter writes to its Node only when something has changed, even after a restart.
     version = cluster.node(member)["metadata"]["resourceVersion"]
@@ -161,25 +207,24 @@ def test_a_finding_sets_the_condition_an_event_and_a_taint_and_clears_them(plane
     member.node.cards[0].port.up()
     eventually(lambda: cluster.tainted() == set())
     assert cluster.node(member)["spec"]["taints"] == theirs
-    assert (cluster.condition(member)["status"], cluster.condition(member, "Ready")["status"]) == (
-        "True",
-        "True",
-    )
+    eventually(lambda: cluster.condition(member)["status"] == "True")
+    assert cluster.condition(member, "Ready")["status"] == "True"
 
 
 def test_a_pod_may_write_only_about_its_own_node(plane, cluster):
     member = cluster.add()
-    member.configure(cluster=cluster.settings(member, node_name="n19"))
+    member.configure(cluster=cluster.settings(member, node_name=NAMES[-1]))
     assert "only about its own node" in member.run("report", code=1).stderr
     token = "--token=" + (member.directory / "credentials/token").read_text().strip()
     for what, changes in [
-        ("node n19", {"spec": {"unschedulable": True}}),
+        (f"node {NAMES[-1]}", {"spec": {"unschedulable": True}}),
         (f"node {member.name}", {"metadata": {"labels": {"mine": "yes"}}}),
         (f"node {member.name}", {"spec": {"taints": None}}),
         ("configmap ibmedic-fleet", {"data": {"paused": "false"}}),
         ("configmap ibmedic", {"data": {"config.yaml": ""}}),
     ]:
-        assert "orbidden" in plane.patch(f"{what} {token}", changes, check=False).stderr
+        command = f"kubectl patch {what} {token} --type=merge -p"
+        assert "orbidden" in plane.call(command, json.dumps(changes), check=False).stderr
 
 
 def test_the_cap_on_taints_and_a_link_that_keeps_coming_back(cluster):
@@ -197,6 +242,50 @@ def test_the_cap_on_taints_and_a_link_that_keeps_coming_back(cluster):
     assert cluster.tainted() == {first.name} and cluster.condition(second)["status"] == "False"
     first.run("ack", "mlx5_0:1")
     eventually(lambda: cluster.tainted() == {second.name})
+
+
+def test_a_healthy_node_makes_no_request_after_its_first_report(plane, cluster):
+    member = cluster.add()
+    member.drift(cluster.settings(member))
+    member.node.write("/sys/module/mlx5_core/version", "24.10-1.1.4")
+    earlier = len(plane.requests_of(member.name))
+    server = member.serve("--collect.interval=100ms")
+    eventually(lambda: server.scrape()("ibmedic_cluster_in_step") == 1)
+    first = plane.requests_of(member.name)[earlier:]
+    assert [each for each in first if each.startswith(("get", "list"))] == [
+        f"get /api/v1/nodes/{member.name}"
+    ]
+    # The time is an input: it is twenty intervals.
+    time.sleep(2)
+    heal_in_turn(member)
+    assert plane.requests_of(member.name)[earlier:] == first
+
+
+def test_a_node_that_the_cap_refuses_rests_between_cheap_tries(plane, cluster):
+    member = cluster.add()
+    member.configure(cluster=cluster.settings(member, max_excluded=1))
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    plane.patch("configmap ibmedic-taints", {"data": {NAMES[-1]: now}})
+    member.node.cards[0].port.down()
+    member.run("report", code=1)
+    earlier, began = len(plane.requests_of(member.name)), time.monotonic()
+    member.serve("--collect.interval=100ms")
+    made = eventually(lambda: len(new := plane.requests_of(member.name)[earlier:]) >= 4 and new)
+    one_try = [f"get /api/v1/nodes/{member.name}", f"get {CORE}/configmaps/ibmedic-taints"]
+    assert made[:4] == 2 * one_try and time.monotonic() - began >= 1
+
+
+@pytest.mark.parametrize("owner, is_tainted", [("external", False), ("host", True)])
+def test_no_taint_keeps_off_the_pod_that_brings_a_missing_driver(cluster, owner, is_tainted):
+    member = cluster.add()
+    member.configure(cluster=cluster.settings(member), expect={"driver": {"owner": owner}})
+    member.node.cards[0].unregister()
+    member.node.remove(f"{member.node.cards[0].pci_path}/driver")
+    member.node.driver.unload()
+    member.node.driver.uninstall()
+    member.run("report")
+    assert cluster.condition(member)["message"].startswith("critical")
+    assert bool(cluster.tainted()) == is_tainted
 
 
 def test_the_servers_certificate_is_verified_and_a_new_token_is_followed(plane, cluster):
@@ -255,28 +344,30 @@ def all_blocked_by(servers, reason):
     return all(server.scrape()("ibmedic_healing_blocked", reason=reason) for server in servers)
 
 
-def test_twenty_drifted_nodes_heal_two_at_a_time(cluster):
+def test_a_drifted_fleet_heals_two_at_a_time(cluster):
     # The hook's length is an input: repairs that the fleet lets overlap then do.
-    members = cluster.drifted(20, held(cluster) + "; sleep 0.3")
+    members = cluster.drifted(len(NAMES), held(cluster) + "; sleep 0.3")
     servers = serve_all(members)
     eventually(
         lambda: sum(
             bool(server.scrape()("ibmedic_healing_blocked", reason="fleet_slot"))
             for server in servers
         )
-        == 18
+        == len(NAMES) - 2
     )
     started, _ = eventually(lambda: len((log := repairs(cluster.directory))[0]) == 2 and log)
     assert cluster.cordoned() == cluster.holders() == set(started)
     (cluster.directory / "go").touch()
-    eventually(lambda: len(repairs(cluster.directory)[0]) == 20 and not cluster.holders(), 300)
+    eventually(
+        lambda: len(repairs(cluster.directory)[0]) == len(NAMES) and not cluster.holders(), 300
+    )
     assert repairs(cluster.directory)[1] == 2 and cluster.cordoned() == set()
     assert all(member.results() == ["healed"] for member in members)
-    assert cluster.ledger() == {"repairs.any-24.10-1.1.4.0": "20"}
+    assert cluster.ledger() == {"repairs.any-24.10-1.1.4.0": str(len(NAMES))}
 
 
 def test_a_hook_that_always_fails_trips_the_breaker(cluster):
-    members = cluster.drifted(20, "exit 1", {"cooldown": "1h"})
+    members = cluster.drifted(len(NAMES), "exit 1", {"cooldown": "1h"})
     servers = dict(zip(NAMES, serve_all(members)))
     eventually(
         lambda: all_blocked_by(
@@ -293,7 +384,7 @@ def test_a_hook_that_always_fails_trips_the_breaker(cluster):
 
 
 def test_the_pause_and_the_budget_stop_the_fleet(plane, cluster):
-    members = cluster.drifted(8, repair_budget=3)
+    members = cluster.drifted(5, repair_budget=3)
     plane.patch("configmap ibmedic-fleet", {"data": {"paused": "true"}})
     assert (
         "would be blocked (fleet_paused)" in members[0].run("heal", "--healing.mode=dry-run").stdout
@@ -313,43 +404,221 @@ def test_the_pause_and_the_budget_stop_the_fleet(plane, cluster):
         )
     )
     assert len(repairs(cluster.directory)[0]) == 3
-    plane.patch("configmap ibmedic-fleet", {"data": {"budget.any-24.10-1.1.4.0": "8"}})
+    plane.patch("configmap ibmedic-fleet", {"data": {"budget.any-24.10-1.1.4.0": "5"}})
     eventually(lambda: all(member.results()[-1:] == ["healed"] for member in members))
 
 
 def test_a_drain_waits_for_a_job_until_its_deadline_and_keeps_an_administrators_cordon(
     plane, cluster
 ):
-    [member] = cluster.drifted(1, drain_timeout="1s")
-    spec = {"nodeName": member.name, "containers": [{"name": "a", "image": "a"}]}
-    plane.create(
-        {
-            "apiVersion": "v1",
-            "kind": "Pod",
-            "metadata": {"name": "train", "namespace": "default"},
-            "spec": spec,
-        }
-    )
-    assert "waiting for the pods default/train" in member.run("heal", code=1).stdout
-    assert cluster.cordoned() == cluster.holders() == {member.name}
+    member = cluster.draining(drain_timeout="1s")
+    assert cluster.annotations(member)[NO_SCALE_DOWN] == "true"
     eventually(lambda: "gives its slot back" in member.blocked())
-    assert cluster.cordoned() == cluster.holders() == set()
+    cluster.assert_given_back(member)
 
     plane.call(f"kubectl cordon {member.name}")
-    plane.patch("pod train -n default --subresource=status", {"status": {"phase": "Succeeded"}})
-    member.run("heal")
+    plane.patch("pod train/status", {"status": {"phase": "Succeeded"}})
+    assert member.blocked() == "foreign_drain"
     assert (cluster.cordoned(), cluster.holders()) == ({member.name}, set())
+    plane.call(f"kubectl uncordon {member.name}")
+    member.run("heal")
+    cluster.assert_given_back(member)
 
 
-def test_a_node_that_needs_a_reboot_keeps_its_slot_until_it_is_verified(cluster):
+def taint(key):
+    return {"spec": {"taints": [NOT_READY, {"key": key, "effect": "NoSchedule"}]}}
+
+
+def label(key, value):
+    return {"metadata": {"labels": {key: value}}}
+
+
+@pytest.mark.parametrize(
+    "owner, mark",
+    {
+        "kured": {"metadata": {"annotations": {KURED: "2026-01-05T10:00:00Z"}}},
+        "autoscaler": taint("ToBeDeletedByClusterAutoscaler"),
+        "Karpenter": taint("karpenter.sh/disrupted"),
+        "network-operator": label(OFED_UPGRADE, "drain-required"),
+        "gpu-operator": label("nvidia.com/gpu-driver-upgrade-state", "pod-restart-required"),
+    }.items(),
+)
+def test_no_repair_starts_on_a_node_that_another_tool_is_emptying(plane, cluster, owner, mark):
+    [member] = cluster.drifted(1)
+    plane.patch(f"node {member.name}", mark)
+    said = member.run("heal", code=1).stdout
+    assert "(foreign_drain)" in said and owner in said
+    assert repairs(cluster.directory)[0] == [] and cluster.cordoned() == cluster.holders() == set()
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_an_upgrade_that_begins_in_a_drain_keeps_the_cordon_but_not_the_slot(plane, cluster, ends):
+    member = cluster.draining()
+    plane.patch(f"node {member.name}", label(OFED_UPGRADE, "drain-required"))
+    plane.delete("pod train")
+    assert member.blocked() == "foreign_drain"
+    assert (cluster.cordoned(), cluster.holders()) == ({member.name}, set())
+    member.node.write("/sys/module/mlx5_core/version", "24.10-1.1.4")
+    long_ago = {"metadata": {"annotations": {"ibmedic/cordoned": "2020-01-05T10:00:00Z"}}}
+    change = label(OFED_UPGRADE, "upgrade-done") if ends else long_ago
+    plane.patch(f"node {member.name}", change, agent="ibmedic")
+    member.run("heal")
+    assert repairs(cluster.directory)[0] == []
+    cluster.assert_given_back(member)
+
+
+def test_a_cordon_that_follows_an_uncordon_by_hand_is_not_ours(plane, cluster):
+    member = cluster.draining()
+    plane.call(f"kubectl uncordon {member.name}")
+    plane.call(f"kubectl cordon {member.name}")
+    plane.delete("pod train")
+    assert "ibmedic/cordoned" in cluster.annotations(member)
+    assert member.blocked() == "foreign_drain"
+    assert (cluster.cordoned(), cluster.holders()) == ({member.name}, set())
+    assert cluster.annotations(member) == {}
+
+
+@pytest.mark.parametrize("starts_pod", [True, False])
+def test_no_hook_runs_after_an_uncordon_during_a_before_step(plane, cluster, starts_pod):
+    began = cluster.directory / "began"
+    [member] = cluster.drifted(1)
+    config = json.loads(member.config.read_text())
+    step = member.script("step", f"touch {began}; {until_go(cluster)}")
+    config["healing"]["remedies"][0]["before"] = [[step]]
+    member.configure(**config)
+    heal = member.start(member.command("heal"))
+    eventually(began.exists)
+    plane.patch(f"node {member.name}", {"spec": {"unschedulable": None}})
+    if starts_pod:
+        cluster.start_pod(member)
+    (cluster.directory / "go").touch()
+    assert heal.process.wait(LIMIT) == 1 and repairs(cluster.directory)[0] == []
+    assert not any("resourceVersion" in each for each in plane.requests_of(member.name))
+
+
+def test_a_drain_does_not_wait_for_pods_that_are_no_jobs(plane, cluster):
+    member = cluster.add()
+    settings = cluster.settings(member)
+    settings["kubernetes"] |= {
+        "ignore_pods": ["default/proxy-*"],
+        "ignore_pod_labels": ["app=cache,tier!=batch"],
+    }
+    member.drift(settings, REPAIR)
+    cluster.start_pod(member, "proxy-7d9f")
+    cluster.start_pod(member, "cache", app="cache")
+    cluster.start_pod(member, "train", app="cache", tier="batch")
+    assert re.findall(r"default/[\w-]+", member.run("heal", code=1).stdout) == ["default/train"]
+    plane.delete("pod train")
+    member.run("heal")
+
+
+def test_the_autoscalers_annotations_go_with_the_cordon_unless_they_are_anothers(plane, cluster):
+    [member] = cluster.drifted(1, REPAIR)
+    cluster.annotate(member, {NO_SCALE_DOWN: "true"})
+    plane.patch(f"node {member.name}", label("karpenter.sh/nodepool", "gpu"))
+    cluster.start_pod(member)
+    assert member.blocked() == "draining"
+    assert cluster.annotations(member)["karpenter.sh/do-not-disrupt"] == "true"
+    plane.delete("pod train")
+    member.run("heal")
+    assert cluster.annotations(member) == {NO_SCALE_DOWN: "true"}
+
+
+def test_the_entries_of_nodes_that_are_gone_are_dropped(plane, cluster):
+    [member] = cluster.drifted(1, REPAIR, max_repairs=1, max_failures=1, max_excluded=1)
+    plane.add_nodes(["holder", "broken", "faulty"], LINUX)
+    plane.patch("node broken", {"spec": {"unschedulable": True}})
+    plane.patch("node faulty", taint(TAINT))
+    hold_slot(plane, "holder")
+    plane.patch("configmap ibmedic-fleet", {"data": {"failed.broken": "its repair failed"}})
+    plane.patch("configmap ibmedic-taints", {"data": {"faulty": "2020-01-05T10:00:00Z"}})
+    assert member.blocked() == "fleet_breaker"
+    plane.delete("node broken")
+    assert member.blocked() == "fleet_slot"
+    plane.delete("node holder")
+    member.run("heal", "--healing.mode=dry-run", code=None)
+    assert (cluster.holders(), cluster.failures()) == ({"holder"}, {"broken"})
+    member.run("heal")
+    cluster.assert_given_back(member)
+
+    member.node.cards[0].port.down()
+    assert "cluster.max_excluded" in member.run("report", code=1).stderr
+    plane.delete("node faulty")
+    member.run("report")
+    assert cluster.tainted() == set(plane.get("configmap ibmedic-taints")["data"]) == {member.name}
+
+
+def test_a_drain_ends_when_healing_is_switched_off(cluster):
+    member = cluster.draining()
+    member.drift(cluster.settings(member), mode="off")
+    member.serve("--collect.interval=200ms")
+    eventually(lambda: not cluster.annotations(member))
+    cluster.assert_given_back(member)
+
+
+def test_a_failed_node_that_loses_its_journal_stays_out_until_a_reset(cluster):
+    [member] = cluster.drifted(1, "exit 1", {"cooldown": "1h"})
+    member.run("heal", code=2)
+    shutil.rmtree(member.state)
+    member.run("report")
+    assert cluster.cordoned() == cluster.failures() == {member.name} and not cluster.holders()
+    assert "ibmedic heal" in cluster.annotations(member)["ibmedic/failure"]
+    member.run("heal", "reset")
+    cluster.assert_given_back(member)
+
+
+def test_an_uncordon_by_hand_ends_a_failure(plane, cluster):
+    [member] = cluster.drifted(1, "exit 1", {"cooldown": "1h"})
+    member.run("heal", code=2)
+    plane.patch(f"node {member.name}", {"spec": {"unschedulable": None}})
+    member.run("report")
+    cluster.assert_given_back(member)
+
+
+def hold_slot(plane, name):
+    deadline = {"ibmedic/deadline": str(int(time.time()) + 3600)}
+    changes = {"metadata": {"annotations": deadline}, "spec": {"holderIdentity": name}}
+    plane.patch("lease ibmedic-slot-000", changes, agent="ibmedic")
+
+
+def cordon_as_the_first_release(plane, member):
+    name = f"node {member.name}"
+    plane.patch(name, {"metadata": {"annotations": None}, "spec": {"unschedulable": None}})
+    marks = {"annotations": {"ibmedic/cordoned": "2026-01-05T10:00:00Z"}}
+    plane.patch(name, {"metadata": marks, "spec": {"unschedulable": True}}, agent="ibmedic")
+
+
+def test_the_marks_of_the_first_release_are_given_back(plane, cluster):
+    drained = cluster.draining()
+    cordon_as_the_first_release(plane, drained)
+    plane.delete("pod train")
+    drained.run("heal")
+    cluster.assert_given_back(drained)
+
+    [failed] = cluster.drifted(1, healing={"mode": "off"})
+    cordon_as_the_first_release(plane, failed)
+    plane.patch(f"node {failed.name}", taint(TAINT), agent="ibmedic")
+    plane.patch("configmap ibmedic-taints", {"data": {failed.name: "2026-01-05T10:00:00Z"}})
+    plane.patch("configmap ibmedic-fleet", {"data": {f"failed.{failed.name}": "its repair failed"}})
+    failed.run("report")
+    assert cluster.cordoned() == cluster.failures() == {failed.name} and not cluster.tainted()
+    assert "data" not in plane.get("configmap ibmedic-taints")
+    failed.run("heal", "reset")
+    cluster.assert_given_back(failed)
+
+
+@pytest.mark.parametrize("marks", [{}, {KURED: "2026-01-05T10:00:00Z"}], ids=["by_hand", "kured"])
+def test_a_node_that_needs_a_reboot_keeps_its_slot_until_it_is_verified(cluster, marks):
     [member] = cluster.drifted(1, "exit 194")
-    for _ in range(2):
-        member.run("heal", code=1)
+    member.run("heal", code=1)
+    cluster.annotate(member, marks)
+    member.run("heal", code=1)
     assert cluster.cordoned() == cluster.holders() == {member.name}
     member.node.boot()
     member.node.write("/sys/module/mlx5_core/version", "24.10-1.1.4")
     member.run("heal")
     assert cluster.cordoned() == cluster.holders() == set()
+    assert cluster.annotations(member) == marks
 
 
 def test_a_killed_holder_keeps_its_slot_and_then_counts_as_failed(plane, cluster):
@@ -404,6 +673,29 @@ def test_the_plain_manifests_are_the_charts(plane, name, values):
         file.write_text(text)
     assert list(yaml.safe_load_all(file.read_text())) == list(yaml.safe_load_all(text))
     plane.call(f"kubectl replace --dry-run=server -f {file}")
+
+
+def test_reports_need_no_more_access_than_their_values_give(plane, cluster):
+    member = cluster.add()
+    member.configure(cluster=cluster.settings(member))
+    # Any cordon makes ibmedic look for a slot, and these values grant no access to one.
+    plane.patch(f"node {member.name}", {"spec": {"unschedulable": True}})
+    role = "/apis/rbac.authorization.k8s.io/v1/namespaces/ibmedic/roles/ibmedic"
+    rules = plane.ask(role)["rules"]
+    rendered = yaml.safe_load_all(plane.helm("template", {"report": {"taint": True}}).stdout)
+    [narrow] = [each["rules"] for each in rendered if each and each["kind"] == "Role"]
+    plane.ask(role, {"rules": narrow}, method="PATCH", agent="helm")
+    try:
+        token = (member.directory / "credentials/token").read_text()
+        eventually(
+            lambda: plane.call(f"kubectl get leases --token={token}", check=False).returncode
+        )
+        for change, tainted in [("down", {member.name}), ("up", set())]:
+            getattr(member.node.cards[0].port, change)()
+            member.run("report")
+            assert cluster.tainted() == tainted and cluster.cordoned() == {member.name}
+    finally:
+        plane.ask(role, {"rules": rules}, method="PATCH", agent="helm")
 
 
 def test_the_chart_upgrades_and_uninstalls(plane):
