@@ -88,7 +88,7 @@ def cluster(program: Program, source: Path, folder: Path) -> None:
     scenes.fail_an_accepted_link(program, scenes.healthy_node(program))
     program.configure(cluster=scenes.slurm(program, relapses=1))
     program.run("report", PATIENT)
-    for name in ("standing.json", "slurm-drain.json"):
+    for name in ("incidents.json", "marks.json"):
         shutil.copyfile(program.state / name, folder / name)
 
 

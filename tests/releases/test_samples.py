@@ -100,25 +100,35 @@ def test_a_pause_holds_until_it_is_ended(ibmedic, sample):
 
 
 @each("standing.json")
-def test_a_link_that_was_held_for_its_relapses_stays_held(ibmedic, sample):
-    """One fault is too few to hold it now. A second finding makes the program write the file."""
-    scenes.fail_an_accepted_link(ibmedic, node := scenes.healthy_node(ibmedic))
-    node.driver.load(scenes.OLD_DRIVER)
+def test_the_standing_of_the_first_release_becomes_incidents(ibmedic, sample):
+    """One fault is too few to hold the link now, so only the file can have held it."""
+    scenes.fail_an_accepted_link(ibmedic, scenes.healthy_node(ibmedic))
     ibmedic.configure(cluster=scenes.slurm(ibmedic, relapses=3))
     stored = place(ibmedic, sample, "standing.json")
     ibmedic.run("report", PATIENT)
-    assert lost(stored, rewritten(ibmedic, "standing.json", stored)) == []
+    subjects = json.loads((ibmedic.state / "incidents.json").read_text())["subjects"]
+    migrated = {
+        "first_seen": {
+            f"{check} {subject}": spell["since"]
+            for subject, incident in subjects.items()
+            for check, spell in incident["spells"].items()
+        },
+        "links": {subject: incident.get("relapses") for subject, incident in subjects.items()},
+    }
+    assert lost(stored, migrated) == []
     assert "is held until" in (ibmedic.directory / "reason").read_text()
 
 
 @each("slurm-drain.json")
-def test_a_repair_leaves_the_node_drained_for_the_stored_reason(ibmedic, sample):
-    scenes.drifted_node(ibmedic)
-    healing = scenes.healing(scenes.remedy(scenes.REPAIR))
-    ibmedic.configure(expect=scenes.EXPECT, healing=healing, cluster=scenes.slurm(ibmedic))
-    stored = place(ibmedic, sample, "slurm-drain.json")
-    ibmedic.run("heal", PATIENT)
-    assert lost(stored, {"reason": (ibmedic.directory / "reason").read_text().strip()}) == []
+def test_a_node_that_the_first_release_drained_is_given_back_once_it_is_well(ibmedic, sample):
+    """The file shows that the node has a mark, though a note from before a downgrade denies it."""
+    scenes.healthy_node(ibmedic)
+    ibmedic.configure(cluster=scenes.slurm(ibmedic))
+    ibmedic.run("report", PATIENT)
+    reason = ibmedic.directory / "reason"
+    reason.write_text(place(ibmedic, sample, "slurm-drain.json")["reason"])
+    ibmedic.run("report", PATIENT)
+    assert reason.read_text().strip() == "" and not (ibmedic.state / "slurm-drain.json").exists()
 
 
 @each("capture*.json.gz")

@@ -221,7 +221,8 @@ Result<std::string> Process::read_link(const std::string& path) {
 }
 
 Result<FileStatus> Process::status(const std::string& path) {
-  if (path == "/sys/class" || (path == "/proc/1" && !node_.is_proc_hidden))
+  if (path == "/sys/class" || path == "/sys/class/net" || path == "/sys/module" ||
+      (path == "/proc/1" && !node_.is_proc_hidden))
     return FileStatus{.is_directory = true};
   return {};
 }

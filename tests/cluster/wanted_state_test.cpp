@@ -1,0 +1,142 @@
+#include "cluster/wanted_state.h"
+
+#include <set>
+
+#include "cluster/report_schedule.h"
+#include "support/test.h"
+
+namespace ibmedic {
+namespace {
+
+Assessment with_fault(const char* check, const char* subject = "mlx5_0:1") {
+  return {Status::critical, {}, {{check, Severity::critical, subject}}};
+}
+
+struct Watcher {
+  ClusterSettings settings{.scheduler = Scheduler::slurm, .node_name = "n1", .keep_jobs_off = true};
+  Incidents incidents;
+  Result<Journal> journal = Journal();
+  NodeRecord shown;
+  Counts acknowledgements;
+  Moment now{{WallTime(1'800'000'000s), 1h}, "boot"};
+  bool is_being_repaired = false;
+  bool is_driver_external = false;
+
+  // Looks at the node a while later, and returns whether its mark then keeps jobs off.
+  bool look(const Assessment& assessment, Duration later = 1min) {
+    now.time = now.time + later;
+    incidents = advance_incidents(
+        incidents, {assessment, acknowledgements, now, {}, is_being_repaired, is_driver_external},
+        {settings.hold, settings.relapses});
+    shown.marks = wanted_marks(settings, {incidents, journal, now}, shown).marks;
+    return shown.marks.fault.has_value();
+  }
+
+  std::optional<NodeCondition> condition() const { return condition_of(settings, incidents, now); }
+
+  const Assessment down = with_fault("port_down");
+  const Assessment blind{Status::unknown, {{"port_down", Status::unknown, "it hangs", true}}};
+};
+
+}  // namespace
+
+TEST_CASE_METHOD(Watcher,
+                 "A finding is told once it has lasted, and a blind node keeps what it has") {
+  CHECK_FALSE(look(down));
+  CHECK_FALSE(condition());
+  CHECK(look(down));
+  is_being_repaired = true;
+  CHECK(look({}));
+  is_being_repaired = false;
+  CHECK(look(blind));
+  CHECK_FALSE(condition());
+  CHECK(look(blind));
+  CHECK(condition() == NodeCondition{Status::unknown, "", "the node cannot be judged"});
+  CHECK_FALSE(look({}));
+}
+
+TEST_CASE_METHOD(Watcher, "A hold is for one subject, whichever check finds it at fault") {
+  for (const char* port : {"mlx5_0:1", "mlx5_1:1", "mlx5_2:1", "mlx5_0:1"})
+    CHECK_FALSE(look(with_fault("port_down", port), 40s));
+  CHECK_FALSE(look(with_fault("link_flapping"), 40s));
+  CHECK(look(with_fault("no_subnet_manager"), 40s));
+}
+
+TEST_CASE_METHOD(Watcher, "A check that cannot tell ends no drain, even with the incidents lost") {
+  look(down);
+  REQUIRE(look(down));
+  const Assessment unknown{Status::ok, {{"port_down", Status::unknown, "it hangs"}}};
+  CHECK(look(unknown));
+  incidents = {};
+  CHECK(look(unknown));
+  CHECK_FALSE(look({}));
+}
+
+TEST_CASE_METHOD(Watcher, "A look from before the last change does not undo it") {
+  look(down);
+  REQUIRE(look(down));
+  CHECK(look({}, -61s));
+}
+
+TEST_CASE_METHOD(Watcher,
+                 "A link that fails three times in a day is held until it is acknowledged") {
+  const auto relapse = [&] {
+    look(down);
+    look(down);
+    return look({});
+  };
+  relapse();
+  now.time = now.time + 25h;
+  relapse();
+  CHECK_FALSE(relapse());
+  CHECK(relapse());
+  CHECK(look({}, 100h));
+  CHECK(condition().value_or(NodeCondition()).check == "link_relapsed");
+  acknowledgements["mlx5_0:1"] = 1;
+  CHECK_FALSE(look({}));
+  CHECK_FALSE(relapse());
+}
+
+TEST_CASE_METHOD(Watcher, "No taint keeps another owner's driver from a node that lacks it") {
+  settings = {.scheduler = Scheduler::kubernetes, .keep_jobs_off = true, .hold = 0s};
+  CHECK(look(with_fault("driver_missing", "driver")));
+  is_driver_external = true;
+  CHECK_FALSE(look(with_fault("driver_missing", "driver")));
+  CHECK(look(down));
+}
+
+TEST_CASE_METHOD(Watcher, "First reports are spread out, and an unmarked node then makes none") {
+  look({});
+  const Moment start = now;
+  std::set<Duration> delays;
+  for (int node = 0; node < 50; ++node) {
+    ReportSchedule schedule(30s);
+    for (now = start; !schedule.is_due(settings, {incidents, journal, now}, {}, false);)
+      now.time = now.time + 30s;
+    delays.insert(elapsed(start, now));
+    const MarksNote unmarked{"n1", now, true};
+    now.time = now.time + 1000h;
+    CHECK_FALSE(schedule.is_due(settings, {incidents, journal, now}, unmarked, false));
+    now.boot_id = "next boot";
+    CHECK(schedule.is_due(settings, {incidents, journal, now}, unmarked, false));
+  }
+  CHECK((delays.size() > 3 && *delays.rbegin() <= 5min));
+}
+
+TEST_CASE_METHOD(Watcher, "A node that the cap refuses rests for long, whatever else it finds") {
+  settings.hold = 0s;
+  ReportSchedule schedule(30s);
+  look(down);
+  const MarksNote refused{"n1", now, false, true};
+  const auto is_due = [&] {
+    return schedule.is_due(settings, {incidents, journal, now}, refused, true);
+  };
+  for (const char* port : {"mlx5_1:1", "mlx5_2:1", "mlx5_3:1", "mlx5_4:1"}) {
+    look(with_fault("port_down", port));
+    CHECK_FALSE(is_due());
+  }
+  look(down, 11min);
+  CHECK(is_due());
+}
+
+}  // namespace ibmedic
