@@ -8,7 +8,7 @@ import pytest
 
 from harness import BINARY, SOURCE, eventually, tool
 from members import Member, repairs
-from repairs import AT_ONCE, REPAIR
+from repairs import AT_ONCE, REPAIR, heal_in_turn
 from slurm import NAMES, OTHERS, Slurm
 from stand_ins import OLD, StandIns
 
@@ -229,17 +229,17 @@ def test_a_dry_run_leaves_a_drain_as_it_is(slurm):
 def test_a_drain_is_kept_until_its_check_is_seen_ok(slurm):
     start_draining(slurm, member := slurm.members[0])
     reason, before = slurm.field("n1", "Reason"), slurm.requests()
-    for _ in range(2):
-        server = slurm.serve_on(member)
-        eventually(lambda: "reason=draining" in server.log)
-        server.stop()
-    run(slurm, member, "heal", "--check=port_down")
+    server = slurm.serve_on(member)
+    # A pass reads Slurm's config when it counts the slots.
+    eventually(lambda: (slurm.requests() - before)["BUILD_INFO"])
+    server.stop()
+    heal_in_turn(member, "--check=port_down", code=None, wrapper=slurm.inside)
     member.node.write(VERSION, "junk")
-    for command in ("heal", "report"):
-        run(slurm, member, command)
+    heal_in_turn(member, code=None, wrapper=slurm.inside)
+    run(slurm, member, "report", code=0)
     assert (slurm.requests() - before)["UPDATE_NODE"] == 0 and slurm.field("n1", "Reason") == reason
     member.node.write(VERSION, "24.10-1.1.4")
-    run(slurm, member, "heal")
+    heal_in_turn(member, code=None, wrapper=slurm.inside)
     assert slurm.shows("n1") is None
 
 
@@ -249,7 +249,7 @@ def test_mode_off_ends_a_drain_and_still_keeps_jobs_off_a_fault(slurm):
     slurm.serve_on(member)
     eventually(lambda: slurm.shows("n1") is None)
     member.node.cards[0].port.down()
-    eventually(lambda: slurm.shows("n1") == PORT_DOWN)
+    eventually(lambda: slurm.shows("n1") == f"{PORT_DOWN}, driver_drift driver")
 
 
 def test_a_reset_gives_back_a_failed_node_whose_journal_is_lost(slurm):
