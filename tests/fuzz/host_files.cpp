@@ -15,6 +15,7 @@
 #include "healing/gates/network_disks.h"
 #include "healing/gates/processes.h"
 #include "healing/gates/routes.h"
+#include "model/pci.h"
 
 namespace ibmedic::fuzz {
 namespace {
