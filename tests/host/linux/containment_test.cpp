@@ -1,3 +1,5 @@
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -73,6 +75,23 @@ class StepFolder {
     if (WIFEXITED(status)) return {};
     const int hook = id_of("hook");
     return {hook, state_of(hook).or_empty().start_ticks};
+  }
+
+  // Whether the lock is in use once another process has done that.
+  bool counts_as_holder(const std::function<bool()>& action) const {
+    const pid_t other = ::fork();
+    if (other == 0) {
+      if (action()) ::raise(SIGSTOP);
+      ::_exit(0);
+    }
+    int status = 0;
+    ::waitpid(other, &status, WUNTRACED);
+    REQUIRE(WIFSTOPPED(status));
+    const Result<bool> is_in_use = is_lock_in_use(lock);
+    ::kill(other, SIGKILL);
+    ::waitpid(other, nullptr, 0);
+    REQUIRE(is_in_use);
+    return *is_in_use;
   }
 
   std::string folder = std::filesystem::temp_directory_path() / "ibmedic-XXXXXX";
@@ -251,19 +270,24 @@ TEST_CASE_METHOD(StepFolder, "A removed file that is only open, or is another us
   // The second is a set-user-ID program that the user has started.
   const uid_t nobody = 65534;
   const uid_t effective = GENERATE_COPY(nobody, uid_t{0});
-  const pid_t other = ::fork();
-  if (other == 0) {
-    const auto held = lock_file(lock, 0ms);
-    remove_file(lock);
-    if (held && ::setreuid(nobody, effective) == 0) ::raise(SIGSTOP);
-    ::_exit(0);
-  }
-  int status = 0;
-  ::waitpid(other, &status, WUNTRACED);
-  REQUIRE(WIFSTOPPED(status));
-  CHECK(is_lock_in_use(lock).is(false));
-  ::kill(other, SIGKILL);
-  ::waitpid(other, nullptr, 0);
+  CHECK_FALSE(counts_as_holder([&] {
+    static const auto held = lock_file(lock, 0ms);
+    return held && remove_file(lock) && ::setreuid(nobody, effective) == 0;
+  }));
+}
+
+TEST_CASE_METHOD(StepFolder, "A removed lock is in use although the pod that took it has ended") {
+  if (::geteuid() != 0) return;
+  const std::string volume = folder + "/state";
+  REQUIRE(make_directories(volume));
+  CHECK(counts_as_holder([&] {
+    // Root in a container may not mount. The lock's path then stays whole.
+    const bool is_mounted = ::unshare(CLONE_NEWNS) == 0 &&
+                            ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+                            ::mount(volume.c_str(), volume.c_str(), nullptr, MS_BIND, nullptr) == 0;
+    static const auto held = lock_file(lock, 0ms);
+    return held && remove_file(lock) && (!is_mounted || ::umount2(volume.c_str(), MNT_DETACH) == 0);
+  }));
 }
 
 }  // namespace ibmedic
