@@ -9,15 +9,17 @@ _ibmedic() {
   [[ $current != = ]] || current=''
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     word=${command:+$command }$word
-    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'baseline' | 'capture' | 'ack' | 'probe' | 'report' | 'heal' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
+    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'baseline' | 'capture' | 'ack' | 'probe' | 'report' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
   done
   case $command in
     '') words='serve metrics status check baseline capture ack probe report heal config service' ;;
     'check') words='--format --fail-on --wait --from --deadline' ;;
-    'heal') words='history pause resume reset --check' ;;
+    'heal') words='explain history pause resume reset --check' ;;
+    'heal explain') words='--format' ;;
     'heal history') words='--format' ;;
     'metrics') words='--output' ;;
     'probe') words='--device --min-gbps --max-latency-us --force --listen --peer --wait --format' ;;
+    'report') words='--prolog' ;;
     'service') words='install uninstall' ;;
     'status') words='--watch' ;;
   esac
@@ -56,6 +58,7 @@ _ibmedic() {
     'probe':--wait) how=(-W '') ;;
     'probe':--format) how=(-W 'text json') ;;
     'heal':--check) how=(-W "$checks") ;;
+    'heal explain':--format) how=(-W 'text json') ;;
     'heal history':--format) how=(-W 'text json') ;;
   esac
   mapfile -t COMPREPLY < <(compgen "${how[@]}" -- "$current")
