@@ -101,9 +101,14 @@ bool Reconciler::read_jobs(Answer& answer) {
   return is_answered(answer, jobs) && add_gate(answer, fleet_gate::jobs(*jobs));
 }
 
-bool Reconciler::write_slot(const NodeRecord& seen, const WantedMarks& marks, Answer& answer) {
-  if (!needs_slot(marks.marks.repair))
-    return is_answered(answer, Outcome(failure("the journal does not show the node's claim")));
+bool Reconciler::write_slot(const NodeRecord& seen, const WantedMarks& marks, bool is_for_step,
+                            Answer& answer) {
+  // A step must not start under a mark which says that nothing has touched the node.
+  if (!needs_slot(marks.marks.repair) || (is_for_step && !marks.slot_length)) {
+    return add_gate(
+        answer, {Gate::journal,
+                 GateAnswer::cannot_tell(failure("the node's claim cannot be read back from it"))});
+  }
   const Outcome written = write(seen, marks);
   if (written || written.error().cause != Cause::denied) return is_answered(answer, written);
   return add_gate(answer, {Gate::fleet_slot, GateAnswer::closed(written.error().message)});
@@ -130,7 +135,7 @@ Coordinator::Answer Reconciler::drain(Work work) {
   if (!is_answered(answer, seen) || !add_gate(answer, fleet_gate::other_owner(*seen)))
     return answer;
   const WantedMarks marks = wanted(*seen, {.takes_slot = true});
-  if (write_slot(*seen, marks, answer) && (!marks.slot_length || read_limits(work, answer)))
+  if (write_slot(*seen, marks, false, answer) && (!marks.slot_length || read_limits(work, answer)))
     read_jobs(answer);
   return answer;
 }
@@ -140,11 +145,11 @@ Coordinator::Answer Reconciler::begin(Work work, Duration length, bool counts_as
   if (!read_pause(answer) || work == Work::gentle) return answer;
   const auto lock = parts_.marks.lock();
   const auto seen = lock ? parts_.client.read_node() : lock.error();
-  const bool may_begin = is_answered(answer, seen) &&
-                         add_gate(answer, fleet_gate::other_owner(*seen)) &&
-                         add_gate(answer, fleet_gate::still_drained(*seen)) &&
-                         write_slot(*seen, wanted(*seen, {.attempt_length = length}), answer) &&
-                         read_limits(work, answer);
+  const bool may_begin =
+      is_answered(answer, seen) && add_gate(answer, fleet_gate::other_owner(*seen)) &&
+      add_gate(answer, fleet_gate::still_drained(*seen)) &&
+      write_slot(*seen, wanted(*seen, {.attempt_length = length}), true, answer) &&
+      read_limits(work, answer);
   if (!may_begin || !counts_as_repair) return answer;
   const auto is_counted = parts_.client.count_repair();
   if (is_answered(answer, is_counted) && !*is_counted)

@@ -52,7 +52,8 @@ class Reconciler : public Coordinator {
   bool read_pause(Answer& answer);
   bool read_limits(Work work, Answer& answer);
   bool read_jobs(Answer& answer);
-  bool write_slot(const NodeRecord& seen, const WantedMarks& marks, Answer& answer);
+  bool write_slot(const NodeRecord& seen, const WantedMarks& marks, bool is_for_step,
+                  Answer& answer);
 
   Parts parts_;
 };

@@ -185,7 +185,7 @@ std::optional<NodeCondition> condition_of(const ClusterSettings& settings,
       is_early = true;
     } else {
       condition.status = worse_of(condition.status, status_of(finding.spell->severity));
-      if (condition.check.empty()) condition.check = *finding.check;
+      if (condition.check.empty()) condition.check = printable(*finding.check);
       parts.push_back(*finding.check + " " + *finding.subject);
     }
   }

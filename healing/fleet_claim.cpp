@@ -49,6 +49,9 @@ Blocks claim_and_drain(PassState& pass, const Plan& plan, Work work, bool is_unv
   const auto before = journal.claim;
   if (!is_draining(journal))
     journal.claim = {.since = pass.now(), .has_failed = has_failed_before(before, is_unverified)};
+  // What the node had before its failure was lost with the journal. An empty baseline excuses no
+  // critical finding.
+  if (!before && is_unverified && !journal.unmet) journal.unmet = Baseline();
   journal.claim->remedy = plan.remedy.name;
   journal.claim->checks.clear();
   for (const Finding& finding : plan.findings) {

@@ -75,7 +75,13 @@ class SlurmClient : public SchedulerClient {
         repairs_word_(fmt::format("{}{}=", slurm_word::repairs, settings.expectation)) {}
 
   Result<NodeRecord> read_node() override {
-    const auto node = scontrol_.own_node();
+    auto node = scontrol_.own_node();
+    Result<WallTime> now;
+    if (node && slot_deadline(*node, parse_slurm_reason(*node))) {
+      // The record is read once more after the clock, since a step may start on this answer.
+      now = controller_time();
+      node = now ? scontrol_.own_node() : now.error();
+    }
     if (!node) return node.error();
     const SlurmReason reason = parse_slurm_reason(*node);
     NodeRecord record{.marks = reason.marks,
@@ -84,8 +90,6 @@ class SlurmClient : public SchedulerClient {
                                         !drain_changes(*node, reason, reason.own_text).empty()),
                       .other_owner = other_owner_of(*node, reason)};
     if (const auto deadline = slot_deadline(*node, reason)) {
-      const auto now = controller_time();
-      if (!now) return now.error();
       record.holds_slot = true;
       record.is_overdue = has_deadline_passed(*deadline, *now);
     }

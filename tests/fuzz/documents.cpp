@@ -1,9 +1,10 @@
 #include "agent/api/verdict_json.h"
 #include "agent/config/config.h"
+#include "agent/incident_store.h"
 #include "agent/text/verdict_text.h"
 #include "base/stored.h"
 #include "cli/probe/exchange.h"
-#include "cluster/node_condition.h"
+#include "cluster/wanted_state.h"
 #include "collectors/fabric/store.h"
 #include "fuzz/input.h"
 #include "fuzz/properties.h"
@@ -76,11 +77,15 @@ void check_surveys(std::string_view text) {
   }
 }
 
-void check_condition_history(std::string_view text) {
-  write_scratch("standing.json", text);
-  ConditionHistory memory;
-  const auto condition = follow_condition({.hold = 0ms, .state_directory = scratch_folder()},
-                                          {faulty, {}, now}, memory);
+void check_incidents(const std::string& name, std::string_view text) {
+  write_scratch(name + ".json", text);
+  IncidentStore store(scratch_folder(), IncidentStore::Access::read_only);
+  // Nothing in a file can be from after a look in another boot.
+  const Moment later{now.time, "a boot that no file knows"};
+  const Incidents incidents = store.advance({faulty, {}, later}, {0ms, 3});
+  remove_file(scratch_folder() + "/" + name + ".json");
+  if (incidents.changed_at && incidents.changed_at->boot_id.empty()) return;
+  const auto condition = condition_of({.hold = 0ms}, incidents, later);
   require(condition && condition->status == Status::critical, "no past hides a present fault");
   require_text(condition->summary);
 }
@@ -121,7 +126,7 @@ void documents(std::string_view input) {
     if (name == "journal") check_journal(text);
     if (name == "verdict") check_verdict(text);
     if (name == "surveys") check_surveys(text);
-    if (name == "standing") check_condition_history(text);
+    if (name == "standing" || name == "incidents") check_incidents(std::string(name), text);
     if (name == "greeting") check_greeting(text);
   }
 }

@@ -248,6 +248,13 @@ DOCUMENTS = dict(
         first_seen={"port_down mlx5_0:1": MOMENT},
         links={"mlx5_1:1": dict(faults=[1_799_999_000_000], is_faulty=True, is_held=True)},
     ),
+    incidents=dict(
+        changed_at=MOMENT,
+        subjects={
+            "mlx5_0:1": dict(spells=dict(port_down=dict(since=MOMENT)), critical_since=MOMENT),
+            "mlx5_1:1": dict(relapses=dict(faults=[1_799_999_000_000], is_held=True)),
+        },
+    ),
     greeting=dict(name="mlx5_1:1", seed=7, error="", address=dict(lid=2, mtu_code=5), figure=1.5),
 )
 

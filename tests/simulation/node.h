@@ -77,6 +77,7 @@ struct Node {
   bool owes_port = false;
   bool owes_mount = false;
   bool owes_driver = false;
+  bool has_lost_baseline = false;
   void forgive() { owes_port = owes_mount = owes_driver = false; }
 
   // Ends the running step with a random result, which is its exit code.

@@ -40,6 +40,8 @@ void World::check_start(Node& node, const std::string& program, HealingMode mode
   require(runs_on || !could_be_seen(node.paused), "no step starts while healing is paused");
   require(!could_be_seen(node.package_manager), "no step starts beside a package manager");
   if (program == "/load") return;
+  // Nothing but the journal knew of a mount that is gone, so a later repair cannot miss it.
+  if (std::exchange(node.has_lost_baseline, false)) node.owes_mount = false;
 
   const Shown& last = shown(node);
   require(!could_be_seen(node.scheduled_job) || (runs_on && !node.job_uses_rdma),
@@ -164,12 +166,11 @@ void World::check_recovery() {
     node.is_drifted = node.lacks_module = node.is_port_disabled = false;
     node.is_lustre_mounted = node.has_lustre;
     for (const char* port : {"mlx5_0:1", "mlx5_0:2"}) ++node.acknowledgements[port];
-    if (!is_out) continue;
-    count("nodes left for a person");
-    if (!scheduler_->is_out_for_fault(node.name) ||
-        !has_text(scheduler_->reason(node.name), "mlx5"))
-      as_process(node, "reset", std::mem_fn(&Process::reset));
-    if (cluster_.scheduler == Scheduler::kubernetes)
+    const Journal& journal = node.journal.or_empty();
+    if (is_out) count("nodes left for a person");
+    const std::string reason = scheduler_->reason(node.name);
+    if (has_text(reason, "ibmedic heal") || journal.unfinished() != nullptr ||
+        journal.needs_reboot || has_text(reason, "reboot the node"))
       as_process(node, "reset", std::mem_fn(&Process::reset));
   }
   const auto is_back_and_quiet = [&] {

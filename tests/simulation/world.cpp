@@ -244,6 +244,7 @@ void World::break_something(Node& node) {
       trace(node, "the state directory is removed");
       count("lost journals");
       node.journal = Journal();
+      node.has_lost_baseline = true;
       node.incidents = {};
       node.note = {};
       node.paused.reset();
