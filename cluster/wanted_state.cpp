@@ -158,7 +158,10 @@ WantedMarks wanted_repair(const ClusterSettings& settings, const NodeState& stat
     }
     case ClaimStage::rebooting: return wanted_for_reboot(settings, state, seen, journal);
     case ClaimStage::failed:
-      if (seen.marks.repair == RepairMark::none && claim.is_settled) return {};
+      // Once the failure has been shown, a node without the mark was resumed by hand. Only a pass
+      // notes that it has been shown.
+      if (seen.marks.repair == RepairMark::none && (claim.is_settled || !state.repairs_are_on))
+        return {};
       return {.marks = {.repair = RepairMark::failed}, .failure = "see `ibmedic heal history`"};
     case ClaimStage::over: break;
   }

@@ -70,6 +70,8 @@ class Client : public SchedulerClient {
     fleet_.forget();
     if (outcome && (had_entries || may_have_entries(node_.object())))
       outcome = fleet_.read_if_installed();
+    // A holder may start a step on this answer, so its cordon is the last thing read.
+    if (outcome && fleet_.holds_slot()) outcome = node_.read();
     if (!outcome) node_.forget();
     return outcome;
   }

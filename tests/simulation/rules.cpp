@@ -155,7 +155,12 @@ void World::check_recovery() {
   const auto all = [&](const auto& test) {
     return std::all_of(nodes_.begin(), nodes_.end(), test);
   };
-  require(serve_until([&] { return all([&](const Node& node) { return is_at_rest(node); }); }),
+  bool was_at_rest = false;
+  const auto stays_at_rest = [&] {
+    const bool is_resting = all([&](const Node& node) { return is_at_rest(node); });
+    return std::exchange(was_at_rest, is_resting) && is_resting;
+  };
+  require(serve_until(stays_at_rest),
           "once the faults stop, no slot stays taken and a node that is out says what to do");
 
   // A person now does what the reasons say.
