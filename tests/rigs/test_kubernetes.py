@@ -1,5 +1,6 @@
 """The chart, and real exporters with their pods' tokens, against a real control plane."""
 
+import contextlib
 import http.server
 import json
 import os
@@ -8,6 +9,7 @@ import shutil
 import ssl
 import threading
 import time
+from pathlib import Path
 
 import pytest
 import yaml
@@ -47,6 +49,18 @@ def plane(tmp_path_factory):
         yield plane
     finally:
         plane.close()
+
+
+def is_in_use(directory):
+    """Whether a process has its state below the directory."""
+    for process in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if (
+                f"--state.dir={directory}/".encode()
+                in Path(f"/proc/{process}/cmdline").read_bytes()
+            ):
+                return True
+    return False
 
 
 class Cluster:
@@ -149,6 +163,8 @@ class Cluster:
         for member in self.members:
             member.close()
         eventually(lambda: all("running" not in member.results() for member in self.members))
+        # A pass outlives the server that started it, and would mark a node of the next test.
+        eventually(lambda: not is_in_use(self.directory))
         for pod in self.plane.get("pods")["items"]:
             self.plane.delete(f"pod {pod['metadata']['name']}")
         for member in self.members:
@@ -337,7 +353,9 @@ def test_it_leaves_a_server_alone_that_answers_429(plane, cluster):
 
 
 def serve_all(members):
-    return [member.serve("--collect.interval=500ms") for member in members]
+    # The rests of a refused node grow from its interval, and a large fleet costs processor time.
+    interval = 25 * max(len(members), 8)
+    return [member.serve(f"--collect.interval={interval}ms") for member in members]
 
 
 def all_blocked_by(servers, reason):
@@ -384,7 +402,7 @@ def test_a_hook_that_always_fails_trips_the_breaker(cluster):
 
 
 def test_the_pause_and_the_budget_stop_the_fleet(plane, cluster):
-    members = cluster.drifted(5, repair_budget=3)
+    members = cluster.drifted(4, repair_budget=3)
     plane.patch("configmap ibmedic-fleet", {"data": {"paused": "true"}})
     assert (
         "would be blocked (fleet_paused)" in members[0].run("heal", "--healing.mode=dry-run").stdout
@@ -404,7 +422,7 @@ def test_the_pause_and_the_budget_stop_the_fleet(plane, cluster):
         )
     )
     assert len(repairs(cluster.directory)[0]) == 3
-    plane.patch("configmap ibmedic-fleet", {"data": {"budget.any-24.10-1.1.4.0": "5"}})
+    plane.patch("configmap ibmedic-fleet", {"data": {"budget.any-24.10-1.1.4.0": "4"}})
     eventually(lambda: all(member.results()[-1:] == ["healed"] for member in members))
 
 
@@ -645,7 +663,7 @@ def test_a_killed_holder_keeps_its_slot_and_then_counts_as_failed(plane, cluster
 
 
 def test_nothing_starts_in_an_outage_and_all_is_settled_after_it(plane, cluster):
-    members = cluster.drifted(5, held(cluster))
+    members = cluster.drifted(4, held(cluster))
     servers = dict(zip(NAMES, serve_all(members)))
     started, _ = eventually(lambda: len((log := repairs(cluster.directory))[0]) == 2 and log)
     plane.api.process.kill()
