@@ -78,7 +78,7 @@ void check_surveys(std::string_view text) {
 }
 
 void check_incidents(const std::string& name, std::string_view text) {
-  write_scratch(name + ".json", text);
+  write_scratch((name + ".json").c_str(), text);
   IncidentStore store(scratch_folder(), IncidentStore::Access::read_only);
   // Nothing in a file can be from after a look in another boot.
   const Moment later{now.time, "a boot that no file knows"};

@@ -245,6 +245,8 @@ void World::break_something(Node& node) {
       count("lost journals");
       node.journal = Journal();
       node.has_lost_baseline = true;
+      // Someone has resumed it in mid-repair, so no record of that repair is left anywhere.
+      if (scheduler_->takes_jobs(node.name)) node.forgive();
       node.incidents = {};
       node.note = {};
       node.paused.reset();

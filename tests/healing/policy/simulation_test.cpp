@@ -3,6 +3,7 @@
 #include <set>
 
 #include "healing/policy/policy.h"
+#include "host/process/self.h"
 #include "support/test.h"
 
 namespace ibmedic {
@@ -175,10 +176,11 @@ class World {
 
 }  // namespace
 
-TEST_CASE("In 100,000 random histories no remedy starts through a closed gate") {
+TEST_CASE("In random histories no remedy starts through a closed gate") {
   Dice dice(5);
   std::map<std::string, int> seen;
-  for (int history = 0; history < 100'000; ++history) {
+  const int histories = environment_variable("IBMEDIC_ENDURANCE").is("full") ? 100'000 : 4'000;
+  for (int history = 0; history < histories; ++history) {
     World world(dice, seen);
     for (int event = history % 20 == 0 ? 200 : 20; event > 0; --event) {
       if (const std::string rule = world.step(); !rule.empty())
@@ -191,7 +193,7 @@ TEST_CASE("In 100,000 random histories no remedy starts through a closed gate") 
        {"reload", "reinstall", "load", "rearmed", "running", "max_attempts", "cooldown", "paused",
         "window", "boot_grace", "reboot_required", "no_coordinator", "cannot_help"}) {
     INFO(name);
-    CHECK(seen[name] > 500);
+    CHECK(seen[name] > histories / 200);
   }
 }
 
