@@ -100,7 +100,7 @@ class Attempt {
   }
 
   PassResult leave_running() {
-    context_.say(plan_.remedy.name + " has timed out and cannot be ended, so its steps wait.");
+    context_.say(plan_.remedy.name + " has a process that cannot be ended, so its steps wait.");
     return PassResult::waiting;
   }
 

@@ -112,9 +112,7 @@ StepRunner::Run StepRunner::run(Step step, const Strings& arguments, Duration ti
 
   const Completion& completion = run.completion;
   command.on_output(completion.output);
-  run.is_left_running = !completion.exit_code &&
-                        completion.exit_code.error().cause == Cause::timed_out &&
-                        pass_.context.system.is_alive(*started);
+  run.is_left_running = !completion.exit_code && pass_.context.system.is_alive(*started);
   if (!run.is_left_running) entry().process_id = 0;
   entry().steps.back().result = result_text(completion);
   // The journal keeps the end of the hook's output. Another step's output is added only if that

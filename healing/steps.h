@@ -17,7 +17,7 @@ class StepRunner {
     // The gates that kept it from starting.
     Blocks blocks;
     Completion completion;
-    // It has timed out, and some of it could not be ended.
+    // It has timed out or was killed, and some of it could not be ended.
     bool is_left_running = false;
   };
   Run run(Step step, const Strings& arguments, Duration timeout);

@@ -157,7 +157,7 @@ TEST_CASE_METHOD(StepFolder, "A later pass ends all that the hook of a killed pa
   CHECK(end_group(mark, 50ms));
   CHECK_FALSE(is_running(installer));
   CHECK_FALSE(is_group_alive(mark));
-  CHECK(is_lock_in_use(lock).is(false));
+  CHECK(comes_true([&] { return is_lock_in_use(lock).is(false); }));
 }
 
 TEST_CASE_METHOD(StepFolder, "The lock and the mark last while an installer outlives its hook") {
@@ -172,7 +172,7 @@ TEST_CASE_METHOD(StepFolder, "The lock and the mark last while an installer outl
   CHECK(is_lock_in_use(lock).is(true));
   ::kill(installer, SIGKILL);
   CHECK(comes_true([&] { return !is_group_alive(mark); }));
-  CHECK(is_lock_in_use(lock).is(false));
+  CHECK(comes_true([&] { return is_lock_in_use(lock).is(false); }));
 }
 
 TEST_CASE_METHOD(StepFolder, "The timeout holds with no pass left") {
@@ -184,7 +184,7 @@ TEST_CASE_METHOD(StepFolder, "The timeout holds with no pass left") {
   }
   REQUIRE(mark.id != 0);
   CHECK(comes_true([&] { return !is_group_alive(mark); }));
-  CHECK(is_lock_in_use(lock).is(false));
+  CHECK(comes_true([&] { return is_lock_in_use(lock).is(false); }));
 }
 
 TEST_CASE_METHOD(StepFolder, "A daemon outlives its hook, and its output takes no memory") {
@@ -200,7 +200,7 @@ TEST_CASE_METHOD(StepFolder, "A daemon outlives its hook, and its output takes n
   } else {
     CHECK(run_command(step(script)).exit_code.is(0));
   }
-  CHECK(is_lock_in_use(lock).is(false));
+  CHECK(comes_true([&] { return is_lock_in_use(lock).is(false); }));
   touch("go");
   const int daemon = id_of("daemon");
   struct stat output {};
@@ -265,7 +265,10 @@ TEST_CASE_METHOD(StepFolder, "A removed file that is only open, or is another us
   id_of("open");
   CHECK(is_lock_in_use(folder + "/x.lock").is(false));
   CHECK(end_group(reader, 1min));
-  if (::geteuid() != 0) return;
+  if (::geteuid() != 0) {
+    WARN("This case is skipped, since it needs root.");
+    return;
+  }
 
   // The second is a set-user-ID program that the user has started.
   const uid_t nobody = 65534;
@@ -277,8 +280,13 @@ TEST_CASE_METHOD(StepFolder, "A removed file that is only open, or is another us
 }
 
 TEST_CASE_METHOD(StepFolder, "A removed lock is in use although the pod that took it has ended") {
-  if (::geteuid() != 0) return;
+  if (::geteuid() != 0) {
+    WARN("This case is skipped, since it needs root.");
+    return;
+  }
   const std::string volume = folder + "/state";
+  // Only the name of such a lock is left to go by, so no test beside this one may share it.
+  lock = volume + "/" + std::string(base_name(folder)) + ".lock";
   REQUIRE(make_directories(volume));
   CHECK(counts_as_holder([&] {
     // Root in a container may not mount. The lock's path then stays whole.
