@@ -79,6 +79,24 @@ def test_a_journal_is_printed_with_every_field(ibmedic, sample):
     assert lost(stored, json.loads(ibmedic.run("heal", "history", "--format=json").stdout)) == []
 
 
+@each("journal-rebooting.json")
+@pytest.mark.parametrize("is_mounted", [True, False])
+def test_a_repair_that_waited_for_a_reboot_is_verified_and_given_back(ibmedic, sample, is_mounted):
+    """The sample's baseline has /home mounted."""
+    node = scenes.healthy_node(ibmedic)
+    node.boot()
+    if is_mounted:
+        node.append("/proc/1/mounts", "server:/home /home nfs rw 0 0")
+    healing = scenes.healing(scenes.remedy("exit 1"))
+    ibmedic.configure(expect=scenes.EXPECT, healing=healing, cluster=scenes.slurm(ibmedic))
+    place(ibmedic, sample, "journal.json")
+    reason = ibmedic.directory / "reason"
+    reason.write_text("ibmedic repair: waiting for a reboot until 2099-01-01T00:00:00Z")
+    ibmedic.run("heal", PATIENT)
+    assert ibmedic.results()[-1] == ("healed" if is_mounted else "failed")
+    assert reason.read_text().split(":")[0] == ("" if is_mounted else "ibmedic failed")
+
+
 @each("fabric.json")
 def test_a_fabric_store_is_written_again_with_every_field(ibmedic, sample):
     """The sample is of another port than the one that is surveyed now."""
