@@ -48,9 +48,13 @@ GateReadings StepRunner::read_last_gates(Step step) {
 
 // A job may have started while a read hung, so a slow look proves nothing.
 Blocks StepRunner::take_last_look(Step step) {
-  for (int looks = 0; looks < most_last_looks; ++looks) {
+  for (int looks = 1; looks <= most_last_looks; ++looks) {
+    const Duration began = pass_.now().time.steady;
     Blocks blocks = blocks_of(read_last_gates(step));
-    if (!blocks.empty() || pass_.now().time.steady - looked_at_ < freshness) return blocks;
+    // A scheduler that is always slow must not stop every repair. So in the end its answer counts
+    // from when it arrives.
+    const Duration since = looks < most_last_looks ? began : looked_at_;
+    if (!blocks.empty() || pass_.now().time.steady - since < freshness) return blocks;
   }
   return blocks_of(
       {{Gate::slow_reads,

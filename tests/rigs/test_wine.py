@@ -28,7 +28,9 @@ from hosts.node import status_text
 from repairs import AT_ONCE, let_an_hour_pass
 from wine import BUILD, DATA, HANDLER, MACHINE, PROGRAM, Wine, card_entries, registry_file
 
-HEALING = AT_ONCE | {"boot_grace": "0s"}
+# The gate network_mount reads the TCP table. Under Wine that is this machine's own, and the call
+# fails while other tests make it grow.
+HEALING = AT_ONCE | {"boot_grace": "0s", "allow": ["volatile_state", "network_mount"]}
 DRIVER = dict(service="mlx5", version="2.22.21490.0", problem=0)
 NO_DRIVER = dict(service="", version="", problem=28)
 IDLE = [("RDMA Activity", "RDMA Active Connections", "lo", 0)]
@@ -248,7 +250,7 @@ def test_an_enable_script_that_others_can_write_is_not_run(wine, loopback):
     assert runs(wine) == []
 
 
-def drifted(wine, loopback, remedy=None, exit_code=0, expected="2.70.51000"):
+def drifted(wine, loopback, remedy=None, exit_code=0, expected="2.70.51000", **healing):
     wine.register(card_entries(loopback, **DRIVER))
     wine.set_counters(IDLE)
     wine.install("stand_in.exe", INSTALLER)
@@ -256,7 +258,8 @@ def drifted(wine, loopback, remedy=None, exit_code=0, expected="2.70.51000"):
     wine.script(f"{INSTALLER}.cmd", "reg import C:\\work\\driver.reg", f"exit {exit_code}")
     remedy = remedy or {"name": "install-winof", "args": [f"C:{INSTALLER}"]}
     wine.configure(
-        expect={"driver": {"version": expected}}, healing=HEALING | {"remedies": [remedy]}
+        expect={"driver": {"version": expected}},
+        healing=HEALING | {"remedies": [remedy], **healing},
     )
 
 
@@ -270,6 +273,16 @@ def test_the_installer_runs_unattended(wine, loopback, code, result):
     assert wine.read(f"{INSTALLER}.log").endswith(
         '.exe" /S /v/qn /v"/norestart" /v" MT_SKIPFWUPGRD=1"'
     )
+
+
+def test_the_gate_for_network_mounts_reads_the_tcp_table(wine, loopback):
+    drifted(wine, loopback, allow=["volatile_state"])
+
+    def state():
+        [finding] = json.loads(wine.ibmedic("heal", "explain", "--format=json"))["findings"]
+        return {gate["reason"]: gate["state"] for gate in finding["remedies"][0]["gates"]}
+
+    eventually(lambda: state()["network_mount"] == "open")
 
 
 def test_an_installer_of_another_version_is_refused(wine, loopback):

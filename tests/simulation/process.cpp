@@ -1,6 +1,7 @@
 #include "simulation/process.h"
 
 #include "agent/healing_state.h"
+#include "simulation/late_client.h"
 #include "simulation/world.h"
 
 namespace ibmedic::simulation {
@@ -103,8 +104,9 @@ Reconciler& Process::reconciler() {
     yield();
     return world_.fate_of_request();
   };
-  client_ =
-      world_.scheduler().connect(config_->cluster, {before_request, [this] { return now().wall; }});
+  client_ = std::make_unique<LateClient>(
+      world_.scheduler().connect(config_->cluster, {before_request, [this] { return now().wall; }}),
+      [this] { yield(); });
   return reconciler_.emplace(
       Reconciler::Parts{.settings = config_->cluster,
                         .repairs_are_on = config_->healing.repairs_are_on(),
