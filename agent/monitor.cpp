@@ -23,6 +23,7 @@ Monitor::Monitor(NodeSource source, std::shared_ptr<const Config> config, Watche
     : rdma_(std::make_shared<RdmaAccess>(config->collectors.state_directory)),
       collection_(std::move(source.host), rdma_),
       history_(source.state_directory, std::move(source.history)),
+      timeline_(source.state_directory),
       incidents_(std::move(source.incidents)),
       has_failed_job_(source.has_failed_job),
       repair_(source.repair),
@@ -125,7 +126,11 @@ void Monitor::judge(Report& report) {
   const HealthSettings& settings = report.config->health;
   const History& history = history_.advance(report.snapshot, settings);
   report.assessment = assess(report.snapshot, history, settings, repair_);
+  for (const std::string& warning : report.config->warnings)
+    report.assessment.notes.push_back(printable(warning, 1024));
+  report.healing.journal = journal_;
   track_incidents(report, history);
+  timeline_.record(report, history);
   report.history_stored = history_.stored();
   if (!report.history_stored) {
     report.assessment.notes.push_back(
@@ -143,7 +148,6 @@ Report Monitor::make_report(std::shared_ptr<const Config> config, Deadline deadl
   report.snapshot =
       collection_.collect({report.config, &report.config->collectors}, deadline, fresh || repaired);
   judge(report);
-  report.healing.journal = journal_;
   if (healing_store_)
     add_healing_state(report, *healing_store_, [&] { return node_facts_of(report); });
   for (const CollectorRun& run : report.snapshot.collectors) {

@@ -9,6 +9,7 @@
 #include "agent/incident_store.h"
 #include "agent/options.h"
 #include "agent/report.h"
+#include "agent/timeline_recorder.h"
 #include "collectors/collection.h"
 #include "healing/journal/store.h"
 #include "healing/system.h"
@@ -59,6 +60,7 @@ class Monitor {
   std::shared_ptr<RdmaAccess> rdma_;
   Collection collection_;
   HistoryStore history_;
+  TimelineRecorder timeline_;
   std::shared_ptr<IncidentStore> incidents_;
   bool has_failed_job_;
   std::unique_ptr<HealingStore> healing_store_;

@@ -68,8 +68,8 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
   if (!snapshot.devices)
     return printable(why_missing(snapshot.devices.error(), "The list of devices"), 1024) + "\n";
   std::vector<Row> rows(1);
-  for (const char* title : {"PORT", "LAYER", "STATE", "RATE", "TX Gb/s", "RX Gb/s", "LID",
-                            "FAR END", "IPOIB", "CARD", "FIRMWARE", "PCI"})
+  for (const char* title : {"PORT", "GROUP", "LAYER", "STATE", "RATE", "TX Gb/s", "RX Gb/s", "LID",
+                            "FAR END", "IPOIB", "HELD BY", "CARD", "FIRMWARE", "PCI"})
     rows[0].push_back({title});
   for (const Device& device : *snapshot.devices) {
     const auto add = [&](Row row) {
@@ -80,11 +80,12 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
       rows.push_back(std::move(row));
     };
     if (device.ports.or_empty().empty())
-      add({{device.name}, {}, {device.ports ? "no ports" : "no answer", Status::unknown}});
+      add({{device.name}, {}, {}, {device.ports ? "no ports" : "no answer", Status::unknown}});
     for (const Port& port : device.ports.or_empty()) {
       const auto [state, status] = state_of(report, device, port);
       const FabricView* view = fabric_view_of(snapshot, device, port);
       add({{subject_of(device, port)},
+           {group_text(report, device, port)},
            {port.link_layer.or_empty()},
            {state, status},
            {port.rate && is_link_up(port) ? to_text(*port.rate) : ""},
@@ -92,7 +93,8 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
            {traffic_text(snapshot, earlier, device, port, &TrafficSample::received)},
            {port.lid && port.active() ? std::to_string(*port.lid) : ""},
            {view != nullptr && view->peer ? printable(view->peer->text()) : ""},
-           {ipoib_text(snapshot, device, port)}});
+           {ipoib_text(snapshot, device, port)},
+           {printable(join(workloads_on(snapshot, device.name), ", "))}});
     }
   }
   return rows.size() == 1 ? "This node has no RDMA device.\n" : aligned(rows, palette);

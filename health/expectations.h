@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/pattern.h"
 #include "model/driver.h"
+#include "model/finding.h"
 #include "model/rdma.h"
 
 namespace ibmedic {
@@ -43,9 +45,32 @@ struct IpoibExpectation {
   }
 };
 
+// A port matches if each list that is not empty has an entry that fits it.
+struct PortMatch {
+  std::vector<Pattern> devices;
+  Strings pci_addresses;  // whole and in lower case, as sysfs has them
+  Strings board_ids;      // in any letter case
+  std::vector<int> ports;
+};
+
+// The name of the group of management functions, which no config can take.
+constexpr std::string_view management_group = "management";
+
+struct PortGroup {
+  std::string name;
+  PortMatch match;
+  std::optional<int> ports;
+  std::optional<double> rate_gbps;
+  std::vector<unsigned> pkeys;
+  std::string link_layer;
+  std::optional<Severity> severity;  // the most that a finding on these ports can be
+  bool ignore = false;
+};
+
 // What the operator says that the node should be like.
 struct Expectations {
   std::string vm_size;
+  std::vector<PortGroup> port_groups;  // the first that matches takes the port
   std::optional<int> ports;
   std::optional<double> rate_gbps;
   std::optional<Strings> link_layers;

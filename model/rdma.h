@@ -91,6 +91,25 @@ struct Port {
   bool active() const { return state.is(PortState::active) || state.is(PortState::active_defer); }
 };
 
+// What the maker wrote into the card. A field that the card lacks is empty.
+struct VitalProductData {
+  std::string product;
+  std::string part_number;
+  std::string serial_number;
+  std::string revision;
+  bool manages_switches = false;  // SMDL=SW_MNG
+};
+
+// What a device is for. `assign_roles` decides it, and only a fabric device's ports are cables that
+// jobs use.
+enum class DeviceRole {
+  fabric,
+  // A function of the bridge through which an HGX board's NVSwitches are managed.
+  switch_management,
+  // The twin of a multi-plane card, with one port for each plane. It alone has QP0.
+  subnet_management
+};
+
 struct Device {
   std::string name;
   Reading<std::string> pci_address;
@@ -99,6 +118,8 @@ struct Device {
   Reading<std::string> firmware_version;
   Reading<std::string> board_id;
   Reading<std::string> hca_type;
+  Reading<VitalProductData> vpd;  // only root can read it
+  DeviceRole role = DeviceRole::fabric;
   // Differs each time that the driver registers the device.
   std::uint64_t registration = 0;
   Reading<Counters> hardware_counters;

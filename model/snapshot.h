@@ -16,6 +16,7 @@
 #include "model/pci.h"
 #include "model/rdma.h"
 #include "model/resources.h"
+#include "model/workload.h"
 
 namespace ibmedic {
 

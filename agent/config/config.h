@@ -17,6 +17,8 @@ struct Config {
   HealthSettings health;
   HealingSettings healing;
   ClusterSettings cluster;
+  // What loads, but is likely not what was meant. Each reads like an error.
+  Strings warnings;
 };
 
 // An error reads "<file>:<line>: <key>: <cause>".

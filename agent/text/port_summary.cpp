@@ -38,6 +38,10 @@ std::string ipoib_text(const Snapshot& snapshot, const Device& device, const Por
   return join(interfaces, ", ");
 }
 
+std::string group_text(const Report& /*report*/, const Device& /*device*/, const Port& /*port*/) {
+  return {};
+}
+
 std::string model_name(const Device& device) {
   const CardModel* model = card_model_of(device);
   return model != nullptr ? std::string(model->name) : device.hca_type.or_empty();

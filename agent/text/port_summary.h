@@ -14,6 +14,8 @@ struct StateText {
 };
 StateText state_of(const Report& report, const Device& device, const Port& port);
 
+// The port's group, or what its device is for if jobs do not use it. It is empty for other ports.
+std::string group_text(const Report& report, const Device& device, const Port& port);
 std::string model_name(const Device& device);
 std::string ipoib_text(const Snapshot& snapshot, const Device& device, const Port& port);
 std::string masters_text(const Snapshot& snapshot);

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "health/check.h"
+#include "health/checks/advice.h"
 #include "health/checks/link_history.h"
 #include "health/port_accounting.h"
 
@@ -13,52 +14,10 @@ std::string state_text(const Port& port) {
   return port.physical_state ? fmt::format("{} ({})", state, name_of(*port.physical_state)) : state;
 }
 
-std::string advice_for_down(const Node& node, const SeenPort& seen) {
-  const bool is_disabled = seen.port.physical_state.is(PhysicalState::disabled);
-  if (node.snapshot.is_windows && is_disabled)
-    return "Its adapter is disabled: run `Enable-NetAdapter`.";
-  if (node.found(CheckId::opensm_stopped)) return "Mend opensm_stopped first.";
-  if (seen.is_virtual())
-    return "The cable and the switch are the host's: report the node to its provider, or redeploy "
-           "it.";
-  if (is_disabled)
-    return "The port is switched off, or its cable's module is not recognised. Enable it, or "
-           "replace the cable.";
-  return fmt::format(
-      "Check the cable at both ends and the switch port.{} If it was pulled on purpose, run "
-      "`ibmedic "
-      "ack {}`.",
-      node.snapshot.is_windows
-          ? " Windows shows a link without a subnet manager as down too, so check that one runs."
-          : "",
-      seen.subject);
-}
-
 std::string unbound_text(const PciFunction& card) {
   const unsigned problem = card.windows ? card.windows->problem.value_or(0) : 0;
   return "no RDMA device; " + (problem != 0 ? "Device Manager gives " + problem_text(problem)
                                             : "the PCI driver is " + card.driver.value_or("none"));
-}
-
-std::string advice_for_unbound(const Node& node, const PciFunction& card) {
-  if (card.windows && card.windows->problem.is(problem_needs_restart)) return "Reboot the node.";
-  if (card.windows)
-    return card.windows->problem.is(problem_disabled)
-               ? "Enable it in Device Manager."
-               : "Read the driver's events in the System log; then reboot, or install the driver "
-                 "again.";
-  const auto& modules = node.snapshot.driver.or_empty().modules;
-  if (card.model() != nullptr && modules) {
-    const std::string core(card.model()->module);
-    for (const std::string& module : {core, core.substr(0, 4) + "_ib"}) {
-      if (!contains(*modules, module))
-        return fmt::format("{0} is not loaded: run `modprobe {0}`, or start openibd.", module);
-    }
-  }
-  return fmt::format(
-      "The driver has not taken the card on, or has given it up. See `dmesg | grep {}`; then "
-      "reload the driver or reboot.",
-      card.address);
 }
 
 bool has_lost_port(const Node& node, const std::string& address) {

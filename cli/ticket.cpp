@@ -1,0 +1,9 @@
+#include "cli/command.h"
+
+namespace ibmedic {
+
+RunCommand ticket_command(Flags& /*flags*/) {
+  return [](const Options& /*options*/, const SharedConfig& /*config*/) { return 3; };
+}
+
+}  // namespace ibmedic
