@@ -4,6 +4,14 @@
 
 namespace ibmedic {
 
+std::string logged_reason_for_down(const Node& node, const SeenPort& seen) {
+  for (const KernelEvent& event : node.snapshot.kernel_events.or_empty()) {
+    if (seen.device.pci_address.is(event.pci_address) && event.rule->event == "cable_error")
+      return fmt::format("the kernel logged that {}", event.rule->meaning);
+  }
+  return {};
+}
+
 std::string advice_for_down(const Node& node, const SeenPort& seen) {
   const bool is_disabled = seen.port.physical_state.is(PhysicalState::disabled);
   if (node.snapshot.is_windows && is_disabled)
