@@ -1,7 +1,6 @@
 #include "agent/options.h"
 
-#include <regex>
-
+#include "base/pattern.h"
 #include "host/own_files.h"
 #include "host/process/self.h"
 
@@ -12,17 +11,12 @@ Outcome set_device_filter(const Options& options, CollectorSettings& settings) {
   const bool include = !options.device_include.empty();
   const std::string& pattern = include ? options.device_include : options.device_exclude;
   if (pattern.empty()) return done;
-  // The library's parser recurses, and a capture from elsewhere can hold any pattern.
-  if (pattern.size() > 1024) return invalid("the device filter is longer than 1024 characters");
-  try {
-    settings.device_filter = [include, expression = std::regex(pattern)](const std::string& name) {
-      return std::regex_search(name, expression) == include;
-    };
-    return done;
-  } catch (const std::regex_error& error) {
-    return invalid("the device filter " + quote(pattern) +
-                   " is not a regular expression: " + error.what());
-  }
+  const auto expression = Pattern::parse(pattern);
+  if (!expression) return invalid("the device filter " + expression.error().message);
+  settings.device_filter = [include, expression = *expression](const std::string& name) {
+    return expression.matches(name) == include;
+  };
+  return done;
 }
 
 Result<Config> read_config_file(const std::string& named) {

@@ -7,6 +7,8 @@
 namespace ibmedic {
 
 Result<Pattern> Pattern::parse(const std::string& text) {
+  // The library's parser recurses, and a capture from elsewhere can hold any pattern.
+  if (text.size() > 1024) return invalid(quote(text) + " is longer than 1024 characters");
   Pattern pattern;
   pattern.text_ = text;
   try {

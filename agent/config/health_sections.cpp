@@ -8,19 +8,8 @@ Codec<VersionRule> version_rule() {
                              [](const VersionRule& rule) { return Yaml::of_text(rule.text()); });
 }
 
-Codec<unsigned> partition_key() {
-  const auto parse = [](const std::string& text) -> Result<unsigned> {
-    const auto key = to_lower(text).starts_with("0x") ? parse_hex(text) : parse_decimal(text);
-    if (key && *key <= 0xffff && (*key & ~full_member_bit) != 0) return static_cast<unsigned>(*key);
-    return invalid(quote(text) + " is not a P_Key, such as 0x8001");
-  };
-  return scalar<unsigned>("a P_Key", parse,
-                          [](unsigned key) { return Yaml::of_literal(pkey_text(key)); });
-}
-
 Codec<Strings> link_layers() {
-  auto codec =
-      list_of(one_of("link layer", {std::string(infiniband_layer), std::string(ethernet_layer)}));
+  auto codec = list_of(link_layer_name());
   codec.read = [parse = codec.read](const Yaml& node, const std::string& path) -> Result<Strings> {
     auto layers = parse(node, path);
     if (layers && layers->empty())
@@ -128,6 +117,22 @@ std::map<CheckId, Settings> threshold_keys(Thresholds& limits) {
 
 }  // namespace
 
+Codec<unsigned> partition_key() {
+  const auto parse = [](const std::string& text) -> Result<unsigned> {
+    const auto key = to_lower(text).starts_with("0x") ? parse_hex(text) : parse_decimal(text);
+    if (key && *key <= 0xffff && (*key & ~full_member_bit) != 0) return static_cast<unsigned>(*key);
+    return invalid(quote(text) + " is not a P_Key, such as 0x8001");
+  };
+  return scalar<unsigned>("a P_Key", parse,
+                          [](unsigned key) { return Yaml::of_literal(pkey_text(key)); });
+}
+
+Codec<std::string> link_layer_name() {
+  return one_of("link layer", {std::string(infiniband_layer), std::string(ethernet_layer)});
+}
+
+Codec<double> link_rate() { return positive_number(); }
+
 Setting expect_section(Expectations& expect) {
   return section(
       "expect",
@@ -143,6 +148,7 @@ Setting expect_section(Expectations& expect) {
           setting(
               "pkeys", expect.pkeys, list_of(partition_key()),
               "Partitions that each active port must be in; as a full member if bit 15 is set."),
+          port_groups_setting(expect.port_groups),
           driver_section(expect.driver),
           setting("firmware", expect.firmware, map_of(version_rule()),
                   "By board id, or `\"*\"` for every other judged card."),

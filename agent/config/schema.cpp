@@ -137,12 +137,15 @@ Codec<std::string> absolute_file_anywhere() {
   return codec;
 }
 
+bool is_plain_name(std::string_view text) {
+  const bool plain = to_lower(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-.") ==
+                     std::string::npos;
+  return plain && !text.empty() && text.size() <= label_limit && text[0] != '.' && text[0] != '-';
+}
+
 Codec<std::string> plain_name() {
   const auto parse = [](const std::string& text) -> Result<std::string> {
-    const bool plain = to_lower(text).find_first_not_of(
-                           "abcdefghijklmnopqrstuvwxyz0123456789_-.") == std::string::npos;
-    if (plain && !text.empty() && text.size() <= label_limit && text[0] != '.' && text[0] != '-')
-      return text;
+    if (is_plain_name(text)) return text;
     return invalid(quote(text) + R"( is not a name: use letters, digits, "_", "-" and ".")");
   };
   return scalar<std::string>("a name", parse, text_unless_empty);

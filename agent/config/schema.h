@@ -147,6 +147,7 @@ Codec<std::string> absolute_file();
 // system.
 Codec<std::string> absolute_file_anywhere();
 // Accepts only letters, digits, "_", "-" and ".", so the name is safe in a path and in a label.
+bool is_plain_name(std::string_view text);
 Codec<std::string> plain_name();
 Codec<std::string> one_of(const std::string& noun, const Strings& names);
 

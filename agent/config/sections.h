@@ -5,6 +5,11 @@
 
 namespace ibmedic {
 
+Codec<unsigned> partition_key();
+Codec<std::string> link_layer_name();
+Codec<double> link_rate();
+
+Setting port_groups_setting(std::vector<PortGroup>& groups);
 Setting expect_section(Expectations& expect);
 Setting vm_sizes_setting(VmSizes& sizes);
 Setting checks_section(HealthSettings& health);

@@ -5,6 +5,15 @@ expect:
   rate_gbps: 100
   link_layers: [InfiniBand, Ethernet]
   pkeys: [0x8001]
+  port_groups:
+    - name: storage
+      match: {device: "^mlx5_[89]$", pci_address: "0000:5e:00.1", board_id: MT_0000000223, port: 1}
+      ports: 2
+      rate_gbps: 200
+      pkeys: [0x8002]
+      link_layer: InfiniBand
+      severity: warning
+      ignore: true
   driver: {flavor: vendor, version: 24.10-1.1.4.0, accept: [23.10-2.1.3.1], owner: host}
   firmware: {MT_0000000838: 28.41.1000, "*": ">= 20.39"}
   modules: [ib_umad]
