@@ -22,6 +22,7 @@ struct FileStatus {
   bool is_directory = false;
   std::uint64_t size = 0;
   WallTime modified{};
+  std::uint64_t links = 0;  // A capture does not keep it.
 
   bool operator==(const FileStatus&) const = default;
 };
@@ -102,6 +103,9 @@ class Host {
   virtual bool is_live() const { return false; }
   // Whether answers are being recorded or replayed.
   virtual bool keeps_answers() const { return false; }
+  // The same node, for a question that reads what no capture may hold. Call it only from inside a
+  // question that was passed to ask(), whose answer alone is kept.
+  virtual Host& off_the_record() { return *this; }
 
   // Call these only from inside a question that was passed to ask_kernel().
   virtual Outcome load_mad_library() { return Error{}; }

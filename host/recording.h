@@ -37,6 +37,7 @@ class RecordingHost : public Host {
   Result<std::string> ask(const std::string& topic, const Question& question) override;
   bool is_live() const override { return host_->is_live(); }
   bool keeps_answers() const override { return true; }
+  Host& off_the_record() override { return *host_; }
   Outcome load_mad_library() override { return host_->load_mad_library(); }
   Result<std::unique_ptr<MadPort>> open_mad_port(const std::string& device,
                                                  unsigned port) override {

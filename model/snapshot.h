@@ -26,6 +26,10 @@ struct SystemFacts {
   Reading<std::string> boot_id;
   Reading<Duration> uptime;
   Machine machine;
+  // These come from the firmware's DMI tables, and only root can read the serial number.
+  Reading<std::string> vendor;
+  Reading<std::string> product;
+  Reading<std::string> serial_number;
 };
 
 struct CollectorRun {
@@ -57,6 +61,7 @@ struct Snapshot {
   // This and the resources are keyed by the device's name.
   std::map<std::string, VerbsDevice> verbs;
   Reading<std::map<std::string, Resources>> resources;
+  Reading<Workloads> workloads;
   // For each library that is loaded at run time, why it is missing, or an empty string if it is
   // loaded.
   std::map<std::string, std::string> libraries;

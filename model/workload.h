@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/text.h"
 
@@ -9,7 +11,44 @@ namespace ibmedic {
 
 struct Snapshot;
 
-// The jobs, pods and processes that hold the device, such as "4711" or "ml/train-0".
+// A plain process is one that belongs to no job and to no pod.
+enum class WorkloadKind { slurm, pod, process };
+std::string_view name_of(WorkloadKind kind);
+
+struct Workload {
+  WorkloadKind kind = WorkloadKind::process;
+  std::string name;  // "4711", "ml/train-0" or "ib_write_bw"; safe in a label
+
+  bool operator==(const Workload&) const = default;
+};
+
+// Those who have one device open.
+struct Holders {
+  static constexpr std::size_t limit = 32;
+
+  std::vector<Workload> named;  // each once: jobs, then pods, then processes
+  std::size_t over_limit = 0;
+
+  std::size_t count() const { return named.size() + over_limit; }
+  bool is_shared() const { return count() > 1; }
+};
+
+struct Workloads {
+  std::map<std::string, Holders> by_device;
+  // If there may be more holders than these, what it would take to see them.
+  std::string lacking;
+};
+
+const Holders& holders_of(const Snapshot& snapshot, std::string_view device);
+
+// The jobs, pods and processes that hold the device, such as "4711" or "ml/train-0". An empty list
+// means that there are none only if `why_holders_are_unseen` is empty too.
 Strings workloads_on(const Snapshot& snapshot, std::string_view device);
+
+// Says why a holder could be missing from those lists. It is empty if they are complete.
+std::string why_holders_are_unseen(const Snapshot& snapshot);
+
+// For a column of a table: "4711", "shared: 4711, ml/train-0", "unknown", or nothing.
+std::string holders_text(const Snapshot& snapshot, std::string_view device);
 
 }  // namespace ibmedic

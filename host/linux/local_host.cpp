@@ -90,7 +90,8 @@ class LocalHost : public Host {
     return FileStatus{.is_directory = S_ISDIR(status.st_mode),
                       .size = static_cast<std::uint64_t>(status.st_size),
                       .modified = WallTime(std::chrono::seconds(status.st_mtim.tv_sec) +
-                                           Duration(status.st_mtim.tv_nsec / 1'000'000))};
+                                           Duration(status.st_mtim.tv_nsec / 1'000'000)),
+                      .links = status.st_nlink};
   }
 
   std::unique_ptr<HeldDirectory> hold(const std::string& path) override {
