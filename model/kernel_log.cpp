@@ -1,5 +1,7 @@
 #include "model/kernel_log.h"
 
+#include "base/text.h"
+
 namespace ibmedic {
 
 std::span<const KernelRule> kernel_rules() {
@@ -50,6 +52,21 @@ std::span<const KernelRule> kernel_rules() {
        "the slot offers less power than the card asks for"},
   };
   return rules;
+}
+
+std::string KernelEvent::detail() const {
+  for (const std::string_view start : {"Cable error", "synd 0x", "failed with error"}) {
+    if (const auto at = line.find(start); at != std::string::npos) return line.substr(at);
+  }
+  return {};
+}
+
+std::optional<unsigned> KernelEvent::port() const {
+  constexpr std::string_view label = " on port ";
+  const auto at = line.find(label);
+  if (at == std::string::npos) return std::nullopt;
+  const auto number = parse_decimal(line.substr(at + label.size()));
+  return number ? std::optional(static_cast<unsigned>(*number)) : std::nullopt;
 }
 
 }  // namespace ibmedic

@@ -70,7 +70,9 @@ void add_kernel_lines(std::string_view lines, std::optional<Duration> now, Kerne
       return other.pci_address == event->pci_address && other.rule->event == event->rule->event;
     });
     event->count = earlier == events.end() ? 1 : earlier->count + 1;
-    event->latest = now.value_or(Duration(std::min(*stamp, latest_stamp)));
+    event->stamp = Duration(std::min(*stamp, latest_stamp));
+    event->latest = now.value_or(event->stamp);
+    event->line = printable(line.substr(line.find(' ') + 1), 256);
     if (earlier != events.end()) events.erase(earlier);
     if (events.size() == event_limit) events.erase(events.begin());
     events.push_back(std::move(*event));
