@@ -16,8 +16,8 @@ NodeSource with_incidents(NodeSource source, std::shared_ptr<IncidentStore> inci
 Agent::Agent(Options options, std::shared_ptr<const Config> config,
              HealingTrigger::Ask ask_for_pass, std::function<Outcome()> start_report)
     : options_(std::move(options)),
-      incidents_(std::make_shared<IncidentStore>(options_.state_directory,
-                                                 IncidentStore::Access::read_write)),
+      incidents_(std::make_shared<IncidentStore>(options_, IncidentStore::Access::read_write,
+                                                 Looker::keeper)),
       trigger_(std::move(ask_for_pass)),
       cluster_(options_.state_directory, options_.interval, incidents_, std::move(start_report)),
       monitor_(with_incidents(source_of(options_), incidents_), std::move(config),

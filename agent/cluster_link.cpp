@@ -27,9 +27,7 @@ Outcome report_to_cluster(const Options& options, const Config& config, bool has
   const auto own = std::make_shared<Config>(config);
   // Slurm drains a node whose prolog fails in any case, so the limit would only cost it our reason.
   if (has_failed_job) own->cluster.max_excluded = slurm_no_cap;
-  NodeSource source = source_of(options);
-  source.incidents =
-      std::make_shared<IncidentStore>(options.state_directory, IncidentStore::Access::read_write);
+  NodeSource source = source_of(options, Looker::actor);
   source.has_failed_job = has_failed_job;
   const auto report = Monitor(source, own).report(0ms, options.timeout);
   return ClusterLink(*own, source.incidents, open_marks_store(options.state_directory),

@@ -11,9 +11,14 @@ using Clock = std::chrono::steady_clock;
 
 }  // namespace
 
-NodeSource source_of(const Options& options) {
+NodeSource source_of(const Options& options, Looker looker) {
   const auto& capture = options.replay;
-  if (!capture) return {open_local_host(options.paths), options.state_directory};
+  if (!capture) {
+    return {.host = open_local_host(options.paths),
+            .state_directory = options.state_directory,
+            .incidents = std::make_shared<IncidentStore>(options, IncidentStore::Access::read_write,
+                                                         looker)};
+  }
   return {.host = open_recorded_host({capture, &capture->recording}),
           .history = capture->history,
           .repair = {capture->repair_awaits_reboot}};
@@ -24,8 +29,10 @@ Monitor::Monitor(NodeSource source, std::shared_ptr<const Config> config, Watche
       collection_(std::move(source.host), rdma_),
       history_(source.state_directory, std::move(source.history)),
       timeline_(source.state_directory),
-      incidents_(std::move(source.incidents)),
+      incidents_(source.incidents ? std::move(source.incidents)
+                                  : std::make_shared<IncidentStore>(Incidents())),
       has_failed_job_(source.has_failed_job),
+      node_(std::move(source.node)),
       repair_(source.repair),
       watcher_(std::move(watcher)),
       journal_(std::make_shared<const Result<Journal>>(Journal())),
@@ -97,23 +104,31 @@ bool Monitor::reload_journal() {
 
 void Monitor::track_incidents(Report& report, const History& history) {
   const Config& config = *report.config;
-  if (!incidents_ || (!config.healing.has_work() && config.cluster.scheduler == Scheduler::none))
-    return;
   Counts acknowledgements;
-  for (const auto& [identity, port] : history.ports) {
-    if (port.acknowledgements > 0)
-      acknowledgements[port.device + ":" + std::to_string(port.number)] = port.acknowledgements;
+  std::map<std::string, WallTime> last_downs;
+  for (const Device& device : report.snapshot.devices.or_empty()) {
+    for (const Port& port : device.ports.or_empty()) {
+      const auto found = history.ports.find(identity_of(device, port.number));
+      if (found == history.ports.end()) continue;
+      const PortRecord& record = found->second;
+      if (record.last_down) last_downs[subject_of(device, port)] = *record.last_down;
+    }
   }
+  for (const auto& [identity, port] : history.ports)
+    acknowledgements[port.device + ":" + std::to_string(port.number)] += port.acknowledgements;
   const Journal& journal = journal_->or_empty();
   const bool is_being_repaired =
       journal.unfinished() != nullptr && journal.unfinished()->disruptive &&
       (healing_store_->is_pass_running() || is_step_running(journal, *system_));
-  const bool is_driver_external =
-      !report.assessment.findings.empty() && node_facts_of(report).driver_owner == "external";
-  report.incidents = incidents_->advance(
-      {report.assessment, acknowledgements, moment_of(report.snapshot),
-       report.snapshot.system.machine, is_being_repaired, is_driver_external, has_failed_job_},
-      {config.cluster.hold, config.cluster.relapses});
+  const bool has_scheduler = config.cluster.scheduler != Scheduler::none;
+  const bool is_driver_external = has_scheduler && !report.assessment.findings.empty() &&
+                                  node_facts_of(report).driver_owner == "external";
+  report.incidents =
+      incidents_->advance({report.assessment, acknowledgements, moment_of(report.snapshot),
+                           report.snapshot.system.machine, is_being_repaired, is_driver_external,
+                           has_failed_job_, last_downs},
+                          {config.cluster.hold, has_scheduler ? config.cluster.relapses : 0});
+  date_findings(report.assessment, *report.incidents, report.snapshot.taken_at.wall);
 }
 
 void Monitor::judge(Report& report) {
@@ -124,8 +139,11 @@ void Monitor::judge(Report& report) {
     repair_.repair_awaits_reboot = awaits_reboot(journal_->or_empty(), report.snapshot);
 
   const HealthSettings& settings = report.config->health;
-  const History& history = history_.advance(report.snapshot, settings);
+  const History& history =
+      history_.advance(report.snapshot, settings, report.config->collectors.device_filter,
+                       !incidents_->is_guest(report.config));
   report.assessment = assess(report.snapshot, history, settings, repair_);
+  report.assessment.node = printable(report.snapshot.system.host_name.value_or(node_));
   for (const std::string& warning : report.config->warnings)
     report.assessment.notes.push_back(printable(warning, 1024));
   report.healing.journal = journal_;
@@ -139,6 +157,8 @@ void Monitor::judge(Report& report) {
                       report.history_stored.error().message,
                   1024));
   }
+  if (const auto loss = history_.loss_note(report.snapshot.taken_at.wall))
+    report.assessment.notes.push_back(*loss);
 }
 
 Report Monitor::make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh) {

@@ -13,6 +13,7 @@
 #include "collectors/collection.h"
 #include "healing/journal/store.h"
 #include "healing/system.h"
+#include "host/process/self.h"
 
 namespace ibmedic {
 
@@ -23,11 +24,13 @@ struct NodeSource {
   std::string state_directory;
   History history;
   RepairStatus repair;
-  // Without it, no incidents are tracked.
+  // Without it, the incidents last as long as the monitor.
   std::shared_ptr<IncidentStore> incidents;
   bool has_failed_job = false;
+  // This names the node if the snapshot does not.
+  std::string node = host_name();
 };
-NodeSource source_of(const Options& options);
+NodeSource source_of(const Options& options, Looker looker = Looker::onlooker);
 
 // Turns collections into reports. Any number of threads may use it, and callers that overlap share
 // one collection.
@@ -63,6 +66,7 @@ class Monitor {
   TimelineRecorder timeline_;
   std::shared_ptr<IncidentStore> incidents_;
   bool has_failed_job_;
+  std::string node_;
   std::unique_ptr<HealingStore> healing_store_;
   std::unique_ptr<System> system_ = open_local_system("/");
   RepairStatus repair_;

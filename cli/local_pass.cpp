@@ -13,7 +13,7 @@ LocalPass::LocalPass(const Options& options, const SharedConfig& config,
       rootfs_(absolute_path(options.paths.rootfs)),
       store_(open_healing_store(options.state_directory)),
       system_(open_local_system(rootfs_)),
-      incidents_(std::make_shared<IncidentStore>(options.state_directory, access)),
+      incidents_(std::make_shared<IncidentStore>(options, access, Looker::actor)),
       monitor_({.host = host_, .state_directory = options.state_directory, .incidents = incidents_},
                config) {
   if (config->cluster.scheduler != Scheduler::none) {

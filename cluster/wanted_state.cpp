@@ -18,14 +18,23 @@ struct OpenFinding {
                      ibmedic::has_lasted(incident->critical_since.value_or(now), now, hold)
                : ibmedic::has_lasted(spell->since, now, hold);
   }
+  // A link that flaps keeps that name while it is down for a moment, or the scheduler would be
+  // written to at each fall.
+  std::string name(const Moment& now, Duration hold) const {
+    const Trouble* trouble = incident->trouble_with(*check);
+    const bool flaps = trouble != nullptr && trouble->has_flapped &&
+                       time_between(trouble->changed_at, now) < std::min(hold, trouble_gap);
+    return flaps ? std::string(name_of(CheckId::link_flapping)) : *check;
+  }
 };
 
 // The order is that of a verdict: the worst first.
 std::vector<OpenFinding> open_findings(const Incidents& incidents) {
   std::vector<OpenFinding> findings;
   for (const auto& [subject, incident] : incidents.subjects) {
-    for (const auto& [check, spell] : incident.spells)
-      findings.push_back({&subject, &incident, &check, &spell});
+    for (const auto& [check, spell] : incident.spells) {
+      if (spell.is_fault()) findings.push_back({&subject, &incident, &check, &spell});
+    }
   }
   std::sort(findings.begin(), findings.end(), [](const OpenFinding& one, const OpenFinding& other) {
     if (one.spell->severity != other.spell->severity)
@@ -37,6 +46,15 @@ std::vector<OpenFinding> open_findings(const Incidents& incidents) {
 }
 
 bool is_held(const Incident& incident) { return incident.relapses && incident.relapses->is_held; }
+
+// The subject is well just now, but its critical fault has come back before after such a break.
+bool is_between_bouts(const Incident& incident, const Moment& now, Duration hold) {
+  return std::any_of(incident.troubles.begin(), incident.troubles.end(), [&](const auto& entry) {
+    const Trouble& trouble = entry.second;
+    return !trouble.is_present && trouble.severity == Severity::critical &&
+           trouble.is_recurring(now) && time_between(trouble.changed_at, now) < hold;
+  });
+}
 
 std::optional<std::string> wanted_fault(const ClusterSettings& settings, const NodeState& state,
                                         const NodeRecord& seen) {
@@ -60,7 +78,10 @@ std::optional<std::string> wanted_fault(const ClusterSettings& settings, const N
     if (is_hidden && !shown) shown = *finding.check + " " + *finding.subject;
   }
   if (settings.keep_jobs_off) {
-    for (const auto& [subject, incident] : incidents.subjects) is_faulty |= is_held(incident);
+    for (const auto& [subject, incident] : incidents.subjects) {
+      is_faulty |= is_held(incident);
+      may_be_faulty |= is_between_bouts(incident, state.now, settings.hold);
+    }
     may_be_faulty |= incidents.blind_since.has_value();
     // After the incidents were lost, only the mark still says which check to wait for.
     for (const std::string& check : incidents.unknown_checks)
@@ -177,6 +198,7 @@ std::optional<NodeCondition> condition_of(const ClusterSettings& settings,
   bool is_early = incidents.blind_since && !has_lasted(*incidents.blind_since, now, settings.hold);
   Strings parts;
   for (const auto& [subject, incident] : incidents.subjects) {
+    is_early |= is_between_bouts(incident, now, settings.hold);
     if (!is_held(incident)) continue;
     condition = {Status::critical, "link_relapsed"};
     parts.push_back(subject + " keeps failing, and is held until `ibmedic ack " + subject + "`");
@@ -188,8 +210,10 @@ std::optional<NodeCondition> condition_of(const ClusterSettings& settings,
       is_early = true;
     } else {
       condition.status = worse_of(condition.status, status_of(finding.spell->severity));
-      if (condition.check.empty()) condition.check = printable(*finding.check);
-      parts.push_back(*finding.check + " " + *finding.subject);
+      const std::string check = finding.name(now, settings.hold);
+      if (condition.check.empty()) condition.check = printable(check);
+      const std::string part = check + " " + *finding.subject;
+      if (!contains(parts, part)) parts.push_back(part);
     }
   }
   if (is_early && condition.status != Status::critical) return std::nullopt;

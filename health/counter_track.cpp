@@ -17,7 +17,8 @@ std::uint64_t rise_between(std::uint64_t before, std::uint64_t after, bool wraps
   if (after >= before) return std::min(after - before, largest_rise);
   constexpr std::uint64_t top = std::uint64_t{1} << 32;
   constexpr std::uint64_t near = top / 16;
-  return wraps && before < top && before >= top - near && after < near ? top - before + after : 0;
+  const bool has_wrapped = wraps && before < top && before >= top - near && after < near;
+  return has_wrapped ? top - before + after : std::min(after, largest_rise);
 }
 
 CounterTrack::Rise CounterTrack::follow(std::uint64_t value, Duration now, bool wraps) {
@@ -45,6 +46,11 @@ void CounterTrack::add(const Rise& rise) {
 
 void CounterTrack::forget_before(Duration time) {
   std::erase_if(rises, [&](const Rise& rise) { return rise.to < time; });
+}
+
+void CounterTrack::carry_over_reboot(Duration offset) {
+  for (Rise& rise : rises) rise = {rise.from + offset, rise.to + offset, rise.amount};
+  *this = {.rises = std::move(rises)};
 }
 
 std::uint64_t CounterTrack::since(Duration start) const {

@@ -10,8 +10,9 @@ namespace ibmedic {
 
 class Fields;
 
-// Returns by how much a counter rose between two readings. A fall is taken for a reset, unless the
-// counter `wraps` at 32 bits and went from near its top to near zero.
+// Returns by how much a counter rose at least between two readings. A fall is a reset, and all that
+// the counter holds has come since, unless it `wraps` at 32 bits and went from near its top to near
+// zero.
 std::uint64_t rise_between(std::uint64_t before, std::uint64_t after, bool wraps);
 
 // Records when one counter rose lately, by the steady clock.
@@ -32,6 +33,8 @@ struct CounterTrack {
   Rise follow(std::uint64_t value, Duration now, bool wraps = false);
   void add(const Rise& rise);
   void forget_before(Duration time);
+  // Moves the rises to the next boot's clock, on which the last boot began at `offset`.
+  void carry_over_reboot(Duration offset);
 
   // A rise that lies partly before `start` counts in proportion.
   std::uint64_t since(Duration start) const;

@@ -97,6 +97,8 @@ void describe(Fields& fields, PortRecord& record) {
   fields("accepted_gbps", record.accepted_gbps);
   fields("accepted_saturated", record.accepted_saturated);
   fields("acknowledgements", record.acknowledgements);
+  fields("last_down", record.last_down);
+  fields("down_before", record.down_before);
   fields("up_since_boot", record.up_since_boot);
   fields("up", record.up);
   fields("gone_since", record.gone_since);
@@ -117,10 +119,25 @@ void describe(Fields& fields, Mark& mark) {
   fields("before_this_boot", mark.before_this_boot);
 }
 
+void describe(Fields& fields, Retention& retention) {
+  fields("downs_ms", retention.downs);
+  fields("errors_ms", retention.errors);
+  fields("pcie_ms", retention.pcie);
+}
+
+void describe(Fields& fields, HistoryLoss& loss) {
+  fields("noticed", loss.noticed);
+  fields("is_restored", loss.is_restored);
+}
+
 void describe(Fields& fields, History& history) {
   fields("machine", history.machine);
   fields("boot_id", history.boot_id);
   fields.required("seen_at", history.seen_at);
+  fields("seen_on", history.seen_on);
+  fields("reading_time", history.reading_time);
+  fields("retention", history.retention);
+  fields("loss", history.loss);
   fields.required("ports", history.ports);
   fields("cards", history.cards);
   fields("marks", history.marks);

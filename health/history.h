@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -37,8 +38,12 @@ struct PortRecord {
   double accepted_gbps = 0;
   Strings accepted_saturated;
   std::uint64_t acknowledgements = 0;
+  // The look that learnt of the link's last fall. The one before is kept in case the last turns out
+  // to have been the driver's doing.
+  std::optional<WallTime> last_down;
+  std::optional<WallTime> down_before;
 
-  // The members from here on describe the current boot.
+  // The members from here on describe the current boot. Only the rises in `tracks` outlast it.
   bool up_since_boot = false;
   // Whether the link was up at the last collection. It is unset while the device is gone.
   std::optional<bool> up;
@@ -65,6 +70,22 @@ struct Mark {
   bool before_this_boot = false;
 };
 
+// How long rises are kept. Each is the most that any command's config has needed, so that one with
+// short windows takes nothing from the others.
+struct Retention {
+  Duration downs{};
+  Duration errors{};
+  Duration pcie{};
+};
+
+// A stored history was damaged.
+struct HistoryLoss {
+  WallTime noticed{};
+  bool is_restored = false;  // from a copy that has the ports, but maybe not the latest counts
+};
+
+using DeviceFilter = std::function<bool(const std::string& name)>;
+
 // What the checks remember. Times are the steady clock's, and so belong to one boot.
 struct History {
   static constexpr int format_version = 1;
@@ -72,6 +93,10 @@ struct History {
   Machine machine;
   std::string boot_id;
   Duration seen_at{};
+  std::optional<WallTime> seen_on;  // the same moment, by the wall clock
+  Duration reading_time{};          // how long that look took
+  Retention retention;
+  std::optional<HistoryLoss> loss;
   std::map<std::string, PortRecord> ports;  // by identity
   std::map<std::string, CardRecord> cards;  // by PCI address
   std::map<std::string, Mark> marks;        // by mark_of()
@@ -81,8 +106,9 @@ struct History {
   }
 
   // Updates the history from a snapshot. Returns true if it learned something that a later snapshot
-  // would not show again, and so should be saved.
-  bool advance(const Snapshot& snapshot, const HealthSettings& settings);
+  // would not show again, and so should be saved. A device that the filter hides is not gone.
+  bool advance(const Snapshot& snapshot, const HealthSettings& settings,
+               const DeviceFilter& filter = {});
 
   // Accepts a port, a device or a card as it is in the snapshot. False for an unknown subject.
   bool accept(const std::string& subject, const Snapshot& snapshot);

@@ -5,6 +5,7 @@
 
 #include "health/history.h"
 #include "model/counters.h"
+#include "model/moment.h"
 
 namespace ibmedic {
 namespace {
@@ -15,15 +16,24 @@ constexpr Duration longest_overtaking = 2min;
 // A driver that is being unloaded takes the link down at most this long before its device goes.
 constexpr Duration longest_unload = 1min;
 
-void forget_boot(History& history) {
+// A reboot mends no cable, so what the links have counted lately is kept. A history that has no
+// wall time cannot say how long ago that was.
+void begin_new_boot(History& history, const Instant& now) {
+  const Duration gap =
+      time_between({{history.seen_on.value_or(now.wall), history.seen_at}, "last"}, {now, "next"});
   for (auto& [identity, port] : history.ports) {
     port.up_since_boot = false;
     port.up.reset();
     port.gone_since.reset();
     port.registration = 0;
     port.reload_pending = false;
-    port.tracks.clear();
+    if (!history.seen_on) port.tracks.clear();
+    for (auto& [name, track] : port.tracks)
+      track.carry_over_reboot(now.steady - gap - history.seen_at);
+    std::erase_if(port.tracks, [](const auto& entry) { return entry.second.rises.empty(); });
   }
+  history.seen_at = now.steady - gap;
+  history.reading_time = {};
   history.cards.clear();
   for (auto& [key, mark] : history.marks) mark = {.before_this_boot = true};
 }
@@ -46,19 +56,34 @@ bool counts_its_downs(const Snapshot& snapshot, const Device& device, const Port
 
 class Advance {
  public:
-  Advance(History& history, const Snapshot& snapshot, const HealthSettings& settings)
+  Advance(History& history, const Snapshot& snapshot, const HealthSettings& settings,
+          const DeviceFilter& filter)
       : history_(history),
         snapshot_(snapshot),
         settings_(settings),
+        filter_(filter),
         now_(snapshot.taken_at.steady) {}
 
   bool run() {
-    for (const Device& device : snapshot_.devices.or_empty()) {
-      present_.insert(identity_of(device));
+    const Thresholds& limits = settings_.thresholds;
+    Retention& kept = history_.retention;
+    set(kept.downs, std::max(kept.downs, limits.flap_window + limits.flap_clear_after));
+    set(kept.errors, std::max(kept.errors, limits.error_window));
+    set(kept.pcie, std::max(kept.pcie, limits.pcie_window));
+
+    for (const PciFunction& function : snapshot_.pci.or_empty()) {
+      on_bus_.insert(function.address);
+      if (function.filtered_out) hidden_cards_.insert(function.address);
     }
+    for (const Device& device : snapshot_.devices.or_empty()) present_.insert(identity_of(device));
+    forget_management_devices();
+    std::set<std::string> followed;
     for (const Device& device : snapshot_.devices.or_empty()) {
-      if (is_lent_to_guests(snapshot_, device)) continue;
-      for (const Port& port : device.ports.or_empty()) follow_port(device, port);
+      if (device.role != DeviceRole::fabric || is_lent_to_guests(snapshot_, device)) continue;
+      for (const Port& port : device.ports.or_empty()) {
+        // The counters of two devices in one record would look like resets and rises.
+        if (followed.insert(identity_of(device, port.number)).second) follow_port(device, port);
+      }
     }
     if (snapshot_.devices) note_the_gone();
     for (const PciFunction& function : snapshot_.pci.or_empty()) follow_card(function);
@@ -70,6 +95,31 @@ class Advance {
   template <class T>
   void set(T& field, const T& value) {
     news_ |= std::exchange(field, value) != value;
+  }
+
+  bool is_hidden(const PortRecord& record) const {
+    return (filter_ && !filter_(record.device)) || hidden_cards_.contains(record.card);
+  }
+
+  // An older release, or a user who cannot read the card's VPD, has taken these for fabric ports.
+  void forget_management_devices() {
+    std::set<std::pair<std::string, std::string>> devices;  // name and card
+    for (const Device& device : snapshot_.devices.or_empty()) {
+      if (device.role == DeviceRole::fabric) continue;
+      devices.emplace(device.name, identity_of(device));
+      devices.emplace(device.name, device.pci_address.or_empty());
+    }
+    news_ |= std::erase_if(history_.ports, [&](const auto& entry) {
+               return devices.contains({entry.second.device, entry.second.card});
+             }) > 0;
+  }
+
+  // When two looks overlap, the one that began later may have read a counter earlier. A lower value
+  // is then no reset, and is left for the next look to judge.
+  CounterTrack::Rise follow_counter(CounterTrack& track, std::uint64_t value,
+                                    bool wraps = false) const {
+    if (value < track.last && now_ < history_.seen_at + history_.reading_time) return {};
+    return track.follow(value, now_, wraps);
   }
 
   // A new port replaces the record of one that is gone: that of the same card if it has moved to
@@ -84,7 +134,8 @@ class Advance {
         chosen = each;
         break;
       }
-      if (record.board_id == device.board_id.or_empty()) chosen = each;
+      const bool is_gone = !is_hidden(record) && !on_bus_.contains(record.card);
+      if (is_gone && record.board_id == device.board_id.or_empty()) chosen = each;
     }
     if (chosen != history_.ports.end()) history_.ports.erase(chosen);
   }
@@ -116,8 +167,12 @@ class Advance {
     record.registration = device.registration;
 
     const bool up = is_link_up(port);
+    const bool was_down = record.up == false;
     bool fell = record.up == true && !up;
-    if (fell && !reloaded) record.tracks[downs_by_state].add({now_, now_, 1});
+    if (fell && !reloaded) {
+      record.tracks[downs_by_state].add({now_, now_, 1});
+      note_fall(record);
+    }
     set(record.up, std::optional(up));
     // A port that was switched to a link layer that is not judged keeps the layer it had before,
     // which is the evidence for wrong_link_layer.
@@ -134,11 +189,16 @@ class Advance {
     if (!settings_.expect.judges(*port.link_layer)) return;
 
     follow_source(record, port);
-    fell |= follow_link_downed(record, port);
-    fell |= follow_carrier(record, device, port, reloaded);
+    fell |= follow_link_downed(record, port, was_down);
+    fell |= follow_carrier(record, device, port, reloaded, was_down);
     follow_errors(record, port, fell || reloaded || !up);
     follow_peer(record, fabric_view_of(snapshot_, device, port), fell || reloaded || !up);
     forget_old(record);
+  }
+
+  void note_fall(PortRecord& record) const {
+    if (record.last_down != snapshot_.taken_at.wall)
+      record.down_before = std::exchange(record.last_down, snapshot_.taken_at.wall);
   }
 
   // Sysfs and MADs need not agree, so when the source changes, the difference between their values
@@ -164,27 +224,31 @@ class Advance {
       auto& rises = track->second.rises;
       if (history_.seen_at - rises.back().to > longest_unload) continue;
       if (--rises.back().amount == 0) rises.pop_back();
+      if (std::string_view(name) == downs_by_state) record.last_down = record.down_before;
       news_ = true;
     }
   }
 
-  bool follow_link_downed(PortRecord& record, const Port& port) {
+  bool follow_link_downed(PortRecord& record, const Port& port, bool was_down) {
     const auto value = link_downed_of(port);
     if (!value) return false;
     CounterTrack& track = record.tracks[downs_by_counter];
     news_ |= track.last != value;
-    CounterTrack::Rise rise = track.follow(*value, now_);
+    CounterTrack::Rise rise = follow_counter(track, *value);
     const bool rose = rise.amount > 0;
     if (rose && record.reload_pending) --rise.amount;
     if (rose || port.active()) set(record.reload_pending, false);
     track.add(rise);
+    // The counter can show a fall a look later than the state did.
+    if (rise.amount > (was_down ? 1U : 0U)) note_fall(record);
     return rose;
   }
 
   // IPoIB's carrier also changes when the interface is made, switched off or reconfigured. So it
   // is followed only from when the interface is seen with a carrier, and its changes are flaps only
   // where link_downed cannot tell.
-  bool follow_carrier(PortRecord& record, const Device& device, const Port& port, bool reloaded) {
+  bool follow_carrier(PortRecord& record, const Device& device, const Port& port, bool reloaded,
+                      bool was_down) {
     const IpoibInterface* interface = parent_interface_on(snapshot_, device, port);
     if (const auto known = record.tracks.find(carrier_changes); known != record.tracks.end()) {
       CounterTrack& track = known->second;
@@ -204,6 +268,8 @@ class Advance {
     const CounterTrack::Rise rise = track.follow(*interface->carrier_changes, now_);
     if (counts_its_downs(snapshot_, device, port)) return false;
     track.add(rise);
+    // A fall and its return are two changes, and the state may have shown one such pair.
+    if (rise.amount > (was_down ? 2U : 1U)) note_fall(record);
     return rise.amount > 0;
   }
 
@@ -215,7 +281,7 @@ class Advance {
           (is_transport ? port.hardware_counters : port.counters).or_empty().find(name);
       if (!value) return;
       CounterTrack& track = record.tracks[std::string(name)];
-      const CounterTrack::Rise rise = track.follow(*value, now_, is_transport);
+      const CounterTrack::Rise rise = follow_counter(track, *value, is_transport);
       if (!disturbed) track.add(rise);
     };
     follow(symbol_errors, false);
@@ -255,19 +321,19 @@ class Advance {
   }
 
   void forget_old(PortRecord& record) const {
-    const Thresholds& limits = settings_.thresholds;
+    const Retention& kept = history_.retention;
     for (auto& [name, track] : record.tracks) {
       const bool counts_downs =
           name == downs_by_counter || name == downs_by_state || name == carrier_changes;
-      track.forget_before(now_ - (counts_downs ? limits.flap_window + limits.flap_clear_after
-                                               : limits.error_window));
+      track.forget_before(now_ - (counts_downs ? kept.downs : kept.errors));
     }
   }
 
   void note_the_gone() {
     for (auto& [identity, record] : history_.ports) {
       // A device that hangs before it has told its address is known by its name alone.
-      if (present_.contains(record.card) || present_.contains(record.device)) continue;
+      if (present_.contains(record.card) || present_.contains(record.device) || is_hidden(record))
+        continue;
       take_back_unload(record);
       set(record.up, std::optional<bool>());
       if (!record.gone_since) record.gone_since = now_;
@@ -291,10 +357,13 @@ class Advance {
       // The counters start at zero with each boot. A fatal error is reported even if it happened
       // before the first reading.
       const bool is_first_fatal = !track.last && kind.starts_with("fatal");
-      CounterTrack::Rise rise = track.follow(*count, now_);
+      // This one is a difference of counters, and falls when the card claims an error after all.
+      const bool is_claimed = kind == fatal_below_root_port && *count < track.last;
+      CounterTrack::Rise rise = follow_counter(track, *count);
       if (is_first_fatal) rise.amount = *count;
+      if (is_claimed) rise.amount = 0;
       track.add(rise);
-      track.forget_before(now_ - settings_.thresholds.pcie_window);
+      track.forget_before(now_ - history_.retention.pcie);
     };
     for (std::size_t index = 0; index < std::min<std::size_t>(function.path.size(), 2); ++index) {
       const PcieEnd& end = function.path[index];
@@ -324,14 +393,18 @@ class Advance {
   History& history_;
   const Snapshot& snapshot_;
   const HealthSettings& settings_;
+  const DeviceFilter& filter_;
   const Duration now_;
   std::set<std::string> present_;
+  std::set<std::string> on_bus_;
+  std::set<std::string> hidden_cards_;
   bool news_ = false;
 };
 
 }  // namespace
 
-bool History::advance(const Snapshot& snapshot, const HealthSettings& settings) {
+bool History::advance(const Snapshot& snapshot, const HealthSettings& settings,
+                      const DeviceFilter& filter) {
   const Duration now = snapshot.taken_at.steady;
   const std::string& boot = snapshot.system.boot_id.or_empty();
   const bool is_foreign = is_of_other_machine(snapshot.system.machine);
@@ -340,14 +413,18 @@ bool History::advance(const Snapshot& snapshot, const HealthSettings& settings) 
   if (is_foreign) {
     *this = {};
   } else if (rebooted) {
-    forget_boot(*this);
+    begin_new_boot(*this, snapshot.taken_at);
   } else if (now < seen_at) {
     return false;
   }
   machine.learn(snapshot.system.machine);
   if (!boot.empty()) boot_id = boot;
-  const bool news = Advance(*this, snapshot, settings).run();
+  const bool news = Advance(*this, snapshot, settings, filter).run();
   seen_at = now;
+  seen_on = snapshot.taken_at.wall;
+  reading_time = {};
+  for (const CollectorRun& run : snapshot.collectors)
+    reading_time = std::max(reading_time, std::chrono::floor<Duration>(1s * run.seconds));
   return news || rebooted || is_foreign;
 }
 

@@ -4,71 +4,80 @@
 #include "health/checks/list.h"
 
 namespace ibmedic {
-namespace {
 
-constexpr Duration relapse_window = 24h;
-
-bool cannot_tell(const Assessment& assessment, std::string_view check) {
-  const CheckResult* result = assessment.result_of(check);
-  return result != nullptr &&
-         (result->status == Status::unknown || !result->unknown_because.empty());
+bool Sight::covers(const Sight& other) const {
+  return (device_filter.empty() || device_filter == other.device_filter) &&
+         std::all_of(
+             disabled_collectors.begin(), disabled_collectors.end(),
+             [&](const std::string& name) { return contains(other.disabled_collectors, name); });
 }
 
-void follow_spells(const NodeView& look, Incidents& incidents) {
-  const Assessment& assessment = look.assessment;
-  for (auto& [subject, incident] : incidents.subjects) {
-    for (auto& [check, spell] : incident.spells) spell.is_unseen = true;
-  }
-  for (const Finding& finding : assessment.findings) {
-    if (finding.severity == Severity::info) continue;
-    Spell& spell = incidents.subjects[finding.subject]
-                       .spells.try_emplace(finding.check, Spell{look.now, {}, true})
-                       .first->second;
-    // A check can have two findings on one subject, and the worse comes first.
-    if (std::exchange(spell.is_unseen, false)) spell.severity = finding.severity;
-  }
-  for (auto& [subject, incident] : incidents.subjects) {
-    std::erase_if(incident.spells, [&](const auto& entry) {
-      return entry.second.is_unseen && !assessment.settling &&
-             !cannot_tell(assessment, entry.first);
-    });
-    const bool is_critical =
-        std::any_of(incident.spells.begin(), incident.spells.end(),
-                    [](const auto& entry) { return entry.second.severity == Severity::critical; });
-    incident.critical_since =
-        is_critical ? std::optional(incident.critical_since.value_or(look.now)) : std::nullopt;
-    incident.has_failed_job = is_critical && (incident.has_failed_job || look.has_failed_job);
+bool Trouble::is_recurring(const Moment& now) const {
+  return (bouts > 1 || is_of_unsteady_link()) && time_between(changed_at, now) < trouble_gap;
+}
+
+std::string trouble_of(std::string_view check) {
+  const CheckId key = traits_of(check).key;
+  const bool is_links = key == CheckId::port_down || key == CheckId::no_subnet_manager ||
+                        key == CheckId::link_flapping;
+  return std::string(is_links ? link_trouble : check);
+}
+
+const Trouble* Incident::trouble_with(std::string_view check) const {
+  const auto found = troubles.find(trouble_of(check));
+  return found == troubles.end() ? nullptr : &found->second;
+}
+
+bool has_lasted(const Moment& since, const Moment& now, Duration hold) {
+  return !now.is_in_boot_of(since) || elapsed(since, now) >= hold;
+}
+
+const Spell* Incidents::spell_of(const Finding& finding) const {
+  const auto incident = subjects.find(finding.subject);
+  if (incident == subjects.end()) return nullptr;
+  const auto spell = incident->second.spells.find(finding.check);
+  return spell == incident->second.spells.end() ? nullptr : &spell->second;
+}
+
+bool Incidents::has_lasted(const Finding& finding, const Moment& now, Duration hold) const {
+  const Spell* spell = spell_of(finding);
+  if (spell == nullptr || !spell->is_fault()) return hold == 0ms;
+  return ibmedic::has_lasted(spell->since, now, hold);
+}
+
+void date_findings(Assessment& assessment, const Incidents& incidents, WallTime now) {
+  for (Finding& finding : assessment.findings) {
+    const Spell* spell = incidents.spell_of(finding);
+    finding.since = std::chrono::floor<std::chrono::seconds>(spell != nullptr ? spell->began : now);
   }
 }
 
-void follow_relapses(const NodeView& look, const RelapseRule& rule, const std::string& subject,
-                     Incident& incident) {
-  const bool is_faulty =
-      incident.critical_since && has_lasted(*incident.critical_since, look.now, rule.hold) &&
-      std::any_of(incident.spells.begin(), incident.spells.end(), [](const auto& entry) {
-        return entry.second.severity == Severity::critical && traits_of(entry.first).is_about_link;
-      });
-  if (!is_faulty && !incident.relapses) return;
-
-  const auto acknowledged = look.acknowledgements.find(subject);
-  const std::uint64_t count =
-      acknowledged == look.acknowledgements.end() ? 0 : acknowledged->second;
-  if (!incident.relapses || incident.relapses->acknowledgements != count)
-    incident.relapses = Relapses{.acknowledgements = count};
-  Relapses& link = *incident.relapses;
-  const WallTime now = look.now.time.wall;
-  if (!std::exchange(link.is_faulty, is_faulty) && is_faulty) link.faults.push_back(now);
-  std::erase_if(link.faults, [&](WallTime time) { return now - time > relapse_window; });
-  link.is_held |= std::ssize(link.faults) >= rule.limit;
-  if (link.faults.empty() && !link.is_held && !link.is_faulty) incident.relapses.reset();
+void describe(Fields& fields, Sight& sight) {
+  fields("config_file", sight.config_file);
+  fields("device_filter", sight.device_filter);
+  fields("disabled_collectors", sight.disabled_collectors);
 }
-
-}  // namespace
 
 void describe(Fields& fields, Spell& spell) {
   fields.required("since", spell.since);
   fields("severity", spell.severity);
   fields("is_unseen", spell.is_unseen);
+  fields("began", spell.began);
+  fields("found_with", spell.found_with);
+  fields("is_acted_on", spell.is_acted_on);
+}
+
+void describe(Fields& fields, Trouble& trouble) {
+  fields("began", trouble.began);
+  fields.required("changed_at", trouble.changed_at);
+  fields("severity", trouble.severity);
+  fields("is_present", trouble.is_present);
+  fields("bouts", trouble.bouts);
+  fields("found", trouble.found);
+  fields("falls", trouble.falls);
+  fields("has_flapped", trouble.has_flapped);
+  fields("last_down", trouble.last_down);
+  fields("acknowledgements", trouble.acknowledgements);
 }
 
 void describe(Fields& fields, Relapses& relapses) {
@@ -79,7 +88,9 @@ void describe(Fields& fields, Relapses& relapses) {
 }
 
 void describe(Fields& fields, Incident& incident) {
+  fields("began", incident.began);
   fields("spells", incident.spells);
+  fields("troubles", incident.troubles);
   fields("critical_since", incident.critical_since);
   fields("has_failed_job", incident.has_failed_job);
   fields("relapses", incident.relapses);
@@ -92,47 +103,7 @@ void describe(Fields& fields, Incidents& incidents) {
   fields("blind_since", incidents.blind_since);
   fields("unknown_checks", incidents.unknown_checks);
   fields("is_driver_external", incidents.is_driver_external);
-}
-
-bool has_lasted(const Moment& since, const Moment& now, Duration hold) {
-  return !now.is_in_boot_of(since) || elapsed(since, now) >= hold;
-}
-
-bool Incidents::has_lasted(const Finding& finding, const Moment& now, Duration hold) const {
-  const auto incident = subjects.find(finding.subject);
-  if (incident == subjects.end()) return hold == 0ms;
-  const auto spell = incident->second.spells.find(finding.check);
-  if (spell == incident->second.spells.end()) return hold == 0ms;
-  return ibmedic::has_lasted(spell->second.since, now, hold);
-}
-
-Incidents advance_incidents(const Incidents& before, const NodeView& look,
-                            const RelapseRule& rule) {
-  // Several processes look at the node, and a slow one must not undo what a later look has found.
-  const bool is_outdated = before.changed_at && look.now.is_in_boot_of(*before.changed_at) &&
-                           look.now.time.steady < before.changed_at->time.steady;
-  if (look.is_being_repaired || is_outdated) return before;
-
-  Incidents incidents = before.machine.is_other_than(look.machine) ? Incidents() : before;
-  incidents.machine.learn(look.machine);
-  follow_spells(look, incidents);
-  for (auto& [subject, incident] : incidents.subjects)
-    follow_relapses(look, rule, subject, incident);
-  std::erase_if(incidents.subjects, [](const auto& entry) {
-    return entry.second.spells.empty() && !entry.second.relapses;
-  });
-
-  bool is_blind = look.assessment.settling;
-  incidents.unknown_checks.clear();
-  for (const CheckResult& result : look.assessment.checks) {
-    is_blind |= result.blinds_node;
-    if (result.status == Status::unknown) incidents.unknown_checks.push_back(result.check);
-  }
-  incidents.blind_since =
-      is_blind ? std::optional(incidents.blind_since.value_or(look.now)) : std::nullopt;
-  incidents.is_driver_external = look.is_driver_external;
-  if (incidents != before || !incidents.changed_at) incidents.changed_at = look.now;
-  return incidents;
+  fields("kept_with", incidents.kept_with);
 }
 
 }  // namespace ibmedic

@@ -19,4 +19,12 @@ Result<Json> open_and_migrate(std::string_view text, int version,
   return document;
 }
 
+Result<std::string> rename_without_overwriting(const std::string& path, const std::string& suffix) {
+  std::string kept = path + suffix;
+  for (int number = 2; file_stamp(kept) != 0; ++number)
+    kept = fmt::format("{}{}.{}", path, suffix, number);
+  if (const Outcome moved = rename_file(path, kept); !moved) return moved.error();
+  return kept;
+}
+
 }  // namespace ibmedic

@@ -19,6 +19,9 @@ using Migration = Result<Json> (*)(const Json& document);
 Result<Json> open_and_migrate(std::string_view text, int version,
                               const std::vector<Migration>& migrations);
 
+// Renames the file to its name with `suffix`, and a number if that is taken. Returns the new name.
+Result<std::string> rename_without_overwriting(const std::string& path, const std::string& suffix);
+
 template <class T>
 struct StateFormat {
   std::size_t size_limit = 0;
@@ -84,11 +87,9 @@ class StateFile {
     return written;
   }
 
-  // Keeps the file under another name, which is returned.
+  // Keeps the file under another name, which is returned. Nothing set aside before is replaced.
   Result<std::string> set_aside(const std::string& suffix = "") const {
-    std::string kept = path_ + ".set-aside" + suffix;
-    if (const Outcome moved = rename_file(path_, kept); !moved) return moved.error();
-    return kept;
+    return rename_without_overwriting(path_, ".set-aside" + suffix);
   }
 
   Outcome remove() const { return remove_file(path_); }

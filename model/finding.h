@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +40,8 @@ struct Finding {
   std::string expected;  // with where the expectation came from
   std::string message;
   std::string advice;
+  // When it began, in whole seconds. It comes from the incidents, not from the check.
+  std::optional<WallTime> since;
 
   bool operator==(const Finding&) const = default;
 };
@@ -51,6 +54,8 @@ struct CheckResult {
   std::string unknown_because;
   // Whether the missing evidence keeps the node from being called healthy.
   bool blinds_node = false;
+  // Those that it has seen to be well, whatever it could not see of others.
+  Strings sound_subjects;
 };
 
 struct Assessment {
@@ -59,6 +64,7 @@ struct Assessment {
   std::vector<Finding> findings;    // worst first
   Strings notes;                    // for a person; none is a fault
   bool settling = false;            // a finding is info only because the node has just booted
+  std::string node;                 // the host's name
 
   const CheckResult* result_of(std::string_view check) const;
 };

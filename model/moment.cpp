@@ -18,6 +18,11 @@ Duration elapsed(const Moment& from, const Moment& to) {
   return by_wall < 0ms ? to.time.steady : std::min(by_wall, to.time.steady);
 }
 
+Duration time_between(const Moment& from, const Moment& to) {
+  if (to.is_in_boot_of(from)) return elapsed(from, to);
+  return std::max(elapsed(from, to), to.time.wall - from.time.wall);
+}
+
 void describe(Fields& fields, Moment& moment) {
   describe(fields, moment.time);
   fields("boot_id", moment.boot_id);

@@ -21,5 +21,7 @@ void describe(Fields& fields, Moment& moment);
 // Returns at most the time that has really passed, whatever the wall clock does. Across a reboot,
 // only the time since the boot counts.
 Duration elapsed(const Moment& from, const Moment& to);
+// Returns the best guess at the time that has passed. Across a reboot it trusts the wall clock.
+Duration time_between(const Moment& from, const Moment& to);
 
 }  // namespace ibmedic

@@ -19,6 +19,7 @@ struct Document {
   std::map<std::string, Gap> unknown;
   Strings notes;
   bool settling = false;
+  std::string node;
 };
 
 void describe(Fields& fields, Gap& gap) {
@@ -27,6 +28,7 @@ void describe(Fields& fields, Gap& gap) {
 }
 
 void describe(Fields& fields, Document& document) {
+  fields("node", document.node);
   fields.required("status", document.status);
   fields.required("checks", document.checks);
   fields.required("findings", document.findings);
@@ -38,8 +40,9 @@ void describe(Fields& fields, Document& document) {
 }  // namespace
 
 Json to_json(const Assessment& assessment) {
-  Document document{assessment.status,  {}, assessment.findings, {}, assessment.notes,
-                    assessment.settling};
+  Document document{
+      assessment.status, {}, assessment.findings, {}, assessment.notes, assessment.settling,
+      assessment.node};
   for (const CheckResult& result : assessment.checks) {
     document.checks[result.check] = result.status;
     if (!result.unknown_because.empty())
@@ -53,8 +56,9 @@ Json to_json(const Assessment& assessment) {
 Result<Assessment> parse_assessment(std::string_view text) {
   auto document = from_document<Document>(text, format_version);
   if (!document) return document.error();
-  Assessment assessment{
-      document->status, {}, document->findings, document->notes, document->settling};
+  Assessment assessment{document->status,   {},
+                        document->findings, document->notes,
+                        document->settling, document->node};
   for (const auto& [check, status] : document->checks) {
     const Gap& gap = document->unknown[check];
     assessment.checks.push_back({check, status, gap.reason, gap.blinds_node});

@@ -18,6 +18,14 @@ std::string in_capitals(std::string_view word) {
   return capitals;
 }
 
+// "2026-03-01 03:12:07 UTC"
+std::string readable_since(WallTime time) {
+  std::string text = format_time(time);
+  text[text.find('T')] = ' ';
+  text.pop_back();
+  return text + " UTC";
+}
+
 }  // namespace
 
 Palette Palette::for_output() {
@@ -71,10 +79,13 @@ std::string details(const Assessment& assessment, const Palette& palette, bool e
                             ? palette.faint(severity)
                             : palette.of(status_of(finding.severity), severity),
                         palette.bold(shown(finding.check)), shown(finding.message));
-    for (const auto& [label, value] : {std::pair("observed", &finding.observed),
-                                       {"expected", &finding.expected},
-                                       {"next    ", &finding.advice}})
-      text += fmt::format("          {}  {}\n", palette.faint(label), shown(*value));
+    const auto add = [&](std::string_view label, std::string_view value) {
+      text += fmt::format("          {}  {}\n", palette.faint(label), shown(value));
+    };
+    if (finding.since) add("since   ", readable_since(*finding.since));
+    add("observed", finding.observed);
+    add("expected", finding.expected);
+    add("next    ", finding.advice);
   }
   std::string rest;
   for (const CheckResult& result : assessment.checks) {
