@@ -77,6 +77,21 @@ std::optional<std::uint64_t> link_downed_of(const Port& port) {
                                 : standard;
 }
 
+const IpoibInterface* parent_interface_on(const Snapshot& snapshot, const Device& device,
+                                          const Port& port) {
+  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
+    if (interface.device == device.name && interface.port == port.number && !interface.parent &&
+        !interface.is_bond && interface.carrier_changes)
+      return &interface;
+  }
+  return nullptr;
+}
+
+bool counts_its_downs(const Snapshot& snapshot, const Device& device, const Port& port) {
+  return link_downed_of(port) && !is_virtual_function(snapshot, device) &&
+         !contains(saturated_counters(port), downs_by_counter);
+}
+
 Strings saturated_counters(const Port& port) {
   Strings names;
   for (const StandardCounter& counter : standard_counters()) {
@@ -101,6 +116,7 @@ void describe(Fields& fields, PortRecord& record) {
   fields("down_before", record.down_before);
   fields("up_since_boot", record.up_since_boot);
   fields("up", record.up);
+  fields("up_at", record.up_at);
   fields("gone_since", record.gone_since);
   fields("registration", record.registration);
   fields("reload_pending", record.reload_pending);

@@ -47,6 +47,7 @@ struct PortRecord {
   bool up_since_boot = false;
   // Whether the link was up at the last collection. It is unset while the device is gone.
   std::optional<bool> up;
+  std::optional<Duration> up_at;  // the last collection that saw it up
   std::optional<Duration> gone_since;
   std::uint64_t registration = 0;
   // After a driver reload, link_downed may rise once more before the port is active again.
@@ -122,6 +123,11 @@ std::string mark_of(const Extension& extension);
 // The checks and the history share these definitions.
 bool is_link_up(const Port& port);
 std::optional<std::uint64_t> link_downed_of(const Port& port);
+// A virtual function's link_downed may never move, and a saturated one cannot.
+bool counts_its_downs(const Snapshot& snapshot, const Device& device, const Port& port);
+// The port's own IPoIB interface, if it counts its carrier's changes.
+const IpoibInterface* parent_interface_on(const Snapshot& snapshot, const Device& device,
+                                          const Port& port);
 // The error counters that have stopped at their maximum.
 Strings saturated_counters(const Port& port);
 

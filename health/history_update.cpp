@@ -24,6 +24,7 @@ void begin_new_boot(History& history, const Instant& now) {
   for (auto& [identity, port] : history.ports) {
     port.up_since_boot = false;
     port.up.reset();
+    port.up_at.reset();
     port.gone_since.reset();
     port.registration = 0;
     port.reload_pending = false;
@@ -36,22 +37,6 @@ void begin_new_boot(History& history, const Instant& now) {
   history.reading_time = {};
   history.cards.clear();
   for (auto& [key, mark] : history.marks) mark = {.before_this_boot = true};
-}
-
-const IpoibInterface* parent_interface_on(const Snapshot& snapshot, const Device& device,
-                                          const Port& port) {
-  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
-    if (interface.device == device.name && interface.port == port.number && !interface.parent &&
-        !interface.is_bond && interface.carrier_changes)
-      return &interface;
-  }
-  return nullptr;
-}
-
-// A virtual function's link_downed may never move, and a saturated one cannot.
-bool counts_its_downs(const Snapshot& snapshot, const Device& device, const Port& port) {
-  return link_downed_of(port) && !is_virtual_function(snapshot, device) &&
-         !contains(saturated_counters(port), downs_by_counter);
 }
 
 class Advance {
@@ -174,6 +159,7 @@ class Advance {
       note_fall(record);
     }
     set(record.up, std::optional(up));
+    if (up) record.up_at = now_;
     // A port that was switched to a link layer that is not judged keeps the layer it had before,
     // which is the evidence for wrong_link_layer.
     const bool keeps_layer = settings_.expect.judges(*port.link_layer) || record.up_as.empty() ||

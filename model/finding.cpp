@@ -10,7 +10,7 @@ namespace {
 std::optional<WallTime> parse_since(std::string_view text) {
   if (text.size() != format_time({}).size()) return std::nullopt;
   const auto number = [&](std::size_t start, std::size_t length = 2) {
-    return parse_small_decimal(text.substr(start, length)).value_or(0);
+    return static_cast<unsigned>(parse_decimal(text.substr(start, length)).value_or(0));
   };
   const auto date = std::chrono::year(static_cast<int>(number(0, 4))) /
                     std::chrono::month(number(5)) / std::chrono::day(number(8));
