@@ -43,6 +43,7 @@ struct CollectorSettings {
   bool verdict_only = false;
 
   // These are derived from the config's `expect` section.
+  Strings expected_modules;
   std::string expected_extension;
   std::string dapl_provider;
   std::string opensm_service;

@@ -51,6 +51,7 @@ struct Snapshot {
   // from `pci`.
   std::map<std::string, Error> unidentified_pci;
   Reading<KernelEvents> kernel_events;
+  ModuleRefusals module_refusals;
   Reading<Driver> driver;
   Reading<std::vector<IpoibInterface>> ipoib;
   Reading<AssignedAddresses> addresses;
