@@ -2,6 +2,7 @@
 
 #include "agent/api/verdict_json.h"
 #include "agent/build_info.h"
+#include "agent/text/port_summary.h"
 #include "base/stored.h"
 #include "model/counters.h"
 
@@ -73,19 +74,30 @@ Json port_json(const Port& port, const FabricView* view) {
        {"subnet_manager", manager_json(view)}});
 }
 
-Json device_json(const Snapshot& snapshot, const Device& device) {
+Json device_json(const Report& report, const Device& device) {
+  const Snapshot& snapshot = report.snapshot;
   const auto port = [&](const Port& each) {
-    return port_json(each, fabric_view_of(snapshot, device, each));
+    Json json = port_json(each, fabric_view_of(snapshot, device, each));
+    if (const std::string group = group_text(report, device, each); !group.empty())
+      json.set("group", group);
+    return json;
   };
+  // An empty list says that nobody holds the device, so it needs proof.
+  const Holders& holders = holders_of(snapshot, device.name);
+  const bool sees_all = why_holders_are_unseen(snapshot).empty();
   const CardModel* model = card_model_of(device);
-  return Json::object({{"name", device.name},
-                       {"model", model != nullptr ? Json(model->name) : Json(device.hca_type)},
-                       {"pci_address", device.pci_address},
-                       {"driver", device.driver},
-                       {"node_guid", device.node_guid},
-                       {"board_id", device.board_id},
-                       {"firmware_version", device.firmware_version},
-                       {"ports", list_or_null(device.ports, port)}});
+  return Json::object(
+      {{"name", device.name},
+       {"model", model != nullptr ? Json(model->name) : Json(device.hca_type)},
+       {"pci_address", device.pci_address},
+       {"driver", device.driver},
+       {"node_guid", device.node_guid},
+       {"board_id", device.board_id},
+       {"firmware_version", device.firmware_version},
+       {"workloads",
+        sees_all || holders.count() > 0 ? Json(workloads_on(snapshot, device.name)) : Json()},
+       {"shared", sees_all || holders.is_shared() ? Json(holders.is_shared()) : Json()},
+       {"ports", list_or_null(device.ports, port)}});
 }
 
 Json card_json(const PciFunction& card) {
@@ -137,12 +149,15 @@ Json extension_json(const Extension& extension) {
                        {"updated_at", or_null(extension.updated_at, format_time)}});
 }
 
-Json snapshot_json(const Snapshot& snapshot) {
-  const auto device = [&](const Device& each) { return device_json(snapshot, each); };
+Json snapshot_json(const Report& report) {
+  const Snapshot& snapshot = report.snapshot;
+  const auto device = [&](const Device& each) { return device_json(report, each); };
+  const std::string unseen = why_holders_are_unseen(snapshot);
   return Json::object({{"taken_at", format_time(snapshot.taken_at.wall)},
                        {"taken_at_seconds", to_seconds(snapshot.taken_at.wall.time_since_epoch())},
                        {"kernel", snapshot.system.kernel},
                        {"devices", list_or_null(snapshot.devices, device)},
+                       {"workloads_unknown_because", unseen.empty() ? Json() : Json(unseen)},
                        {"cards", list_or_null(snapshot.pci, card_json)},
                        {"driver", or_null(snapshot.driver, driver_json)},
                        {"ipoib", list_or_null(snapshot.ipoib, ipoib_json)},
@@ -186,7 +201,7 @@ Json healing_json(const Report& report) {
 Json status_json(const Report& report) {
   Json json = to_json(report.assessment);
   json.set("program_version", program_version());
-  json.set("snapshot", snapshot_json(report.snapshot));
+  json.set("snapshot", snapshot_json(report));
   json.set("healing", healing_json(report));
   return json;
 }

@@ -21,6 +21,10 @@ Result<std::string> extract_id_hash(OpenFile& file) {
   });
 }
 
+Reading<std::string> read_dmi_field(Host& host, const std::string& name) {
+  return host.read("/sys/class/dmi/id/" + name).then(parse_label);
+}
+
 class SystemReader : public Reader {
  public:
   explicit SystemReader(std::shared_ptr<Host> host) : Reader(std::move(host), "/proc") {}
@@ -34,6 +38,12 @@ class SystemReader : public Reader {
     Host& host = files().host();
     system_.machine = {host.extract("/sys/class/dmi/id/product_uuid", extract_id_hash).or_empty(),
                        host.extract("/etc/machine-id", extract_id_hash).or_empty()};
+    // Only a ticket shows these, and being denied the serial number is no fault of the node.
+    if (round.settings->one_shot && !round.settings->verdict_only) {
+      system_.vendor = read_dmi_field(host, "sys_vendor");
+      system_.product = read_dmi_field(host, "product_name");
+      system_.serial_number = read_dmi_field(host, "product_serial");
+    }
     return {};
   }
 

@@ -134,4 +134,23 @@ Result<Counts> read_rdma_owners(unsigned index, RdmaObject kind) {
   return owners;
 }
 
+Result<ContextOwners> read_rdma_context_owners() {
+  const auto indexes = read_rdma_indexes();
+  if (!indexes) return indexes.error();
+  ContextOwners owners;
+  for (const auto& [device, index] : *indexes) {
+    auto& threads = owners[device];
+    const Outcome outcome = ask(
+        RDMA_NLDEV_CMD_RES_CTX_GET, NLM_F_DUMP,
+        {{RDMA_NLDEV_ATTR_DEV_INDEX, static_cast<unsigned>(index)}}, [&](const Attributes& answer) {
+          for (const Attributes& context : answer.table(RDMA_NLDEV_ATTR_RES_CTX)) {
+            threads.push_back(
+                static_cast<std::uint32_t>(context.number(RDMA_NLDEV_ATTR_RES_PID).value_or(0)));
+          }
+        });
+    if (!outcome) return outcome.error();
+  }
+  return owners;
+}
+
 }  // namespace ibmedic

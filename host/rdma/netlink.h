@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "base/text.h"
 
@@ -22,5 +24,10 @@ Result<std::map<std::string, Counts>> read_rdma_resources();
 // empty name. Each queue pair costs a firmware command.
 enum class RdmaObject { queue_pair, memory_region };
 Result<Counts> read_rdma_owners(unsigned index, RdmaObject kind);
+
+// For each device, the thread that made each verbs context. That is 0 if it has ended, or is
+// outside our PID namespace. It costs the card nothing, and needs Linux 5.14.
+using ContextOwners = std::map<std::string, std::vector<std::uint32_t>>;
+Result<ContextOwners> read_rdma_context_owners();
 
 }  // namespace ibmedic

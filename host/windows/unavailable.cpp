@@ -34,6 +34,7 @@ Result<std::map<std::string, Counts>> read_rdma_resources() { return linux_only(
 Result<Counts> read_rdma_owners(unsigned /*index*/, RdmaObject /*kind*/) {
   return linux_only("netlink");
 }
+Result<ContextOwners> read_rdma_context_owners() { return linux_only("netlink"); }
 Result<Counts> read_rdma_statistics(const std::string& /*device*/, unsigned /*index*/,
                                     unsigned /*port*/) {
   return linux_only("netlink");

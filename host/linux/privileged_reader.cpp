@@ -1,0 +1,159 @@
+#include "host/process/privileged_reader.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <mutex>
+
+#include "host/linux/child.h"
+#include "host/linux/descriptor.h"
+
+namespace ibmedic {
+namespace {
+
+constexpr unsigned reader_lifetime_seconds = 60;
+constexpr std::size_t reader_answer_limit = 4 * mebibyte;
+
+// Its arguments follow.
+struct ReaderRequest {
+  std::uint32_t read = 0;
+  std::uint32_t arguments = 0;
+};
+
+// The text follows, which is the error's message if the read has failed.
+struct ReaderAnswer {
+  std::uint32_t has_failed = 0;
+  Cause cause = Cause::failed;
+  std::uint64_t size = 0;
+};
+
+// Capabilities belong to the whole process, and so does the way around them.
+struct ReaderLauncher {
+  std::mutex mutex;
+  int line = -1;
+  std::span<const PrivilegedRead> reads;
+} reader_launcher;
+
+std::string raw_bytes(const void* start, std::size_t size) {
+  return size == 0 ? std::string() : std::string(static_cast<const char*>(start), size);
+}
+
+bool receive_exactly(int line, void* start, std::size_t size) {
+  for (std::size_t received = 0; received < size;) {
+    const ssize_t count = ::read(line, static_cast<char*>(start) + received, size - received);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    received += static_cast<std::size_t>(count);
+  }
+  return true;
+}
+
+bool send_answer(int line, const Result<std::string>& result) {
+  const std::string& text = result ? *result : result.error().message;
+  const ReaderAnswer answer{result ? 0U : 1U, result ? Cause::failed : result.error().cause,
+                            text.size()};
+  return write_all(line, raw_bytes(&answer, sizeof answer) + text);
+}
+
+Result<std::string> receive_answer(int line, std::string_view if_cut_short) {
+  ReaderAnswer answer;
+  if (!receive_exactly(line, &answer, sizeof answer) || answer.size > reader_answer_limit)
+    return failure(std::string(if_cut_short));
+  std::string text(answer.size, '\0');
+  if (!receive_exactly(line, text.data(), text.size())) return failure(std::string(if_cut_short));
+  if (answer.has_failed != 0) return Error{answer.cause, text};
+  return text;
+}
+
+// The answer comes through a pipe of its own, so that a reader that dies in the middle of it does
+// not spoil the line to the listener.
+Result<std::string> run_reader(const HostPaths& paths, PrivilegedRead read,
+                               const ReadArguments& arguments) {
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) < 0) return system_error("cannot start a reader");
+  Descriptor from_reader(ends[0]);
+  Descriptor to_launcher(ends[1]);
+  const pid_t id = ::fork();
+  if (id < 0) return system_error("cannot start a reader");
+  if (id == 0) {
+    ::prctl(PR_SET_NAME, "ibmedic-read");
+    ::alarm(reader_lifetime_seconds);
+    from_reader.close();
+    send_answer(to_launcher.get(), read(*open_local_host(paths), arguments));
+    ::_exit(0);
+  }
+  to_launcher.close();
+  auto answer = receive_answer(from_reader.get(), "the reader ended without an answer");
+  from_reader.close();
+  ::waitpid(id, nullptr, 0);
+  return answer;
+}
+
+[[noreturn]] void launch_readers(int line, const HostPaths& paths,
+                                 std::span<const PrivilegedRead> reads) {
+  ::prctl(PR_SET_NAME, "ibmedic-launch");
+  close_descriptors_but({line});
+  std::signal(SIGCHLD, SIG_DFL);
+  ReaderRequest request;
+  while (receive_exactly(line, &request, sizeof request) && request.read < reads.size() &&
+         request.arguments <= read_argument_limit) {
+    ReadArguments arguments(request.arguments);
+    if (!receive_exactly(line, arguments.data(), arguments.size() * sizeof(std::uint32_t)) ||
+        !send_answer(line, run_reader(paths, reads[request.read], arguments)))
+      break;
+  }
+  ::_exit(0);
+}
+
+// Other users' descriptors need the first, and a card's PCI config space the second.
+bool has_rights_for_reader() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  __user_cap_data_struct halves[2]{};
+  return ::syscall(SYS_capget, &header, halves) == 0 &&
+         (halves[0].effective & (1U << CAP_SYS_PTRACE | 1U << CAP_SYS_ADMIN)) != 0;
+}
+
+}  // namespace
+
+Outcome start_reader_launcher(const HostPaths& paths, std::span<const PrivilegedRead> reads) {
+  if (!has_rights_for_reader()) return done;
+  int ends[2];
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+    return system_error("socketpair");
+  const Descriptor launcher_line(ends[1]);
+  const pid_t id = ::fork();
+  if (id == 0) launch_readers(launcher_line.get(), paths, reads);
+  if (id < 0) {
+    const Descriptor unused(ends[0]);
+    return system_error("fork");
+  }
+  reader_launcher.line = ends[0];
+  reader_launcher.reads = reads;
+  return done;
+}
+
+Result<std::string> read_with_privilege(Host& host, PrivilegedRead read,
+                                        const ReadArguments& arguments) {
+  if (reader_launcher.line < 0) return read(host, arguments);
+  const auto& reads = reader_launcher.reads;
+  const auto found = std::find(reads.begin(), reads.end(), read);
+  if (found == reads.end() || arguments.size() > read_argument_limit)
+    return invalid("the launcher of readers does not take this request");
+  const ReaderRequest request{static_cast<std::uint32_t>(found - reads.begin()),
+                              static_cast<std::uint32_t>(arguments.size())};
+  constexpr std::string_view gone = "the launcher of readers has ended; restart ibmedic";
+  const std::lock_guard lock(reader_launcher.mutex);
+  if (!write_all(reader_launcher.line,
+                 raw_bytes(&request, sizeof request) +
+                     raw_bytes(arguments.data(), arguments.size() * sizeof(std::uint32_t))))
+    return failure(std::string(gone));
+  return receive_answer(reader_launcher.line, gone);
+}
+
+}  // namespace ibmedic
