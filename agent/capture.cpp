@@ -14,6 +14,9 @@ void describe(Fields& fields, Capture& capture) {
   fields("device_exclude", capture.device_exclude);
   fields("repair_awaits_reboot", capture.repair_awaits_reboot);
   fields("history", capture.history);
+  fields("node", capture.node);
+  fields("incidents", capture.incidents);
+  fields("timeline", capture.timeline);
   fields.required("recording", capture.recording);
 }
 

@@ -3,6 +3,8 @@
 #include <string>
 
 #include "health/history.h"
+#include "health/incidents.h"
+#include "health/timeline/stored_timeline.h"
 #include "host/recording.h"
 
 namespace ibmedic {
@@ -14,7 +16,10 @@ struct Capture {
 
   std::string program_version;
   Recording recording;
+  std::string node;
   History history;
+  Incidents incidents;
+  std::optional<Timeline> timeline;
   bool repair_awaits_reboot = false;
 
   // How the node was read and judged.

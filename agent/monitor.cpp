@@ -21,7 +21,9 @@ NodeSource source_of(const Options& options, Looker looker) {
   }
   return {.host = open_recorded_host({capture, &capture->recording}),
           .history = capture->history,
-          .repair = {capture->repair_awaits_reboot}};
+          .repair = {capture->repair_awaits_reboot},
+          .incidents = std::make_shared<IncidentStore>(capture->incidents),
+          .node = capture->node};
 }
 
 Monitor::Monitor(NodeSource source, std::shared_ptr<const Config> config, Watcher watcher)

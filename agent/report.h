@@ -10,6 +10,7 @@
 
 #include "agent/config/config.h"
 #include "healing/policy/policy.h"
+#include "health/timeline/stored_timeline.h"
 #include "model/finding.h"
 #include "model/snapshot.h"
 
@@ -33,10 +34,21 @@ struct Report {
   Snapshot snapshot;
   Assessment assessment;
   Outcome history_stored = done;
-  // They are tracked only by the commands that act on them.
   std::optional<Incidents> incidents;
+  std::map<std::string, WallTime> last_downs;  // by port
+  // Its recent part, or null without a state directory. `TimelineReader` gives the whole.
+  std::shared_ptr<const StoredTimeline> timeline;
+  Outcome timeline_stored = done;
+  Events logged_events;  // with this report
   HealingState healing;
   ReadErrors read_errors;  // since the program started
+
+  // Whether the beginning or the end of this finding has just been logged as an event.
+  bool has_logged(std::string_view check, std::string_view subject) const {
+    return std::any_of(logged_events.begin(), logged_events.end(), [&](const Event& event) {
+      return event.check == check && event.subject == subject;
+    });
+  }
 };
 
 // Facts about a running server.

@@ -35,6 +35,11 @@ int run_ack(const AckFlags& own, const Options& options, const SharedConfig& con
   if (!stored) return refuse(stored.error(), known ? exit_failure : exit_bad_usage);
 
   std::string text = printable(own.subject) + " is accepted as it is now.\n";
+  const Outcome recorded = TimelineRecorder(options.state_directory)
+                               .record_deed(*before, EventKind::ack, own.subject,
+                                            own.subject + " was accepted as it is, with `ack`.");
+  if (!recorded)
+    text += "The timeline lacks this: " + printable(recorded.error().message, 1024) + "\n";
   const auto after = monitor.report(0ms, options.timeout);
   for (const Finding& finding : after->assessment.findings) {
     const bool is_related = finding.subject == own.subject ||

@@ -1,5 +1,6 @@
 #include "agent/build_info.h"
 #include "agent/monitor.h"
+#include "agent/timeline/timeline.h"
 #include "cli/command.h"
 #include "healing/pass.h"
 #include "host/own_files.h"
@@ -20,8 +21,13 @@ int run_capture(const CaptureFlags& own, const Options& options, const SharedCon
                   .device_include = options.device_include,
                   .device_exclude = options.device_exclude};
   const auto recorder = std::make_shared<RecordingHost>(open_local_host(options.paths));
-  const auto report = Monitor({.host = recorder}, config).report(0ms, options.timeout);
+  NodeSource source = source_of(options);
+  source.host = recorder;
+  const auto report = Monitor(std::move(source), config).report(0ms, options.timeout);
   capture.recording = recorder->recording();
+  capture.node = report->assessment.node;
+  capture.timeline = timeline_of(options, *report);
+  capture.incidents = *report->incidents;
   const Journal journal = open_healing_store(options.state_directory)->load().or_empty();
   capture.repair_awaits_reboot = awaits_reboot(journal, report->snapshot);
 

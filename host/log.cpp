@@ -52,6 +52,10 @@ void configure(Level level, Format format) {
 void divert(void (*sink)(Level level, const std::string& line)) { other_sink = sink; }
 
 void write(Level level, std::string_view message, Details details) {
+  write_list(level, message, details);
+}
+
+void write_list(Level level, std::string_view message, const DetailList& details) {
   if (!logger().should_log(library_level(level))) return;
   constexpr std::string_view level_names[] = {"debug", "info", "warn", "error"};
   std::string line;

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 // One line per event on standard error, as logfmt or JSON. Values are escaped, so that text from
 // the host cannot forge a line or a field.
@@ -11,12 +12,16 @@ namespace ibmedic::log {
 
 enum class Level { debug, info, warn, error };
 enum class Format { logfmt, json };
-using Details = std::initializer_list<std::pair<std::string_view, std::string>>;
+using Detail = std::pair<std::string_view, std::string>;
+using Details = std::initializer_list<Detail>;
+using DetailList = std::vector<Detail>;
 
 void configure(Level level, Format format);
 // Sends the lines elsewhere, without their time. Call before any thread exists.
 void divert(void (*sink)(Level level, const std::string& line));
 void write(Level level, std::string_view message, Details details = {});
+// For details that are chosen at run time.
+void write_list(Level level, std::string_view message, const DetailList& details);
 
 inline void debug(std::string_view message, Details details = {}) {
   write(Level::debug, message, details);

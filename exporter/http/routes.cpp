@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "agent/api/status_json.h"
+#include "agent/timeline/event_output.h"
+#include "agent/timeline/event_query.h"
 #include "exporter/metrics/metrics.h"
 #include "exporter/page/page.h"
 
@@ -70,13 +72,8 @@ Response Routes::answer(const Request& request) {
   if (request.path == "/api/v1/status")
     return {.body = status_json(*report_for(request)).dump() + "\n",
             .content_type = "application/json"};
-  if (request.path == "/") {
-    const auto report = report_for(request);
-    return {200,
-            render_page(*report, agent_.recent_traffic(), web.telemetry_path),
-            "text/html; charset=utf-8",
-            {{"Content-Security-Policy", page_policy}}};
-  }
+  if (request.path == "/api/v1/events") return events(request);
+  if (request.path == "/") return page(request);
   if (request.path == "/page.css") return {200, std::string(page_style), "text/css; charset=utf-8"};
   if (request.path == "/page.js")
     return {200, std::string(page_script), "text/javascript; charset=utf-8"};
@@ -97,6 +94,34 @@ Response Routes::metrics(const Request& request) {
   const std::lock_guard lock(rendering_);
   add_metrics(*report, wanted, exposition_);
   return {.body = exposition_.finish(), .content_type = "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+Response Routes::events(const Request& request) {
+  EventQuery query{.reaches_back = agent_.options().replay != nullptr};
+  for (const auto& [key, value] : request.query) {
+    if (key == "since") query.since = value;
+    if (key == "until") query.until = value;
+    if (key == "subject") query.subject = value;
+    if (key == "workload") query.workload = value;
+  }
+  const auto report = report_for(request);
+  const std::lock_guard lock(reading_timeline_);
+  const auto selection =
+      select_events(timeline_.read(*report), query, *report, report->snapshot.taken_at.wall);
+  if (!selection) return {400, selection.error().message + "\n"};
+  return {.body = events_json(report->assessment.node, selection->events, selection->notes).dump() +
+                  "\n",
+          .content_type = "application/json"};
+}
+
+Response Routes::page(const Request& request) {
+  const auto report = report_for(request);
+  const std::lock_guard lock(reading_timeline_);
+  return {200,
+          render_page(*report, agent_.recent_traffic(), agent_.options().web.telemetry_path,
+                      timeline_.read(*report)),
+          "text/html; charset=utf-8",
+          {{"Content-Security-Policy", page_policy}}};
 }
 
 Response Routes::reload(const Request& request) {

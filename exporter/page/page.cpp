@@ -5,13 +5,17 @@
 #include "agent/build_info.h"
 #include "agent/text/port_summary.h"
 #include "agent/text/verdict_text.h"
+#include "agent/timeline/event_output.h"
 #include "exporter/page/plot.h"
+#include "exporter/page/timeline_plot.h"
 #include "healing/pass.h"
+#include "host/time_zone.h"
 
 namespace ibmedic {
 namespace {
 
 constexpr std::size_t entries_shown = 10;
+constexpr std::size_t events_shown = 4;  // of each subject
 
 using Row = std::vector<Html>;
 
@@ -94,8 +98,17 @@ Html ports(const Report& report, const Traffic& traffic) {
   std::vector<Row> rows;
   for (const Device& device : *snapshot.devices) {
     const Html card = Html(model_name(device)) + " " + faint(device.pci_address.or_empty());
+    const Html holders = holders_text(snapshot, device.name);
     if (!device.ports)
-      rows.push_back({tag("b", device.name), badge("unknown", "no answer"), {}, {}, {}, {}, card});
+      rows.push_back({tag("b", device.name),
+                      {},
+                      badge("unknown", "no answer"),
+                      {},
+                      {},
+                      {},
+                      {},
+                      holders,
+                      card});
     for (const Port& port : device.ports.or_empty()) {
       const auto [state, status] = state_of(report, device, port);
       const FabricView* view = fabric_view_of(snapshot, device, port);
@@ -104,15 +117,18 @@ Html ports(const Report& report, const Traffic& traffic) {
       rows.push_back(
           {tag("b", subject_of(device, port)) + " " +
                faint(port.link_layer.is(infiniband_layer) ? "" : port.link_layer.or_empty()),
-           badge(status ? name_of(*status) : "info", state), is_up ? to_text(*port.rate) : "",
+           group_text(report, device, port), badge(status ? name_of(*status) : "info", state),
+           is_up ? to_text(*port.rate) : "",
            view != nullptr && view->peer ? view->peer->text() : "",
            is_up && samples != traffic.end() ? traffic_plot(samples->second, port.rate->gbps)
                                              : Html(),
-           ipoib_text(snapshot, device, port), card});
+           ipoib_text(snapshot, device, port), holders, card});
     }
   }
   if (rows.empty()) return tag("p", "This node has no RDMA device.");
-  return table({"Port", "State", "Rate", "Far end", "Traffic, Gb/s", "IPoIB", "Card"}, rows);
+  return table(
+      {"Port", "Group", "State", "Rate", "Far end", "Traffic, Gb/s", "IPoIB", "Held by", "Card"},
+      rows);
 }
 
 Html versions(const Report& report) {
@@ -210,10 +226,52 @@ Html healing(const Report& report) {
          table({"Started", "Remedy", "Result", "Driver", "Detail"}, history);
 }
 
+Html latest_events(const Events& events) {
+  const std::size_t left_out = events.size() - std::min(events.size(), events_shown);
+  Html html = left_out > 0 ? tag("p", faint(count_of(left_out, "earlier event"))) : Html();
+  for (const Event& event : std::span(events).subspan(left_out)) {
+    const std::string holders = join(event.workloads, ", ");
+    html += tag("p", faint(event_time_text(event)) + " " +
+                         badge(tone_of(event), name_of(event.kind)) + " " + event.message + " " +
+                         faint(holders.empty() ? "" : "Held by " + holders + "."));
+  }
+  return html;
+}
+
+// It shows the last day, or less where all of that day's events are recent.
+Html timeline(const Report& report, const Timeline& past) {
+  const WallTime now = report.snapshot.taken_at.wall;
+  Duration reach = 10min;
+  std::map<std::string, Events, decltype(&natural_less)> by_subject(natural_less);
+  for (const Event& event : past.events) {
+    if (now - event.time > 24h) continue;
+    by_subject[event.subject].push_back(event);
+    for (const Duration next : {1h, 6h, 24h}) {
+      if (now - event.after.value_or(event.time) > reach) reach = std::max(reach, next);
+    }
+  }
+  std::vector<Row> rows;
+  rows.reserve(by_subject.size());
+  for (const auto& [subject, events] : by_subject)
+    rows.push_back(
+        {tag("b", subject), timeline_plot(events, now - reach, now), latest_events(events)});
+  Html html = rows.empty() ? tag("p", faint("No event in the last 24 hours.")) : Html();
+  html += tag("div", "timeline",
+              table({"Subject", "Last " + format_duration(reach),
+                     "Events, " + format_zone(local_zone_at(now))},
+                    rows));
+  for (const std::string& note : past.notes_since(now - 24h)) {
+    if (!contains(report.assessment.notes, note))
+      html += tag("p", badge("info", "note") + " " + note);
+  }
+  return html + tag("p", Html::element("a", {{"href", "api/v1/events?since=30d"}},
+                                       "The last 30 days, as JSON"));
+}
+
 }  // namespace
 
 std::string render_page(const Report& report, const Traffic& traffic,
-                        const std::string& telemetry_path) {
+                        const std::string& telemetry_path, const Timeline& past) {
   const std::string& name = report.snapshot.system.host_name.or_empty();
   const Html head = Html::element("meta", {{"charset", "utf-8"}}) +
                     Html::element("meta", {{"name", "viewport"},
@@ -231,7 +289,8 @@ std::string render_page(const Report& report, const Traffic& traffic,
   const Html content = tag("nav", bar) + verdict(report.assessment) +
                        section("Findings", findings(report.assessment)) +
                        section("Ports", ports(report, traffic)) +
-                       section("Versions", versions(report)) + section("Healing", healing(report));
+                       section("Versions", versions(report)) + section("Healing", healing(report)) +
+                       section("Timeline", timeline(report, past));
   const Html stale = Html::element("p", {{"id", "stale"}, {"role", "alert"}},
                                    "The node does not answer. What follows is out of date.");
   return "<!doctype html>\n" +

@@ -10,7 +10,7 @@ namespace ibmedic {
 
 // The node's own page. Its links are relative, so that it works behind a proxy's prefix.
 std::string render_page(const Report& report, const Traffic& traffic,
-                        const std::string& telemetry_path);
+                        const std::string& telemetry_path, const Timeline& past = {});
 
 extern const std::string_view page_style;
 extern const std::string_view page_script;
