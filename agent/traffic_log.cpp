@@ -10,16 +10,15 @@ constexpr Duration shortest_step = 4s;
 }  // namespace
 
 TrafficSample traffic_of(const Port& port, Duration at) {
-  return {at, value_of(*find_standard_counter("port_xmit_data"), port),
-          value_of(*find_standard_counter("port_rcv_data"), port)};
+  return {at, amount_of(*find_standard_counter("port_xmit_data"), port),
+          amount_of(*find_standard_counter("port_rcv_data"), port)};
 }
 
 std::optional<double> gbps_between(const TrafficSample& before, const TrafficSample& after,
-                                   std::optional<std::uint64_t> TrafficSample::*way) {
+                                   std::optional<double> TrafficSample::*way) {
   if (!(before.*way) || !(after.*way) || after.*way < before.*way || after.at <= before.at)
     return std::nullopt;
-  return static_cast<double>(*(after.*way) - *(before.*way)) * 32 /
-         to_seconds(after.at - before.at) / 1e9;
+  return (*(after.*way) - *(before.*way)) * 8 / to_seconds(after.at - before.at) / 1e9;
 }
 
 void TrafficLog::add(const Snapshot& snapshot) {

@@ -12,14 +12,14 @@ namespace ibmedic {
 
 struct TrafficSample {
   Duration at{};
-  std::optional<std::uint64_t> sent;  // in four-byte words
-  std::optional<std::uint64_t> received;
+  std::optional<double> sent;  // in bytes
+  std::optional<double> received;
 };
 TrafficSample traffic_of(const Port& port, Duration at);
 
 // The result is unset if either reading is missing, or if the counter was reset between them.
 std::optional<double> gbps_between(const TrafficSample& before, const TrafficSample& after,
-                                   std::optional<std::uint64_t> TrafficSample::*way);
+                                   std::optional<double> TrafficSample::*way);
 
 using Traffic = std::map<std::string, std::deque<TrafficSample>>;  // by the port's identity
 

@@ -50,7 +50,7 @@ std::string aligned(const std::vector<Row>& rows, const Palette& palette) {
 }
 
 std::string traffic_text(const Snapshot& snapshot, const Snapshot* earlier, const Device& device,
-                         const Port& port, std::optional<std::uint64_t> TrafficSample::*way) {
+                         const Port& port, std::optional<double> TrafficSample::*way) {
   if (earlier == nullptr) return {};
   for (const Device& old_device : earlier->devices.or_empty()) {
     for (const Port& old_port : old_device.ports.or_empty()) {
@@ -94,7 +94,7 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
            {port.lid && port.active() ? std::to_string(*port.lid) : ""},
            {view != nullptr && view->peer ? printable(view->peer->text()) : ""},
            {ipoib_text(snapshot, device, port)},
-           {printable(join(workloads_on(snapshot, device.name), ", "))}});
+           {printable(holders_text(snapshot, device.name))}});
     }
   }
   return rows.size() == 1 ? "This node has no RDMA device.\n" : aligned(rows, palette);
@@ -135,6 +135,9 @@ std::string facts_text(const Report& report, const Palette& palette) {
                                                          ? ""
                                                          : ", and " + next + " at the next boot"));
   add("Manager", masters_text(snapshot));
+  if (const std::string why = why_holders_are_unseen(snapshot);
+      !snapshot.workloads.absent() && !why.empty())
+    add("Held by", "not all can be seen: " + why);
   add("VM size", vm_size_of(snapshot, report.config->health.expect));
   for (const Extension& extension : snapshot.extensions.or_empty())
     add("Extension",

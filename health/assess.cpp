@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "health/check.h"
+#include "health/port_notes.h"
 
 namespace ibmedic {
 namespace {
@@ -52,10 +53,12 @@ void Verdict::blind(std::string_view reason) {
   unknown(reason);
 }
 
-void Verdict::add_to(Assessment& assessment, std::string_view check, Severity severity,
-                     bool in_boot_grace) const {
+std::vector<Finding> Verdict::add_to(Assessment& assessment, std::string_view check,
+                                     Severity severity, bool in_boot_grace,
+                                     const Limit& limit) const {
   for (const std::string& note : notes_) assessment.notes.push_back(printable(note, text_limit));
-  if (!applies_) return;
+  std::vector<Finding> unlimited;
+  if (!applies_) return unlimited;
   CheckResult result{.check = std::string(check),
                      .status = unknown_because_.empty() ? Status::ok : Status::unknown,
                      .unknown_because = printable(unknown_because_, text_limit),
@@ -64,7 +67,7 @@ void Verdict::add_to(Assessment& assessment, std::string_view check, Severity se
   for (const Report& report : reports_) {
     const bool settling = in_boot_grace && report.comes_with_boot;
     assessment.settling |= settling;
-    const Finding& finding = assessment.findings.emplace_back(
+    Finding& finding = assessment.findings.emplace_back(
         Finding{.check = result.check,
                 .severity = settling ? Severity::info : std::min(severity, report.at_most),
                 .subject = printable(report.subject),
@@ -73,10 +76,13 @@ void Verdict::add_to(Assessment& assessment, std::string_view check, Severity se
                 .message = printable(report.message, text_limit) +
                            (settling ? " The node has only just booted." : ""),
                 .advice = printable(report.advice, text_limit)});
+    unlimited.push_back(finding);
+    if (limit) finding.severity = std::min(finding.severity, limit(report.subject));
     result.status = worse_of(result.status, status_of(finding.severity));
     assessment.status = worse_of(assessment.status, status_of(finding.severity));
   }
   assessment.checks.push_back(std::move(result));
+  return unlimited;
 }
 
 std::string why_missing(const Error& error, std::string_view what) {
@@ -88,15 +94,21 @@ Assessment assess(const Snapshot& snapshot, const History& history, const Health
                   RepairStatus repair) {
   Assessment assessment;
   Node node(snapshot, history, settings, repair);
-  node.findings = &assessment.findings;
+  std::vector<Finding> earlier;
+  node.findings = &earlier;
+  const Verdict::Limit limit = [&](const std::string& on) { return node.most_severe_on(on); };
   add_notes(node, assessment);
+  for (const std::string& note : notes_on_ports(node))
+    assessment.notes.push_back(printable(note, text_limit));
   for (const Check& check : all_checks()) {
     const CheckSettings& own = settings.checks.find(check.id)->second;
     if (!own.enabled) continue;
     Verdict verdict;
     node.check = &check;
     (snapshot.is_windows ? check.on_windows : check.on_linux)(node, verdict);
-    verdict.add_to(assessment, check.id, own.severity, node.in_boot_grace());
+    for (Finding& finding :
+         verdict.add_to(assessment, check.id, own.severity, node.in_boot_grace(), limit))
+      earlier.push_back(std::move(finding));
   }
   std::stable_sort(
       assessment.findings.begin(), assessment.findings.end(),

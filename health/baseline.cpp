@@ -2,36 +2,11 @@
 
 #include <set>
 
+#include "health/baseline_ports.h"
 #include "health/checks/ipoib.h"
 
 namespace ibmedic {
 namespace {
-
-void describe_ports(const Node& node, Expectations& expect) {
-  std::optional<std::vector<unsigned>> common_keys;
-  bool knows_rates = true;
-  int count = 0;
-  for (const SeenPort& seen : node.ports) {
-    if (!seen.port.active()) continue;
-    ++count;
-    const double gbps = seen.port.rate.or_empty().gbps;
-    knows_rates &= gbps > 0;
-    expect.rate_gbps = std::min(expect.rate_gbps.value_or(gbps), gbps);
-    if (!seen.port.link_layer.is(infiniband_layer)) continue;
-    std::vector<unsigned> keys;
-    for (const PartitionKey& key : seen.port.pkeys.or_empty()) {
-      if (!contains(keys, key.key) && (!common_keys || contains(*common_keys, key.key)))
-        keys.push_back(key.key);
-    }
-    common_keys = std::move(keys);
-  }
-  if (count > 0) expect.ports = count;
-  if (!knows_rates || node.is_network_direct) expect.rate_gbps.reset();
-  // Azure gives each scale set a P_Key of its own, so a virtual function's keys would not fit other
-  // nodes.
-  if (std::none_of(node.ports.begin(), node.ports.end(), std::mem_fn(&SeenPort::is_virtual)))
-    expect.pkeys = common_keys.value_or(std::vector<unsigned>());
-}
 
 void describe_driver(const Node& node, Expectations& expect) {
   const Driver& driver = node.snapshot.driver.or_empty();

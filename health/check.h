@@ -32,8 +32,11 @@ class Verdict {
   // Tells a person something that is no fault.
   void note(std::string text) { notes_.push_back(std::move(text)); }
 
-  void add_to(Assessment& assessment, std::string_view check, Severity severity,
-              bool in_boot_grace) const;
+  // Gives the most that a finding on a subject can be.
+  using Limit = std::function<Severity(const std::string& subject)>;
+  // Returns the findings as they would be with no limit.
+  std::vector<Finding> add_to(Assessment& assessment, std::string_view check, Severity severity,
+                              bool in_boot_grace, const Limit& limit = {}) const;
 
  private:
   bool applies_ = false;

@@ -1,5 +1,9 @@
 #include "health/node.h"
 
+#include <fmt/core.h>
+
+#include "model/device_roles.h"
+
 namespace ibmedic {
 
 unsigned SeenPort::connector() const {
@@ -13,8 +17,9 @@ bool SeenPort::is_like(const SeenPort& other) const {
          port.link_layer == other.port.link_layer && connector() == other.connector();
 }
 
-std::string vm_size_of(const Snapshot& snapshot, const Expectations& expect) {
-  return expect.vm_size.empty() ? snapshot.azure.or_empty().vm_size.or_empty() : expect.vm_size;
+std::string Pool::key(std::string_view name) const {
+  return group != nullptr ? fmt::format("{} of the group {}", name, group->name)
+                          : fmt::format("expect.{}", name);
 }
 
 Node::Node(const Snapshot& seen, const History& past, const HealthSettings& health,
@@ -25,31 +30,72 @@ Node::Node(const Snapshot& seen, const History& past, const HealthSettings& heal
       expect(health.expect),
       limits(health.thresholds),
       repair(beside),
-      now(seen.taken_at.steady) {
-  resolve_expectations();
-  pick_ports();
-  for (const PciFunction& card : snapshot.pci.or_empty()) {
-    if (is_judged(card)) cards.push_back(&card);
-  }
-}
-
-void Node::resolve_expectations() {
-  const Azure& azure = snapshot.azure.or_empty();
+      now(seen.taken_at.steady),
+      scope(seen, health),
+      vm_size(vm_size_of(seen, health.expect)),
+      size_facts(find_vm_size(vm_size, health.vm_sizes)) {
   const Driver& driver = snapshot.driver.or_empty();
-  vm_size = vm_size_of(snapshot, expect);
-  size_facts = find_vm_size(vm_size, settings.vm_sizes);
-  const VmSize size = size_facts.value_or(VmSize());
-  const std::string by_size = "the VM size " + vm_size;
-  if (size.ports) expected_ports = {*size.ports, by_size};
-  if (size.rate_gbps) expected_gbps = {*size.rate_gbps, by_size};
-  if (expect.ports) expected_ports = {*expect.ports, "expect.ports"};
-  if (expect.rate_gbps) expected_gbps = {*expect.rate_gbps, "expect.rate_gbps"};
-
-  is_network_direct = size.network_direct || azure.host_driver_version ||
+  is_network_direct = size_facts.value_or(VmSize()).network_direct ||
+                      snapshot.azure.or_empty().host_driver_version ||
                       expect.driver.flavor == Flavor::network_direct ||
                       (driver.loaded && driver.loaded->flavor == Flavor::network_direct);
   is_driver_external =
       expect.driver.owner ? expect.driver.owner == DriverOwner::external : driver.from_container;
+  make_pools();
+  pick_ports();
+  expect_size();
+  for (const PciFunction& card : snapshot.pci.or_empty()) {
+    if (is_judged(card)) cards.push_back(&card);
+  }
+  // Another maker's card needs no RDMA device, unless it has had one that was in use.
+  for (const PciFunction& card : snapshot.cards_without_rdma) {
+    const auto record = history.ports.find(card.address + "/1");
+    if (record != history.ports.end() && was_judged(record->second)) cards.push_back(&card);
+  }
+}
+
+void Node::make_pools() {
+  const auto add = [&](const PortGroup* group, const auto& keys) {
+    Pool& pool = pools.emplace_back(Pool{group});
+    if (pool.is_ignored()) return;
+    if (keys.ports) pool.ports = {*keys.ports, pool.key("ports")};
+    if (keys.rate_gbps) pool.gbps = {*keys.rate_gbps, pool.key("rate_gbps")};
+    pool.pkeys = {keys.pkeys, pool.key("pkeys")};
+  };
+  for (const PortGroup& group : expect.port_groups) add(&group, group);
+  add(nullptr, expect);
+}
+
+// A VM size describes the InfiniBand ports of the whole node, whichever groups they are in.
+void Node::expect_size() {
+  if (!size_facts) return;
+  const std::string source = "the VM size " + vm_size;
+  int grouped = 0;
+  for (Pool& pool : pools) {
+    if (pool.group != nullptr && scope.asks_for(pool.group, ethernet_layer)) continue;
+    if (!pool.gbps && size_facts->rate_gbps) pool.gbps = {*size_facts->rate_gbps, source};
+    if (pool.group == nullptr) break;
+    const auto is_its = [&](const SeenPort& seen) {
+      return &seen.pool == &pool && seen.port.link_layer.is(infiniband_layer);
+    };
+    const auto& own = pool.is_ignored() ? ignored_ports : ports;
+    grouped += std::max(pool.ports.value_or(Expected<int>()).value,
+                        static_cast<int>(std::count_if(own.begin(), own.end(), is_its)));
+  }
+  if (!pools.back().ports && size_facts->ports)
+    pools.back().ports = {std::max(0, *size_facts->ports - grouped), source};
+}
+
+// Says for a device whose link layer cannot be read whether its ports would be judged.
+bool Node::may_be_judged(const Device& device, const PciFunction* card,
+                         const CardModel* model) const {
+  const bool is_ethernet = (card != nullptr && card->kind == PciFunction::Kind::ethernet) ||
+                           (model != nullptr && !model->does_infiniband);
+  const Pool* pool = pool_of_card(identity_of(device));
+  const PortGroup* group = pool != nullptr ? pool->group : nullptr;
+  if (pool != nullptr && pool->is_ignored()) return false;
+  return !is_ethernet || scope.asks_for(group, ethernet_layer) ||
+         scope.judges_unasked(ethernet_layer, device.pci_address.or_empty());
 }
 
 void Node::pick_ports() {
@@ -58,21 +104,27 @@ void Node::pick_ports() {
     // Virtual functions that a host lends to its guests are not judged. They are down while no
     // guest uses them.
     const PciFunction* card = card_of(device);
-    if (card != nullptr && card->has_parent_function) continue;
+    if (device.role != DeviceRole::fabric || (card != nullptr && card->has_parent_function))
+      continue;
     const CardModel* model = card != nullptr ? card->model() : card_model_of(device);
-    const bool is_ethernet = (card != nullptr && card->kind == PciFunction::Kind::ethernet) ||
-                             (model != nullptr && !model->does_infiniband);
-    const bool may_be_judged = !is_ethernet || expect.judges(ethernet_layer);
 
     const std::size_t before = ports.size();
     for (const Port& port : device.ports.or_empty()) {
       const auto known = history.ports.find(identity_of(device, port.number));
-      const bool judged = port.link_layer ? expect.judges(*port.link_layer) : may_be_judged;
-      (judged ? ports : other_ports)
-          .push_back({device, port, known == history.ports.end() ? no_record : known->second, model,
-                      ibmedic::subject_of(device, port), fabric_view_of(snapshot, device, port)});
+      const PortRecord& record = known == history.ports.end() ? no_record : known->second;
+      const Pool& pool = pool_of(group_of(expect, device, port));
+      const bool is_asked = port.link_layer ? scope.asks_for(pool.group, *port.link_layer)
+                                            : may_be_judged(device, card, model);
+      // A port that has been InfiniBand is not taken for RoCE, but reported as switched.
+      const bool is_unasked = !is_asked && pool.group == nullptr && port.link_layer &&
+                              record.up_as != infiniband_layer &&
+                              scope.judges_unasked(*port.link_layer, device.pci_address.or_empty());
+      auto& list = pool.is_ignored() ? ignored_ports : is_asked || is_unasked ? ports : other_ports;
+      list.push_back({device, port, record, model, ibmedic::subject_of(device, port),
+                      fabric_view_of(snapshot, device, port), pool, is_unasked});
     }
-    if (ports.size() > before || (!device.ports && may_be_judged)) devices.push_back(&device);
+    if (ports.size() > before || (!device.ports && may_be_judged(device, card, model)))
+      devices.push_back(&device);
   }
 }
 
@@ -84,16 +136,90 @@ bool Node::is_judged(const PciFunction& card) const {
     return false;
   if (const Device* device = device_on(card)) return contains(devices, device);
 
-  for (const auto& [identity, record] : history.ports) {
-    if (record.card == card.address && !record.up_as.empty()) return expect.judges(record.up_as);
-  }
-  if (card.kind != PciFunction::Kind::ethernet) return expect.judges(infiniband_layer);
+  const auto& all = snapshot.devices.or_empty();
+  const auto is_in_slot = [&](const Device& device) {
+    return slot_of(device.pci_address.or_empty()) == slot_of(card.address);
+  };
+  const auto neighbour = std::find_if(all.begin(), all.end(), is_in_slot);
+  if (neighbour != all.end() && neighbour->role == DeviceRole::switch_management) return false;
   // Bonded Ethernet ports share the RDMA device of their card's first function.
-  const auto& all = *snapshot.pci;
-  return expect.judges(ethernet_layer) &&
-         std::none_of(all.begin(), all.end(), [&](const PciFunction& other) {
-           return slot_of(other.address) == slot_of(card.address) && device_on(other) != nullptr;
-         });
+  const bool is_ethernet = card.kind == PciFunction::Kind::ethernet;
+  if (is_ethernet && neighbour != all.end() && !neighbour->ports.or_empty().empty() &&
+      neighbour->ports->front().bond)
+    return false;
+
+  for (const auto& [identity, record] : history.ports) {
+    if (record.card == card.address && !record.up_as.empty()) return was_judged(record);
+  }
+  const std::string_view layer = is_ethernet ? ethernet_layer : infiniband_layer;
+  if (is_ethernet && neighbour != all.end()) return false;
+  if (const Pool* pool = pool_of_card(card.address)) return scope.asks_for(pool->group, layer);
+  return std::any_of(pools.begin(), pools.end(), [&](const Pool& pool) {
+    return pool.group != nullptr && !pool.group->link_layer.empty()
+               ? scope.asks_for(pool.group, layer)
+               : expect.judges(layer);
+  });
+}
+
+bool Node::expects_ports() const {
+  return std::any_of(pools.begin(), pools.end(),
+                     [](const Pool& pool) { return pool.ports.has_value(); });
+}
+
+const Pool& Node::pool_of(const PortGroup* group) const {
+  return group != nullptr ? pools[group - expect.port_groups.data()] : pools.back();
+}
+
+const Pool* Node::pool_of(const PortRecord& record) const {
+  const auto group =
+      find_group(expect, {record.device, record.card, record.board_id, record.number});
+  return group ? &pool_of(*group) : nullptr;
+}
+
+const Pool* Node::pool_of_card(const std::string& identity) const {
+  // Of a card's ports, one that has been up matters most.
+  const Pool* found = nullptr;
+  for (auto entry = history.ports.lower_bound(identity + "/");
+       entry != history.ports.end() && entry->second.card == identity; ++entry) {
+    if (found == nullptr || (found->is_ignored() && !entry->second.up_as.empty()))
+      found = pool_of(entry->second);
+  }
+  if (found != nullptr) return found;
+  const auto group = find_group(expect, {.pci_address = identity});
+  return group ? &pool_of(*group) : nullptr;
+}
+
+bool Node::was_judged(const PortRecord& record) const {
+  const Pool* pool = pool_of(record);
+  if (record.up_as.empty() || pool == nullptr || is_bridge_board(record.board_id)) return false;
+  return scope.asks_for(pool->group, record.up_as) ||
+         (pool->group == nullptr && scope.judges_unasked(record.up_as, record.card));
+}
+
+Severity Node::most_severe_on(const std::string& subject) const {
+  if (pools.size() == 1) return Severity::critical;
+  std::optional<Severity> most;
+  const auto take = [&](const Pool* pool) {
+    if (pool != nullptr) most = std::max(most.value_or(Severity::info), pool->most_severe());
+  };
+  for (const Pool& pool : pools) {
+    if (pool.subject() == subject) take(&pool);
+  }
+  for (const auto* list : {&ports, &other_ports}) {
+    for (const SeenPort& seen : *list) {
+      const bool is_of_card = seen.device.name == subject || seen.device.pci_address.is(subject);
+      if (seen.subject == subject || (is_of_card && list == &ports)) take(&seen.pool);
+    }
+  }
+  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
+    const SeenPort* seen = interface.name == subject ? port_under(interface) : nullptr;
+    if (seen != nullptr) take(&seen->pool);
+  }
+  for (const Device* device : devices) {
+    if (!device->ports && device->name == subject) take(pool_of_card(identity_of(*device)));
+  }
+  if (!most && is_pci_address(subject)) take(pool_of_card(subject));
+  return most.value_or(Severity::critical);
 }
 
 bool Node::found(CheckId earlier) const {
@@ -124,6 +250,7 @@ bool Node::in_boot_grace() const {
 
 const Device* Node::device_on(const PciFunction& card) const {
   for (const Device& device : snapshot.devices.or_empty()) {
+    if (device.is_secondary) continue;
     if (device.pci_address ? *device.pci_address == card.address
                            : contains(card.rdma_devices.or_empty(), device.name))
       return &device;
@@ -146,7 +273,8 @@ std::string Node::subject_of(const PciFunction& card) const {
 }
 
 bool Node::is_unbound(const PciFunction& card) const {
-  if (!snapshot.devices || !card.rdma_devices || device_on(card) != nullptr) return false;
+  if (!snapshot.devices || !card.rdma_devices || card.is_lent || device_on(card) != nullptr)
+    return false;
   // A device that does not say where it sits may be on this card.
   return std::none_of(snapshot.devices->begin(), snapshot.devices->end(),
                       [&](const Device& device) {

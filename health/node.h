@@ -1,12 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "health/checks/list.h"
 #include "health/history.h"
+#include "health/port_scope.h"
 
 namespace ibmedic {
 
@@ -17,6 +19,23 @@ struct Expected {
   std::string source;
 };
 
+// The ports of one group, or those that are in none, and what is expected of them.
+struct Pool {
+  const PortGroup* group = nullptr;
+  std::optional<Expected<int>> ports;
+  std::optional<Expected<double>> gbps;
+  Expected<std::vector<unsigned>> pkeys;
+
+  bool is_ignored() const { return group != nullptr && group->ignore; }
+  Severity most_severe() const {
+    return group != nullptr ? group->severity.value_or(Severity::critical) : Severity::critical;
+  }
+  // The subject of a finding about the pool as a whole.
+  std::string subject() const { return group != nullptr ? "group:" + group->name : "node"; }
+  // Names a config key, such as "expect.ports" or "ports of the group compute".
+  std::string key(std::string_view name) const;
+};
+
 struct SeenPort {
   const Device& device;
   const Port& port;
@@ -24,7 +43,11 @@ struct SeenPort {
   const CardModel* model;  // null where it is not known
   std::string subject;
   const FabricView* fabric;  // null where nothing past the port is looked at
+  const Pool& pool;
+  // Whether it is judged only because the node has no InfiniBand.
+  bool is_unasked = false;
 
+  const Expected<std::vector<unsigned>>& expected_pkeys() const { return pool.pkeys; }
   bool is_virtual() const { return model != nullptr && model->is_virtual; }
   std::string slot() const { return std::string(slot_of(identity_of(device))); }
   // The port's number on the card's bracket. In sysfs every mlx5 port is port 1 of a PCI function
@@ -38,9 +61,7 @@ struct SeenPort {
   }
 };
 
-// Takes the size from the config, or else from the metadata service. It is empty when neither gives
-// one.
-std::string vm_size_of(const Snapshot& snapshot, const Expectations& expect);
+struct PortAccounting;
 
 // What the checks need to know of the healing journal.
 struct RepairStatus {
@@ -51,6 +72,10 @@ struct RepairStatus {
 struct Node {
   Node(const Snapshot& seen, const History& past, const HealthSettings& health,
        RepairStatus beside);
+  // Its ports refer to its pools.
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  ~Node() = default;
 
   const Snapshot& snapshot;
   const History& history;
@@ -59,20 +84,23 @@ struct Node {
   const Thresholds& limits;
   const RepairStatus repair;
   const Duration now;
+  const PortScope scope;
 
   std::string vm_size;
   std::optional<VmSize> size_facts;
-  std::optional<Expected<int>> expected_ports;
-  std::optional<Expected<double>> expected_gbps;
+  std::vector<Pool> pools;  // one for each group, and then that of the other ports
   bool is_network_direct = false;
   bool is_driver_external = false;
 
-  std::vector<SeenPort> ports;         // those of a judged link layer
-  std::vector<SeenPort> other_ports;   // those of another
-  std::vector<const Device*> devices;  // with a judged port, or with none that can be read
+  // These three hold the fabric's ports. Management functions are in none.
+  std::vector<SeenPort> ports;          // those of a judged link layer
+  std::vector<SeenPort> other_ports;    // those of another
+  std::vector<SeenPort> ignored_ports;  // those of a group with `ignore`
+  std::vector<const Device*> devices;   // with a judged port, or with none that can be read
   std::vector<const PciFunction*> cards;
 
-  // The check that is being judged, and the findings of those before it.
+  // The check that is being judged, and the findings of those before it. These are as severe as
+  // they would be in no group, so that one explains the same whatever its group's `severity`.
   const Check* check = nullptr;
   const std::vector<Finding>* findings = nullptr;
   // Whether an earlier check has found more than info.
@@ -81,6 +109,19 @@ struct Node {
   bool is_explained() const;
   // Whether one of its `on_subject` causes has been found on this subject.
   bool is_explained(std::string_view subject) const;
+
+  // Several checks ask for this, and `account_for_ports` makes it once.
+  mutable std::shared_ptr<const PortAccounting> accounting;
+
+  bool expects_ports() const;
+  const Pool& pool_of(const PortGroup* group) const;
+  // These are null where too little is known of the card to tell its group.
+  const Pool* pool_of(const PortRecord& record) const;
+  const Pool* pool_of_card(const std::string& identity) const;
+  // Whether the port was judged when it was last up.
+  bool was_judged(const PortRecord& record) const;
+  // The most that a finding on this port, card or interface can be.
+  Severity most_severe_on(const std::string& subject) const;
 
   bool in_boot_grace() const;
   const Device* device_on(const PciFunction& card) const;
@@ -92,8 +133,10 @@ struct Node {
   const SeenPort* port_under(const IpoibInterface& interface) const;
 
  private:
-  void resolve_expectations();
+  void make_pools();
   void pick_ports();
+  void expect_size();
+  bool may_be_judged(const Device& device, const PciFunction* card, const CardModel* model) const;
   bool has_cause(std::optional<std::string_view> subject) const;
   bool is_judged(const PciFunction& card) const;
 };

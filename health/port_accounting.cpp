@@ -2,177 +2,291 @@
 
 #include <fmt/core.h>
 
-#include <set>
+#include <utility>
+
+#include "health/absent_ports.h"
+#include "health/port_evidence.h"
 
 namespace ibmedic {
 namespace {
 
-using Ports = std::vector<const SeenPort*>;
+using Blamed = PortAccounting::Blamed;
 
-class PortAccountant {
+bool is_among(const std::vector<Blamed>& blamed, const SeenPort& seen) {
+  return std::any_of(blamed.begin(), blamed.end(),
+                     [&](const Blamed& each) { return each.port == &seen; });
+}
+
+// Of more ports than are lacking, keeps those that pass the test, if they are enough.
+template <class Test>
+void narrow_down(std::vector<Blamed>& suspects, int lacking, Test test) {
+  const auto passes = [&](const Blamed& suspect) { return test(*suspect.port); };
+  if (std::count_if(suspects.begin(), suspects.end(), passes) >= lacking)
+    std::erase_if(suspects, std::not_fn(passes));
+}
+
+// Settles the ports of one pool. The node's own evidence comes first, and the expected count can
+// then excuse a spare or blame a further port.
+class PoolAccountant {
  public:
-  explicit PortAccountant(const Node& node) : node_(node) {
+  PoolAccountant(const Node& node, const Pool& pool, PortAccounting& accounting)
+      : node_(node), pool_(pool), accounting_(accounting) {
     for (const SeenPort& seen : node.ports) {
-      if (is_link_up(seen.port)) slots_up_.insert(seen.slot());
-      if (is_link_up(seen.port) || !seen.port.state) ++accounted_;
-      if (seen.port.state && !is_link_up(seen.port)) undecided_.push_back(&seen);
+      if (&seen.pool != &pool) continue;
+      if (has_fallen(seen)) accounting.down.push_back({&seen, "it has been up before"});
+      if (is_down(seen) && !has_fallen(seen)) {
+        ++idle_;
+        continue;
+      }
+      const double gbps = is_link_up(seen.port) ? seen.port.rate.or_empty().gbps : 0;
+      account_for(kind_of(seen), std::max(gbps, seen.record.best_gbps));
     }
-    is_met_ = node.expected_ports && accounted_ >= node.expected_ports->value;
+    for (const SeenPort& seen : node.other_ports) {
+      if (&seen.pool != &pool || !node.was_judged(seen.record)) continue;
+      accounting.wrong_layer.push_back({&seen, "it has been up as " + seen.record.up_as});
+      account_for(kind_of(seen));
+    }
   }
 
-  PortAccounting take() {
-    blame_where([](const SeenPort& seen) {
-      return seen.port.link_layer.is(seen.record.up_as) ? "it has been up before" : "";
-    });
-    find_changed_layers();
-    if (!is_met_) {
-      find_vanished();
-      blame_where([&](const SeenPort& seen) { return evidence_of_like_ports(seen); });
+  void add(const AbsentPort& absent) {
+    if (absent.vanished != nullptr) {
+      // A count that has been lowered to what is left accepts the loss.
+      const auto left = kinds_.find(*absent.kind);
+      if (pool_.ports && left != kinds_.end() && left->second.accounted == pool_.ports->value &&
+          !has_lost_card_)
+        return;
+      has_lost_card_ = true;
+      const auto is_in_slot = [&](const PortRecord* other) {
+        return slot_of(other->card) == slot_of(absent.vanished->card);
+      };
+      if (std::none_of(accounting_.vanished.begin(), accounting_.vanished.end(), is_in_slot))
+        accounting_.vanished.push_back(absent.vanished);
     }
-    if (node_.expected_ports) settle_expectation();
-    if (!is_met_ && slots_up_.empty() && accounted_ == 0 && accounting_.down.empty())
-      blame_where([](const SeenPort& /*seen*/) { return "no port of this node is up"; });
-    if (node_.expect.link_layers && node_.ports.empty() && !node_.expected_ports &&
-        accounting_.wrong_layer.empty() && unreadable_cards() == 0)
-      blame_layers(1, "expect.link_layers");
-    return std::move(accounting_);
+    if (absent.kind) account_for(*absent.kind);
+    if (!absent.kind) ++of_unknown_kind_;
+  }
+
+  int lacking() const { return pool_.ports ? pool_.ports->value - accounted() : 0; }
+  int idle() const { return idle_; }
+
+  void settle(const std::vector<Blamed>& of_node) {
+    std::vector<Blamed> suspects;
+    for (const Blamed& suspect : of_node) {
+      if (&suspect.port->pool != &pool_) continue;
+      suspects.push_back(suspect);
+      ++kinds_[kind_of(*suspect.port)].suspected;
+    }
+    if (!pool_.ports) {
+      for (const Blamed& suspect : suspects) blame(suspect);
+      return blame_layers_without_count();
+    }
+    const bool is_flat = pool_.group == nullptr && node_.expect.ports;
+    wanted_ = pool_.ports->value;
+    if (is_flat) accounting_.counted_management_ports = management_ports_in(wanted_, node_, kinds_);
+    if (is_flat) wanted_ -= accounting_.counted_management_ports;
+    evidence_ =
+        fmt::format("{} asks for {}", pool_.ports->source, count_of(wanted_, "active port"));
+
+    if (!is_flat || accounted() != wanted_ || !is_from_flat_baseline(node_))
+      blame_by_share(suspects);
+    int lacking = wanted_ - accounted();
+    if (lacking <= 0 && is_flat && of_unknown_kind_ == 0) lacking = borrowed_ports(wanted_, kinds_);
+    if (lacking > 0) lacking -= blame_idle_ports(lacking);
+    if (lacking > 0) lacking -= blame_layers(lacking, evidence_);
+    if (lacking > 0) lacking -= blame_driverless_cards();
+    if (lacking > 0) accounting_.shortages.push_back({&pool_, wanted_, lacking});
+    if (is_flat) note_mixed_count();
   }
 
  private:
-  template <class Evidence>
-  void blame_where(Evidence evidence_for) {
-    std::erase_if(undecided_, [&](const SeenPort* seen) {
-      const std::string evidence = seen->record.retired ? "" : std::string(evidence_for(*seen));
-      if (!evidence.empty()) accounting_.down.push_back({seen, evidence});
-      return !evidence.empty();
-    });
+  void account_for(const PortKind& kind, double gbps = 0) {
+    KindTally& tally = kinds_[kind];
+    ++tally.accounted;
+    tally.gbps = std::max(tally.gbps, gbps);
   }
 
-  // If a card has no link at all, its port should be up as soon as the same port of a like card is.
-  // If the card has another link, this port is a spare unless at least half of the like cards use
-  // theirs.
-  std::string evidence_of_like_ports(const SeenPort& seen) const {
-    std::size_t like = 0;
-    std::size_t up = 0;
-    for (const SeenPort& other : node_.ports) {
-      if (&other == &seen || !other.is_like(seen) || other.record.retired) continue;
-      ++like;
-      up += is_link_up(other.port) ? 1 : 0;
-    }
-    if (up == 0 || (slots_up_.contains(seen.slot()) && up * 2 < like)) return {};
-    return fmt::format("the same port is up on {} of {}", up, count_of(like, "like card"));
+  int accounted() const {
+    int sum = of_unknown_kind_;
+    for (const auto& [kind, tally] : kinds_) sum += tally.accounted;
+    return sum;
   }
 
-  void find_changed_layers() {
-    for (const SeenPort& seen : node_.other_ports) {
-      if (!seen.record.up_as.empty() && node_.expect.judges(seen.record.up_as))
-        accounting_.wrong_layer.push_back({&seen, "it has been up as " + seen.record.up_as});
-    }
+  void blame(const Blamed& suspect) {
+    accounting_.down.push_back(suspect);
+    account_for(kind_of(*suspect.port));
   }
 
-  void find_vanished() {
-    if (!node_.snapshot.pci || !node_.snapshot.devices) return;
-    const auto& functions = *node_.snapshot.pci;
-    std::set<std::string> reported;
-    for (const auto& [identity, record] : node_.history.ports) {
-      const std::string& card = record.card;
-      if (!record.gone_since || record.up_as.empty() || !node_.expect.judges(record.up_as) ||
-          !is_pci_address(card) || node_.snapshot.unidentified_pci.contains(card) ||
-          std::any_of(functions.begin(), functions.end(),
-                      [&](const PciFunction& function) { return function.address == card; }))
-        continue;
-      ++accounted_by_vanished_;
-      if (reported.emplace(slot_of(card)).second) accounting_.vanished.push_back(&record);
+  // A suspect is a spare if enough ports of its own kind are up.
+  void blame_by_share(const std::vector<Blamed>& suspects) {
+    if (suspects.empty()) return;
+    for (const auto& [kind, share] : share_out(wanted_ - of_unknown_kind_, kinds_)) {
+      const int lacking = share - kinds_[kind].accounted;
+      if (lacking <= 0) continue;
+      std::vector<Blamed> of_kind;
+      for (const Blamed& suspect : suspects) {
+        if (kind_of(*suspect.port) == kind) of_kind.push_back(suspect);
+      }
+      narrow_down(of_kind, lacking, shows_use);
+      for (const Blamed& suspect : of_kind) blame(suspect);
     }
   }
 
-  // Counts the ports of the cards that cannot be read. Each card has at least one, and the history
-  // may know of more.
-  int unreadable_cards() const {
-    int ports = 0;
-    const auto add = [&](const std::string& card) {
-      const auto& records = node_.history.ports;
-      const auto known = std::count_if(records.begin(), records.end(), [&](const auto& entry) {
-        return entry.second.card == card && !entry.second.up_as.empty();
+  // If more ports are down than are lacking, those on a card with a working or already blamed port
+  // are taken for spares.
+  int blame_idle_ports(int lacking) {
+    std::vector<Blamed> suspects;
+    std::set<std::string> slots_in_use;
+    for (const SeenPort& seen : node_.ports) {
+      if (!is_down(seen) || is_among(accounting_.down, seen)) {
+        slots_in_use.insert(seen.slot());
+      } else if (&seen.pool == &pool_) {
+        suspects.push_back({&seen, evidence_});
+      }
+    }
+    if (std::cmp_greater(suspects.size(), lacking)) {
+      std::erase_if(suspects, [&](const Blamed& suspect) {
+        return slots_in_use.contains(suspect.port->slot());
       });
-      ports += std::max(1, static_cast<int>(known));
-    };
-    for (const Device* device : node_.devices) {
-      if (!device->ports) add(identity_of(*device));
     }
-    for (const PciFunction* card : node_.cards) {
-      if (node_.is_unbound(*card)) add(card->address);
-    }
-    return ports;
+    narrow_down(suspects, lacking, shows_use);
+    narrow_down(suspects, lacking, [](const SeenPort& seen) { return seen.connector() == 1; });
+    for (const Blamed& suspect : suspects) blame(suspect);
+    return static_cast<int>(suspects.size());
   }
 
-  // Blames up to `wanted` lacking ports on a wrong link layer, and returns how many. A virtual
-  // function cannot change its layer. On a node that has judged ports, only a card with the same
-  // board id as one of those is suspected.
-  int blame_layers(int wanted, const std::string& evidence) {
-    Ports able;
+  // A virtual function cannot change its layer. In a pool that has judged ports, only a card with
+  // the same board id as one of those is suspected.
+  bool may_have_changed_layer(const SeenPort& seen) const {
+    const bool can_change =
+        seen.model != nullptr
+            ? seen.model->does_infiniband && !seen.model->is_virtual
+            : !node_.size_facts && seen.device.driver.or_empty().starts_with("mlx");
+    bool has_judged_ports = false;
+    for (const SeenPort& judged : node_.ports) {
+      if (&judged.pool != &pool_) continue;
+      if (judged.device.board_id == seen.device.board_id) return can_change;
+      has_judged_ports = true;
+    }
+    return can_change && !has_judged_ports;
+  }
+
+  // Blames up to `most` lacking ports on a wrong link layer, and returns how many.
+  int blame_layers(std::size_t most, const std::string& evidence) {
+    std::vector<const SeenPort*> able;
     for (const SeenPort& seen : node_.other_ports) {
-      const bool can_change =
-          seen.model != nullptr
-              ? seen.model->does_infiniband && !seen.model->is_virtual
-              : !node_.size_facts && seen.device.driver.or_empty().starts_with("mlx");
-      const auto same_board = [&](const SeenPort& judged) {
-        return judged.device.board_id == seen.device.board_id;
-      };
-      const auto is_this = [&](const PortAccounting::Blamed& blamed) {
-        return blamed.port == &seen;
-      };
-      if (can_change &&
-          std::none_of(accounting_.wrong_layer.begin(), accounting_.wrong_layer.end(), is_this) &&
-          (node_.ports.empty() || std::any_of(node_.ports.begin(), node_.ports.end(), same_board)))
+      if (&seen.pool == &pool_ && !is_among(accounting_.wrong_layer, seen) &&
+          may_have_changed_layer(seen))
         able.push_back(&seen);
     }
     std::stable_sort(able.begin(), able.end(), [](const SeenPort* one, const SeenPort* other) {
       return one->connector() < other->connector();
     });
-    able.resize(std::min<std::size_t>(able.size(), std::max(wanted, 0)));
+    able.resize(std::min(able.size(), most));
     for (const SeenPort* seen : able) accounting_.wrong_layer.push_back({seen, evidence});
     return static_cast<int>(able.size());
   }
 
-  void settle_expectation() {
-    const auto& [wanted, source] = *node_.expected_ports;
-    const std::string evidence =
-        fmt::format("{} asks for {}", source, count_of(wanted, "active port"));
-    int lacking = wanted - accounted_ - accounted_by_vanished_ - unreadable_cards() -
-                  static_cast<int>(accounting_.down.size() + accounting_.wrong_layer.size());
-    if (lacking <= 0) return;
-
-    // If more ports are down than are lacking, those on a card with a working or already blamed
-    // port are taken for spares.
-    Ports suspects = undecided_;
-    if (static_cast<int>(suspects.size()) > lacking) {
-      std::erase_if(suspects, [&](const SeenPort* seen) {
-        return slots_up_.contains(seen->slot()) ||
-               std::any_of(accounting_.down.begin(), accounting_.down.end(),
-                           [&](const PortAccounting::Blamed& blamed) {
-                             return blamed.port->slot() == seen->slot();
-                           });
-      });
+  void blame_layers_without_count() {
+    if (pool_.group != nullptr && !pool_.group->link_layer.empty()) {
+      blame_layers(node_.other_ports.size(), pool_.key("link_layer"));
+    } else if (pool_.group == nullptr && node_.expect.link_layers && node_.ports.empty() &&
+               accounted() == 0) {
+      blame_layers(1, "expect.link_layers");
     }
-    for (const SeenPort* seen : suspects) accounting_.down.push_back({seen, evidence});
-    lacking -= static_cast<int>(suspects.size());
-    accounting_.unexplained = std::max(0, lacking - blame_layers(lacking, evidence));
+  }
+
+  // Most servers have a network card that could do RDMA. The lacking ports are taken to be cards
+  // like those that are judged, or where there is none, those of the commonest model.
+  int blame_driverless_cards() {
+    std::map<std::pair<unsigned, unsigned>, std::vector<const PciFunction*>> models;
+    for (const PciFunction& card : node_.snapshot.cards_without_rdma) {
+      const auto is_like = [&](const PciFunction* judged) {
+        return judged->vendor_id == card.vendor_id && judged->device_id == card.device_id;
+      };
+      const Pool* pool = node_.pool_of_card(card.address);
+      if ((pool == nullptr || pool == &pool_) && !contains(node_.cards, &card) &&
+          !contains(accounting_.driverless, &card) &&
+          (accounted() == 0 || std::any_of(node_.cards.begin(), node_.cards.end(), is_like)))
+        models[{card.vendor_id, card.device_id}].push_back(&card);
+    }
+    if (models.empty() || !node_.scope.asks_for(pool_.group, ethernet_layer)) return 0;
+    const auto& cards = std::max_element(models.begin(), models.end(), [](auto& one, auto& other) {
+                          return one.second.size() < other.second.size();
+                        })->second;
+    accounting_.driverless.insert(accounting_.driverless.end(), cards.begin(), cards.end());
+    return static_cast<int>(cards.size());
+  }
+
+  void note_mixed_count() {
+    const bool has_management = accounting_.counted_management_ports > 0;
+    if (!has_management && (!spans_boards(wanted_, kinds_) || accounted() < wanted_)) return;
+    accounting_.notes.push_back(fmt::format(
+        "expect.ports counts ports of several kinds{}, so it cannot tell which one is missing or "
+        "slow. Write a new config with `ibmedic baseline`, which gives each kind a port group.",
+        has_management ? ", management functions too" : ""));
   }
 
   const Node& node_;
-  PortAccounting accounting_;
-  // These ports are down, and nothing has shown so far that they should be up.
-  Ports undecided_;
-  std::set<std::string> slots_up_;
-  // This counts the ports that are up, or whose state cannot be read.
-  int accounted_ = 0;
-  int accounted_by_vanished_ = 0;
-  bool is_met_ = false;
+  const Pool& pool_;
+  PortAccounting& accounting_;
+  KindTallies kinds_;
+  int of_unknown_kind_ = 0;
+  int idle_ = 0;
+  bool has_lost_card_ = false;
+  int wanted_ = 0;
+  std::string evidence_;
 };
+
+// A card whose group cannot be told goes to a pool that lacks more than its idle ports can explain,
+// or else to any that lacks one.
+void place_unknown_card(std::vector<PoolAccountant>& accountants) {
+  const auto best = std::max_element(
+      accountants.begin(), accountants.end(), [](const auto& one, const auto& other) {
+        return std::pair(one.lacking() > 0, one.lacking() - one.idle()) <
+               std::pair(other.lacking() > 0, other.lacking() - other.idle());
+      });
+  best->add({});
+}
+
+void blame_dead_node(const Node& node, PortAccounting& accounting) {
+  const auto& ports = node.ports;
+  const auto is_lent = [](const PciFunction* card) { return card->is_lent; };
+  if (!accounting.down.empty() || !std::all_of(ports.begin(), ports.end(), is_down) ||
+      std::any_of(node.cards.begin(), node.cards.end(), is_lent))
+    return;
+  for (const SeenPort& seen : ports) {
+    if (!seen.pool.ports && !seen.is_unasked && !seen.record.retired)
+      accounting.down.push_back({&seen, "no port of this node is up"});
+  }
+}
+
+PortAccounting make_accounting(const Node& node) {
+  PortAccounting accounting;
+  std::vector<PoolAccountant> accountants;
+  accountants.reserve(node.pools.size());
+  for (const Pool& pool : node.pools) accountants.emplace_back(node, pool, accounting);
+  int unplaced = 0;
+  for (const AbsentPort& absent : absent_ports(node)) {
+    if (absent.pool == nullptr) {
+      ++unplaced;
+    } else {
+      accountants[absent.pool - node.pools.data()].add(absent);
+    }
+  }
+  for (; unplaced > 0; --unplaced) place_unknown_card(accountants);
+  const std::vector<Blamed> suspects = suspects_by_like_ports(node);
+  for (PoolAccountant& accountant : accountants) accountant.settle(suspects);
+  blame_dead_node(node, accounting);
+  std::sort(accounting.down.begin(), accounting.down.end(),
+            [](const Blamed& one, const Blamed& other) { return one.port < other.port; });
+  return accounting;
+}
 
 }  // namespace
 
-PortAccounting account_for_ports(const Node& node) { return PortAccountant(node).take(); }
+const PortAccounting& account_for_ports(const Node& node) {
+  if (!node.accounting) node.accounting = std::make_shared<PortAccounting>(make_accounting(node));
+  return *node.accounting;
+}
 
 }  // namespace ibmedic

@@ -63,6 +63,20 @@ std::optional<std::uint64_t> value_of(const StandardCounter& counter, const Port
   return port.counters.or_empty().find(counter.file);
 }
 
+std::optional<double> amount_of(const StandardCounter& counter, const Port& port) {
+  constexpr std::pair<std::string_view, std::string_view> hardware_files[] = {
+      {"port_xmit_data", "tx_bytes"},
+      {"port_rcv_data", "rx_bytes"},
+      {"port_xmit_packets", "tx_pkts"},
+      {"port_rcv_packets", "rx_pkts"}};
+  if (const auto value = value_of(counter, port)) return static_cast<double>(*value) * counter.unit;
+  if (!port.counters.absent() || port.counter_source != CounterSource::sysfs) return {};
+  for (const auto& [standard, file] : hardware_files) {
+    if (standard == counter.file) return port.hardware_counters.or_empty().find(file);
+  }
+  return {};
+}
+
 bool is_saturated(const StandardCounter& counter, const Port& port) {
   if (port.wide_errors) return false;
   if (counter.bits < 64) return value_of(counter, port) == counter.maximum();

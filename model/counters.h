@@ -30,6 +30,9 @@ const StandardCounter* find_standard_counter(std::string_view file);
 // Takes the value from counters_ext/ if the port has it there, since the one in counters/ then has
 // only 32 bits.
 std::optional<std::uint64_t> value_of(const StandardCounter& counter, const Port& port);
+// The counter in its metric's unit. A port that has no counters/, such as EFA's, may count its
+// traffic in hw_counters/.
+std::optional<double> amount_of(const StandardCounter& counter, const Port& port);
 // Whether the counter has stopped at its maximum. One with 64 bits never does.
 bool is_saturated(const StandardCounter& counter, const Port& port);
 

@@ -32,7 +32,44 @@ constexpr CardModel models[] = {
     {0xa2dc, "BlueField-3", "mlx5_core", false, true},
 };
 
+// The cards of other makers are network cards first, and a second module adds RDMA. One is known
+// by its network driver, or by its PCI id while it has none.
+struct RdmaLine {
+  unsigned vendor_id;
+  std::string_view maker;
+  std::string_view network_driver;
+  std::string_view rdma_module;
+  unsigned first_id = 1;
+  unsigned last_id = 0;
+};
+
+constexpr RdmaLine rdma_lines[] = {
+    {0x14e4, "Broadcom", "bnxt_en", "bnxt_re", 0x1750, 0x1760},
+    {0x8086, "Intel", "ice", "irdma", 0x1591, 0x1593},
+    {0x1d0f, "Amazon", "efa", "efa", 0xefa0, 0xefa3},
+    {0x1425, "Chelsio", "cxgb4", "iw_cxgb4"},
+    {0x1077, "Marvell", "qede", "qedr"},
+    {0x1dd8, "AMD Pensando", "ionic", "ionic_rdma"},
+};
+
+const RdmaLine* find_rdma_line(unsigned vendor_id) {
+  for (const RdmaLine& line : rdma_lines) {
+    if (line.vendor_id == vendor_id) return &line;
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+bool makes_rdma_cards(unsigned vendor_id) { return find_rdma_line(vendor_id) != nullptr; }
+
+std::string_view PciFunction::rdma_module() const {
+  if (const CardModel* known = model()) return known->module == "mlx4_core" ? "mlx4_ib" : "mlx5_ib";
+  const RdmaLine* line = find_rdma_line(vendor_id);
+  if (line == nullptr) return {};
+  const bool is_listed = device_id >= line->first_id && device_id <= line->last_id;
+  return is_listed || driver.is(line->network_driver) ? line->rdma_module : "";
+}
 
 const CardModel* find_card_model(unsigned id) {
   for (const CardModel& model : models) {
@@ -49,7 +86,9 @@ const CardModel* card_model_of(const Device& device) {
 
 std::string PciFunction::name() const {
   if (const CardModel* known = model()) return std::string(known->name);
-  return fmt::format("card {:04x}:{:04x}", vendor_id, device_id);
+  std::string ids = fmt::format("card {:04x}:{:04x}", vendor_id, device_id);
+  if (kind == Kind::infiniband || !makes_rdma_cards(vendor_id)) return ids;
+  return fmt::format("{} {}", find_rdma_line(vendor_id)->maker, ids);
 }
 
 Reading<std::uint64_t> PciFunction::unclaimed_fatal_errors() const {

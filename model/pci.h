@@ -58,6 +58,8 @@ struct PciFunction {
   // recognise one only by its model.
   bool has_parent_function = false;
   Reading<Strings> rdma_devices;
+  // Whether its RDMA device is in another network namespace, such as a pod's.
+  bool is_lent = false;
   bool filtered_out = false;
   // The function itself, then each bridge up to the root port.
   std::vector<PcieEnd> path;
@@ -69,6 +71,8 @@ struct PciFunction {
   const CardModel* model() const {
     return vendor_id == mellanox_vendor ? find_card_model(device_id) : nullptr;
   }
+  // The module that gives the card its RDMA device, or an empty text if none is known.
+  std::string_view rdma_module() const;
   // Those of root_port_fatal that no device of the path has counted as its own. After a fatal error
   // the kernel does not trust the link enough to ask the card, so only the root port counts it.
   Reading<std::uint64_t> unclaimed_fatal_errors() const;
@@ -81,6 +85,9 @@ struct PciFunction {
     return model() != nullptr && model()->module == "mlx4_core" ? winof : winof2;
   }
 };
+
+// Whether this maker of network cards, other than Mellanox, has some that can do RDMA.
+bool makes_rdma_cards(unsigned vendor_id);
 
 bool is_pci_address(std::string_view text);
 // The address without its function number: the ports of a dual-port card share it.

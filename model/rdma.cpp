@@ -59,6 +59,7 @@ std::string subject_of(const Device& device, const Port& port) {
 }
 
 std::string identity_of(const Device& device) {
+  if (device.is_secondary) return device.pci_address.or_empty() + "+" + device.name;
   return device.pci_address.value_or(device.node_guid.value_or(device.name));
 }
 

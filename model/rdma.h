@@ -15,6 +15,8 @@ namespace ibmedic {
 
 constexpr std::string_view infiniband_layer = "InfiniBand";
 constexpr std::string_view ethernet_layer = "Ethernet";
+// EFA has this one. Its driver gives a fixed state and rate, whatever the link does.
+constexpr std::string_view unknown_layer = "Unknown";
 
 // The numbers are the InfiniBand specification's. A port can report others.
 enum class PortState { down = 1, init = 2, armed = 3, active = 4, active_defer = 5 };
@@ -71,6 +73,18 @@ constexpr std::string_view name_of(CounterSource source) {
   return source == CounterSource::mad ? "mad" : "sysfs";
 }
 
+struct BondMember {
+  std::string name;
+  Reading<std::string> pci_address;
+  Reading<bool> has_link;
+};
+
+// The Ethernet bond that carries a RoCE port. The port stays active while any member has a link.
+struct Bond {
+  std::string name;
+  std::vector<BondMember> members;
+};
+
 struct Port {
   unsigned number = 0;
   Reading<std::string> link_layer;
@@ -87,6 +101,7 @@ struct Port {
   bool wide_errors = false;  // the error counters have 64 bits, and never stop
   Reading<Counters> extended_counters;
   Reading<Counters> hardware_counters;
+  Reading<Bond> bond;
 
   bool active() const { return state.is(PortState::active) || state.is(PortState::active_defer); }
 };
@@ -119,7 +134,11 @@ struct Device {
   Reading<std::string> board_id;
   Reading<std::string> hca_type;
   Reading<VitalProductData> vpd;  // only root can read it
+  // It is looked up only where the PCI function has several devices, of which one has such a node.
+  std::optional<bool> has_verbs_node;
   DeviceRole role = DeviceRole::fabric;
+  // Whether the PCI address is another device's identity.
+  bool is_secondary = false;
   // Differs each time that the driver registers the device.
   std::uint64_t registration = 0;
   Reading<Counters> hardware_counters;
@@ -139,8 +158,8 @@ bool takes_mads(const Device& device, const Port& port);
 std::string subject_of(const Device& device, const Port& port);
 
 // A device's name changes with the order of loading and with udev's rules, and its identity does
-// not. The identity is the PCI address, or the node GUID where there is none. A port's has
-// "/<number>" appended.
+// not. The identity is the PCI address, or the node GUID where there is none. A further device
+// on one PCI function has "+<name>" appended, and a port "/<number>".
 std::string identity_of(const Device& device);
 std::string identity_of(const Device& device, unsigned port);
 

@@ -50,6 +50,9 @@ struct Snapshot {
   // The PCI functions that could not be identified, by address. Each may be a card that is missing
   // from `pci`.
   std::map<std::string, Error> unidentified_pci;
+  // Other makers' network cards that could have an RDMA device, and have none. Most servers have
+  // one, so they are kept apart from `pci`.
+  std::vector<PciFunction> cards_without_rdma;
   Reading<KernelEvents> kernel_events;
   ModuleRefusals module_refusals;
   Reading<Driver> driver;

@@ -18,7 +18,7 @@ Status worst_about(const Assessment& assessment, const Strings& subjects) {
 StateText state_of(const Report& report, const Device& device, const Port& port) {
   if (!port.state) return {"unreadable", Status::unknown};
   const Status worst = worst_about(report.assessment, {subject_of(device, port), device.name});
-  const bool is_judged = report.config->health.expect.judges(port.link_layer.or_empty());
+  const bool is_judged = PortScope(report.snapshot, report.config->health).judges(device, port);
   StateText state{std::string(name_of(*port.state))};
   if (!port.active() && port.physical_state)
     state.text += fmt::format(" ({})", name_of(*port.physical_state));
@@ -38,8 +38,8 @@ std::string ipoib_text(const Snapshot& snapshot, const Device& device, const Por
   return join(interfaces, ", ");
 }
 
-std::string group_text(const Report& /*report*/, const Device& /*device*/, const Port& /*port*/) {
-  return {};
+std::string group_text(const Report& report, const Device& device, const Port& port) {
+  return std::string(group_name_of(report.config->health.expect, device, port));
 }
 
 std::string model_name(const Device& device) {

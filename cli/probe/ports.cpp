@@ -75,17 +75,18 @@ Result<std::vector<ProbedPort>> choose_ports(Host& host, const Report& report,
   std::vector<ProbedPort> judged;
   std::vector<ProbedPort> others;
   Strings known;
+  const PortScope scope(snapshot, report.config->health);
   for (const Device& device : *snapshot.devices) {
     const bool is_named = contains(names, device.name);
     known.push_back(device.name);
-    if (names.empty() && is_lent_to_guests(snapshot, device)) continue;
+    if (names.empty() && (is_lent_to_guests(snapshot, device) || device.role != DeviceRole::fabric))
+      continue;
     if (!device.ports && (names.empty() || is_named))
       judged.push_back({device.name, device.name, invalid(device.ports.error().message)});
     for (const Port& port : device.ports.or_empty()) {
       known.push_back(subject_of(device, port));
       if (!names.empty() && !is_named && !contains(names, known.back())) continue;
-      const bool is_judged =
-          !names.empty() || report.config->health.expect.judges(port.link_layer.or_empty());
+      const bool is_judged = !names.empty() || scope.judges(device, port);
       (is_judged ? judged : others).push_back(prepare(host, snapshot, device, port));
     }
   }

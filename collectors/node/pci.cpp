@@ -23,7 +23,8 @@ Reading<PciFunction> identify(Files& files, const std::string& address) {
 
   const auto vendor = files.parse(path + "/vendor", parse_small_hex);
   if (!vendor) return vendor.error();
-  if (!is_infiniband && *vendor != mellanox_vendor) return {};
+  const bool is_other_makers = !is_infiniband && *vendor != mellanox_vendor;
+  if (is_other_makers && (type != 0x0200 || !makes_rdma_cards(*vendor))) return {};
   const auto device = files.parse(path + "/device", parse_small_hex);
   if (!device) return device.error();
 
@@ -35,7 +36,13 @@ Reading<PciFunction> identify(Files& files, const std::string& address) {
   if (type == 0x0200 || (function.model() != nullptr && !function.model()->does_infiniband))
     function.kind = ethernet;
   function.has_parent_function = static_cast<bool>(files.host().read_link(path + "/physfn"));
+  if (is_other_makers && function.has_parent_function) return {};
   return function;
+}
+
+bool is_plain_network_card(const PciFunction& function) {
+  return function.kind == PciFunction::Kind::ethernet && function.vendor_id != mellanox_vendor &&
+         function.rdma_devices.or_empty().empty() && !function.is_lent;
 }
 
 // Each function is identified by its own reader, so that a read that hangs holds up no other
@@ -64,7 +71,9 @@ class FunctionReader : public Reader {
         !names.empty() && std::none_of(names.begin(), names.end(), [&](const std::string& name) {
           return round.settings->wants_device(name);
         });
-    if (function_.filtered_out || function_.has_parent_function) return {};
+    function_.is_lent = function_.rdma_devices && names.empty() && is_in_other_namespace();
+    if (function_.filtered_out || function_.has_parent_function || is_plain_network_card(function_))
+      return {};
     read_path();
     read_sensors();
     return {};
@@ -73,12 +82,18 @@ class FunctionReader : public Reader {
   bool store(Snapshot& snapshot) override {
     if (identity_.failed()) snapshot.unidentified_pci.emplace(address_, identity_.error());
     if (!identity_) return identity_.absent();
+    if (is_plain_network_card(function_)) {
+      if (!function_.rdma_module().empty()) snapshot.cards_without_rdma.push_back(function_);
+      return true;
+    }
     snapshot.pci->push_back(function_);
     return !function_.rdma_devices.failed();
   }
 
   void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
     if (!identified_) {
+      snapshot.unidentified_pci.emplace(address_, error);
+    } else if (identity_ && is_plain_network_card(*identity_)) {
       snapshot.unidentified_pci.emplace(address_, error);
     } else if (identity_) {
       PciFunction& function = snapshot.pci->emplace_back(*identity_);
@@ -88,6 +103,12 @@ class FunctionReader : public Reader {
   }
 
  private:
+  // In exclusive mode a device shows in one network namespace alone, but its verbs node in all.
+  bool is_in_other_namespace() {
+    return !files().host().list(subject() + "/infiniband_verbs").absent() &&
+           files().label("/sys/module/ib_core/parameters/netns_mode").is("N");
+  }
+
   PcieEnd read_end(const std::string& address, const std::string& path) {
     return {address,
             files().parse(path + "/current_link_speed", parse_pcie_speed),

@@ -1,6 +1,8 @@
 #include "collectors/list.h"
 #include "collectors/ports/port_reader.h"
 #include "collectors/ports/sysfs_values.h"
+#include "collectors/ports/vpd.h"
+#include "model/device_roles.h"
 
 namespace ibmedic {
 namespace {
@@ -22,6 +24,28 @@ Reading<std::string> read_pci_address(Files& files, const std::string& path) {
     if (line.starts_with("PCI_SLOT_NAME=") && is_pci_address(value)) return std::string(value);
   }
   return {};
+}
+
+// Whether the device has a verbs node, if that tells it from another device of its PCI function.
+std::optional<bool> find_verbs_node(Files& files, const std::string& path) {
+  const Strings on_function = files.host().list(path + "/device/infiniband").or_empty();
+  if (on_function.size() < 2) return std::nullopt;
+  std::optional<bool> found;
+  const std::string nodes = "/sys/class/infiniband_verbs";
+  for (const std::string& node : files.host().list(nodes).or_empty()) {
+    if (!node.starts_with("uverbs")) continue;
+    const auto owner = files.label(join({nodes, node, "ibdev"}, "/"));
+    if (owner.failed()) return std::nullopt;
+    if (owner.is(base_name(path))) return true;
+    if (contains(on_function, owner.or_empty())) found = false;
+  }
+  // A function in switchdev mode can have further Ethernet devices, and those are no twins.
+  return files.label(path + "/ports/1/link_layer").is(infiniband_layer) ? found : std::nullopt;
+}
+
+// Any mounted sysfs has these, so without both nothing can be said about the node's cards.
+bool is_sysfs_there(Host& host) {
+  return !host.list("/sys/class").or_empty().empty() || host.list("/sys/bus/pci/devices");
 }
 
 class DeviceReader : public Reader {
@@ -49,6 +73,9 @@ class DeviceReader : public Reader {
       for (auto& [number, port] : ports_) device_.ports->push_back(port.read(round, device_));
     }
     read_hardware_counters(round);
+    // The card gives its VPD four bytes at a time, and it never changes.
+    if (device_.answered() && std::exchange(vpd_of_, device_.registration) != device_.registration)
+      read_vpd();
     // A device that was removed while it was being read is gone, not broken.
     gone_ = !device_.answered() && files().host().list(subject()).absent();
     return {};
@@ -94,6 +121,13 @@ class DeviceReader : public Reader {
     device_.firmware_version = files().label(subject() + "/fw_ver");
     device_.board_id = files().label(subject() + "/board_id");
     device_.hca_type = files().label(subject() + "/hca_type");
+    device_.has_verbs_node = find_verbs_node(files(), subject());
+  }
+
+  // Only root may read it, so a failure is not reported.
+  void read_vpd() {
+    const auto bytes = files().host().read(subject() + "/device/vpd", vpd_limit);
+    device_.vpd = bytes.then([](const std::string& all) { return Result(parse_vpd(all)); });
   }
 
   void list_ports() {
@@ -121,6 +155,7 @@ class DeviceReader : public Reader {
   // A copy for store_stuck(), which runs while a stuck read may still be writing to device_.
   Device identity_;
   bool gone_ = false;
+  std::optional<std::uint64_t> vpd_of_;  // the registration for which it was read
   Refresh facts_;
   // These are made in the first read(), on a worker thread, because even opening a path can hang.
   std::optional<Attributes> ports_directory_;
@@ -135,7 +170,10 @@ class InfinibandReader : public Reader {
 
   Parts read(const Round& round) override {
     names_ = files().list(subject());
-    if (names_.absent()) {
+    if (names_.absent() && !is_sysfs_there(files().host())) {
+      names_ = files().noted(Reading<Strings>(
+          failure("/sys has no class/, so sysfs is not mounted there; see --path.sysfs")));
+    } else if (names_.absent()) {
       files().remark(subject() + " does not exist, so there are no RDMA devices");
       names_ = Strings();
     }
@@ -157,7 +195,21 @@ class InfinibandReader : public Reader {
     snapshot.devices = error;
   }
 
+  void complete(Snapshot& snapshot) override {
+    if (!snapshot.devices) return;
+    for (Device& device : *snapshot.devices) {
+      const auto known = other_roles_.find(device.name);
+      if (!device.ports && known != other_roles_.end()) device.role = known->second;
+    }
+    assign_roles(*snapshot.devices);
+    other_roles_.clear();
+    for (const Device& device : *snapshot.devices) {
+      if (device.role != DeviceRole::fabric) other_roles_.emplace(device.name, device.role);
+    }
+  }
+
  private:
+  std::map<std::string, DeviceRole> other_roles_;
   Reading<Strings> names_;
   PartsByName<DeviceReader> devices_;
 };

@@ -54,7 +54,7 @@ class InterfaceReader : public Reader {
       settings_ = {};
     }
     const auto renewed = attributes_->refresh(round.now);
-    if (identity_.due(round, 5min, !renewed.is(false))) read_identity();
+    if (identity_.due(round, 5min, !renewed.is(false))) read_identity(round);
     foreign_ = renewed.absent() ||
                (!interface_.device.empty() && !round.settings->wants_device(interface_.device));
     if (foreign_) return {};
@@ -81,7 +81,7 @@ class InterfaceReader : public Reader {
   }
 
  private:
-  void read_identity() {
+  void read_identity(const Round& round) {
     interface_.index = files().parse(subject() + "/ifindex", parse_small_decimal);
     interface_.parent_index = files().parse(subject() + "/iflink", parse_small_decimal);
     interface_.parent = files().label(subject() + "/parent");
@@ -89,7 +89,12 @@ class InterfaceReader : public Reader {
     // dev_id holds the same number, but reading it makes the kernel log a complaint that names us.
     interface_.port = files().parse(subject() + "/dev_port", parse_small_decimal).value_or(0) + 1;
     const Strings devices = files().list(subject() + "/device/infiniband").or_empty();
-    interface_.device = devices.empty() ? "" : printable_name(devices[0]);
+    // A multi-plane card has two devices, and the filter may let only one through.
+    const auto wanted = std::find_if(devices.begin(), devices.end(), [&](const std::string& name) {
+      return round.settings->wants_device(name);
+    });
+    interface_.device =
+        devices.empty() ? "" : printable_name(wanted == devices.end() ? devices[0] : *wanted);
   }
 
   void read_settings() {
@@ -136,8 +141,17 @@ class AddressReader : public SlowReader<AssignedAddresses> {
 // The port is found by its GUID where possible, because old kernels give every interface a dev_port
 // of 0.
 void find_port(IpoibInterface& interface, const std::vector<Device>& devices) {
+  for (const Device& twin : devices) {
+    if (!twin.is_secondary || twin.name != interface.device) continue;
+    for (const Device& device : devices) {
+      if (!device.is_secondary && device.pci_address == twin.pci_address)
+        interface.device = device.name;
+    }
+  }
   if (!interface.port_guid) return;
   for (const Device& device : devices) {
+    // A multi-plane card's twin has the same GUIDs, and carries no IPoIB.
+    if (device.role == DeviceRole::subnet_management) continue;
     for (const Port& port : device.ports.or_empty()) {
       if (!port.guid.is(*interface.port_guid)) continue;
       interface.device = device.name;

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "collectors/ports/bond.h"
 #include "collectors/ports/sysfs_values.h"
 
 namespace ibmedic {
@@ -82,6 +83,7 @@ const Port& PortReader::read(const Round& round, const Device& device) {
   }
   if (by_mad) read_agent_counters(round, device);
   if (due) read_identity();
+  port_.bond = bond_.empty() ? Reading<Bond>() : read_bond(files_, bond_);
   return port_;
 }
 
@@ -130,6 +132,7 @@ void PortReader::read_agent_counters(const Round& round, const Device& device) {
 
 void PortReader::read_identity() {
   port_.guid = files_.parse(attributes_.path() + "/gids/0", parse_guid);
+  bond_ = port_.link_layer.is(ethernet_layer) ? find_bond(files_, attributes_.path()) : "";
   if (port_.link_layer.is(infiniband_layer) && port_.counters.absent() &&
       port_.hardware_counters.absent()) {
     files_.remark(attributes_.path() +

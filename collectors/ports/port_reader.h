@@ -38,6 +38,7 @@ class PortReader {
   // A counter read by MAD showed a change of the link after its rate and LIDs had been read, so the
   // next round reads those again.
   bool changed_by_mad_ = false;
+  std::string bond_;
   Refresh layer_;
   Refresh facts_;
   Refresh pkeys_;

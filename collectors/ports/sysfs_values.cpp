@@ -56,7 +56,7 @@ Reading<Rate> parse_rate(std::string_view text) {
 
 Reading<std::string> parse_link_layer(std::string_view text) {
   text = trim(text);
-  if (text == infiniband_layer || text == ethernet_layer || text == "Unknown")
+  if (text == infiniband_layer || text == ethernet_layer || text == unknown_layer)
     return std::string(text);
   return invalid(quote(text) + " is not a link layer");
 }

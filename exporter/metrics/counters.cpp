@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <unordered_map>
 
 #include "exporter/metrics/counter_names.h"
@@ -68,7 +69,12 @@ bool is_standard_twin(std::string_view file) {
                      [&](const StandardCounter& counter) { return counter.extended_file == file; });
 }
 
-void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
+void add_standard(const Snapshot& snapshot, const std::vector<LabelledPort>& ports,
+                  Exposition& out) {
+  std::set<std::string_view> twins;
+  for (const Device& device : snapshot.devices.or_empty()) {
+    if (device.role == DeviceRole::subnet_management) twins.insert(device.name);
+  }
   auto errors = out.counter("ib_port_errors_total", {"device", "port", "counter"},
                             "The error counters of counters/, by the file's name in lower case. "
                             "Each stops at its maximum.");
@@ -83,13 +89,14 @@ void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
             : out.counter(counter.metric, {"device", "port"},
                           fmt::format("{} (counters/{}).", counter.meaning, counter.file));
     for (const auto& [device, number, port] : ports) {
-      const auto value = value_of(counter, port);
-      if (!value) continue;
+      const auto amount = amount_of(counter, port);
+      // The planes of a multi-plane card count the traffic that its port has counted already.
+      if (!amount || (!counter.is_error() && twins.contains(device))) continue;
       if (is_saturated(counter, port)) saturated.add({device, number, label}, 1);
       if (counter.is_error()) {
-        family.add({device, number, label}, value);
+        family.add({device, number, label}, *amount);
       } else {
-        family.add({device, number}, static_cast<double>(*value) * counter.unit);
+        family.add({device, number}, *amount);
       }
     }
   }
@@ -99,7 +106,7 @@ void add_standard(const std::vector<LabelledPort>& ports, Exposition& out) {
 
 void add_counter_metrics(const Snapshot& snapshot, Exposition& out) {
   const auto ports = labelled_ports(snapshot);
-  add_standard(ports, out);
+  add_standard(snapshot, ports, out);
 
   const Labels labels{"device", "port"};
   auto lifespan = out.gauge("ib_port_hw_lifespan_seconds", labels,

@@ -16,6 +16,7 @@ using AddMetrics = void(const Snapshot& snapshot, Exposition& out);
 AddMetrics add_counter_metrics, add_performance_counter_metrics, add_windows_card_metrics;
 
 AddMetrics add_node_exporter_metrics;
+void add_port_group_metrics(const Report& report, Exposition& out);
 void add_health_metrics(const Report& report, Exposition& out);
 void add_healing_metrics(const Report& report, Exposition& out);
 void add_program_metrics(const Report& report, const MetricsRequest& request, Exposition& out);

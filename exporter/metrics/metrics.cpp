@@ -42,6 +42,7 @@ void add_metrics(const Report& report, const MetricsRequest& request, Exposition
   }
   if (request.node_exporter_names && !contains(request.left_out, "infiniband"))
     add_node_exporter_metrics(report.snapshot, out);
+  if (!contains(request.left_out, "infiniband")) add_port_group_metrics(report, out);
   add_health_metrics(report, out);
   add_healing_metrics(report, out);
   add_program_metrics(report, request, out);

@@ -3,8 +3,14 @@
 namespace ibmedic {
 namespace {
 
-std::string device_label(const PciFunction& card) {
-  return card.rdma_devices.or_empty().empty() ? "" : printable_name(card.rdma_devices->front());
+std::string device_label(const Snapshot& snapshot, const PciFunction& card) {
+  const Strings& names = card.rdma_devices.or_empty();
+  if (names.size() > 1) {
+    for (const Device& device : snapshot.devices.or_empty()) {
+      if (!device.is_secondary && device.pci_address.is(card.address)) return device.name;
+    }
+  }
+  return names.empty() ? "" : printable_name(names.front());
 }
 
 // What only the root port has counted is the card's where nothing else sits below that port.
@@ -38,7 +44,7 @@ void add_pci_metrics(const Snapshot& snapshot, Exposition& out) {
 
   for (const PciFunction& card : snapshot.pci.or_empty()) {
     if (card.filtered_out || card.has_parent_function || !card.rdma_devices) continue;
-    const std::string device = device_label(card);
+    const std::string device = device_label(snapshot, card);
     info.add({device, card.address, card.name(), card.driver.or_empty()}, 1);
     for (const Sensor& sensor : card.sensors) {
       celsius.add({device, card.address, sensor.label}, sensor.celsius);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "health/check.h"
+#include "health/port_accounting.h"
 
 namespace ibmedic {
 namespace {
@@ -22,7 +23,9 @@ bool has_faulty_port(const Node& node, const IpoibInterface& interface) {
 // its own explains one.
 int interfaces_accounted_for(const Node& node) {
   constexpr int every_interface = 1 << 20;
-  int count = 0;
+  // A card that is lent to a pod takes its interface along.
+  auto count = static_cast<int>(std::count_if(
+      node.cards.begin(), node.cards.end(), [](const PciFunction* card) { return card->is_lent; }));
   for (const Finding& finding : *node.findings) {
     if (finding.severity != Severity::critical && !node.in_boot_grace()) continue;
     const Outage outage = traits_of(finding.check).outage;
@@ -30,6 +33,16 @@ int interfaces_accounted_for(const Node& node) {
     count += outage == Outage::one_port ? 1 : 0;
   }
   return node.is_explained("ib_ipoib") ? every_interface : count;
+}
+
+// A count that includes the management ports includes their interfaces too.
+int management_interfaces_in(int wanted, const Node& node) {
+  if (account_for_ports(node).counted_management_ports == 0) return 0;
+  int count = 0;
+  for (const Device& device : node.snapshot.devices.or_empty()) {
+    if (device.role == DeviceRole::switch_management) ++count;
+  }
+  return std::clamp(wanted - static_cast<int>(working_parents(node).size()), 0, count);
 }
 
 void report_down(const Node& node, const IpoibInterface& interface, const std::string& evidence,
@@ -103,8 +116,8 @@ void judge_ipoib_down(const Node& node, Verdict& verdict) {
   if (expect.interfaces == 0 || !can_judge(node, expect.is_set(), verdict)) return;
   if (expect.is_set()) verdict.applies();
   const int wanted = expect.interfaces.value_or(expect.is_set() ? 1 : 0);
-  int lacking =
-      wanted - static_cast<int>(working_parents(node).size()) - interfaces_accounted_for(node);
+  int lacking = wanted - static_cast<int>(working_parents(node).size()) -
+                interfaces_accounted_for(node) - management_interfaces_in(wanted, node);
 
   std::vector<const IpoibInterface*> switched_off;
   for (const IpoibInterface& interface : *node.snapshot.ipoib) {

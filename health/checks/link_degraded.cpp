@@ -9,9 +9,11 @@ namespace {
 // make all the others slow.
 double rate_of_like_ports(const Node& node, const SeenPort& seen) {
   std::vector<double> rates;
-  for (const SeenPort& other : node.ports) {
-    if (other.is_like(seen) && is_link_up(other.port) && other.port.rate)
-      rates.push_back(other.port.rate->gbps);
+  for (const auto* list : {&node.ports, &node.ignored_ports}) {
+    for (const SeenPort& other : *list) {
+      if (other.is_like(seen) && is_link_up(other.port) && other.port.rate)
+        rates.push_back(other.port.rate->gbps);
+    }
   }
   std::sort(rates.begin(), rates.end());
   return rates[rates.size() / 2];
@@ -19,9 +21,31 @@ double rate_of_like_ports(const Node& node, const SeenPort& seen) {
 
 double highest_rate(const Node& node) {
   double highest = 0;
-  for (const SeenPort& seen : node.ports)
-    highest = std::max(highest, seen.port.rate.or_empty().gbps);
+  for (const Device& device : node.snapshot.devices.or_empty()) {
+    for (const Port& port : device.ports.or_empty())
+      highest = std::max(highest, port.rate.or_empty().gbps);
+  }
   return highest;
+}
+
+// One rate for ports of several kinds is that of the slowest kind. It accepts nothing about the
+// faster ones.
+bool is_meant_for_other_ports(const Node& node, const SeenPort& seen, double expected) {
+  const auto is_that_slow = [&](const Port& port) {
+    return is_link_up(port) && port.rate && port.rate->gbps <= expected;
+  };
+  for (const SeenPort& other : node.ports) {
+    if (&other.pool == &seen.pool && !other.is_like(seen) && is_that_slow(other.port) &&
+        rate_of_like_ports(node, other) <= expected)
+      return true;
+  }
+  for (const Device& device : node.snapshot.devices.or_empty()) {
+    const auto& ports = device.ports.or_empty();
+    if (seen.pool.group == nullptr && device.role != DeviceRole::fabric &&
+        std::any_of(ports.begin(), ports.end(), is_that_slow))
+      return true;
+  }
+  return false;
 }
 
 std::optional<Expected<double>> rate_of_both_ends(const SeenPort& seen) {
@@ -40,21 +64,88 @@ std::optional<Expected<double>> rate_of_both_ends(const SeenPort& seen) {
                                              : "both ends have enabled " + to_text(best)}};
 }
 
+// An HDR100 or NDR200 card may enable four lanes and its top speed, and can do only one at a time.
+bool may_be_half_rate_card(const Rate& rate, double enabled_gbps) {
+  return enabled_gbps >= 200 && rate.gbps * 2 == enabled_gbps && rate.lanes > 1;
+}
+
+struct FasterRate {
+  Expected<double> rate;
+  bool may_be_card_limit = false;
+};
+
 // The first reason to think that the link should be faster than it is.
-std::optional<Expected<double>> faster_rate(const Node& node, const SeenPort& seen,
-                                            double highest) {
+std::optional<FasterRate> faster_rate(const Node& node, const SeenPort& seen, double highest) {
   const double gbps = seen.port.rate->gbps;
-  if (node.expected_gbps && node.expected_gbps->value > gbps) return node.expected_gbps;
-  const bool is_settled = node.expected_gbps || seen.record.accepted_gbps > 0;
-  if (auto both = rate_of_both_ends(seen); !is_settled && both && both->value > gbps) return both;
-  if (seen.record.best_gbps > gbps)
-    return {{seen.record.best_gbps, "it has run at that rate before"}};
+  const auto& expected = seen.pool.gbps;
+  if (expected && expected->value > gbps) return {{*expected}};
+  auto both = rate_of_both_ends(seen);
+  if (both && both->value <= gbps) both.reset();
   // A port that is as fast as the node's fastest needs no comparison with the others, and most
   // ports are.
-  if (is_settled || gbps >= highest) return std::nullopt;
-  if (const double usual = rate_of_like_ports(node, seen); usual > gbps)
-    return {{usual, "like ports run at that rate"}};
+  const double usual = gbps < highest ? rate_of_like_ports(node, seen) : gbps;
+  const bool is_settled = seen.record.accepted_gbps > 0 ||
+                          (expected && ((usual <= gbps && !both) || usual <= expected->value ||
+                                        !is_meant_for_other_ports(node, seen, expected->value)));
+  const bool others_agree = seen.record.best_gbps > gbps || usual > gbps;
+  if (both && !is_settled)
+    return {{*both, !others_agree && may_be_half_rate_card(*seen.port.rate, both->value)}};
+  if (seen.record.best_gbps > gbps)
+    return {{{seen.record.best_gbps, "it has run at that rate before"}}};
+  if (usual > gbps && !is_settled) return {{{usual, "like ports run at that rate"}}};
   return std::nullopt;
+}
+
+void report_slow_link(const SeenPort& seen, const FasterRate& faster, Verdict& verdict) {
+  const Rate& rate = *seen.port.rate;
+  const auto& [gbps, source] = faster.rate;
+  std::string cause =
+      rate.lanes == 1 || rate.lanes == 2
+          ? "Lanes have dropped out: reseat or replace the cable."
+          : "Check the cable's rating and the speeds that the switch port has enabled.";
+  if (faster.may_be_card_limit)
+    cause = "An HDR100 or NDR200 card can do no more. If it is not one: " + cause;
+  std::string acceptance = fmt::format("run `ibmedic ack {}`", seen.subject);
+  if (seen.pool.gbps && source == seen.pool.gbps->source) {
+    acceptance = "set " + seen.pool.key("rate_gbps") +
+                 (seen.pool.group == nullptr ? ", or give the port a group of its own" : "");
+  }
+  verdict.report(
+      {.subject = seen.subject,
+       .observed = to_text(rate),
+       .expected = fmt::format("{:g} Gb/s ({})", gbps, source),
+       .message = fmt::format("{} runs at {}, not {:g} Gb/s.", seen.link(), to_text(rate), gbps),
+       .advice = fmt::format("{} If the rate is meant to be so, {}.", cause, acceptance),
+       .at_most = faster.may_be_card_limit ? Severity::info : Severity::critical});
+}
+
+// Returns whether it reported the bond. A member that has an RDMA device of its own is judged as
+// that device's port.
+bool judge_bond(const Node& node, const SeenPort& seen, Verdict& verdict) {
+  const Reading<Bond>& bond = seen.port.bond;
+  if (bond.failed()) verdict.unknown(why_missing(bond.error(), "the bond of " + seen.subject));
+  Strings down;
+  for (const BondMember& member : bond.or_empty().members) {
+    const auto is_its_port = [&](const SeenPort& other) {
+      return &other != &seen && member.pci_address &&
+             other.device.pci_address == member.pci_address;
+    };
+    if (std::any_of(node.ports.begin(), node.ports.end(), is_its_port)) continue;
+    if (!member.has_link)
+      verdict.unknown(why_missing(member.has_link.error(), "the state of " + member.name));
+    if (member.has_link.is(false)) down.push_back(member.name);
+  }
+  if (down.empty()) return false;
+  const std::size_t all = bond->members.size();
+  verdict.report(
+      {.subject = seen.subject,
+       .observed = fmt::format("{} of {} up", all - down.size(), count_of(all, "member")),
+       .expected = fmt::format("{} (the members of {})", all, bond->name),
+       .message = fmt::format("{} runs on a part of the bond {}: {} {} no link.", seen.subject,
+                              bond->name, join(down, ", "), down.size() == 1 ? "has" : "have"),
+       .advice = "Check that member's cable at both ends, and its switch port. If it is meant to "
+                 "be unused, take it out of the bond."});
+  return true;
 }
 
 }  // namespace
@@ -62,36 +153,24 @@ std::optional<Expected<double>> faster_rate(const Node& node, const SeenPort& se
 void judge_link_degraded(const Node& node, Verdict& verdict) {
   // On a Network Direct VM, the rate that the driver reports is not the link's.
   if (node.is_network_direct) return;
-  if (!node.snapshot.devices && node.expected_gbps)
+  const auto expects_rate = [](const Pool& pool) { return pool.gbps.has_value(); };
+  if (!node.snapshot.devices && std::any_of(node.pools.begin(), node.pools.end(), expects_rate))
     return verdict.blind(why_missing(node.snapshot.devices.error(), "the devices"));
   const double highest = highest_rate(node);
   for (const SeenPort& seen : node.ports) {
     const Port& port = seen.port;
-    const bool has_no_physical_link = port.physical_state.is(PhysicalState{});
+    const bool has_no_physical_link =
+        port.physical_state.is(PhysicalState{}) || port.link_layer.is(unknown_layer);
     if (!is_link_up(port) || has_no_physical_link) continue;
     verdict.applies();
+    if (judge_bond(node, seen, verdict)) continue;
     if (!port.rate) {
       const std::string reason = why_missing(port.rate.error(), "the rate of " + seen.subject);
-      node.expected_gbps ? verdict.blind(reason) : verdict.unknown(reason);
+      seen.pool.gbps ? verdict.blind(reason) : verdict.unknown(reason);
       continue;
     }
-    const auto faster = faster_rate(node, seen, highest);
-    if (!faster) continue;
-    const bool is_narrow = port.rate->lanes == 1 || port.rate->lanes == 2;
-    verdict.report(
-        {.subject = seen.subject,
-         .observed = to_text(*port.rate),
-         .expected = fmt::format("{:g} Gb/s ({})", faster->value, faster->source),
-         .message = fmt::format("{} runs at {}, not {:g} Gb/s.", seen.link(), to_text(*port.rate),
-                                faster->value),
-         .advice = fmt::format(
-             "{} If the rate is meant to be so, {}.",
-             is_narrow
-                 ? "Lanes have dropped out: reseat or replace the cable."
-                 : "Check the cable's rating and the speeds that the switch port has enabled.",
-             node.expected_gbps && faster->source == node.expected_gbps->source
-                 ? "set expect.rate_gbps"
-                 : "run `ibmedic ack " + seen.subject + "`")});
+    if (const auto faster = faster_rate(node, seen, highest))
+      report_slow_link(seen, *faster, verdict);
   }
 }
 

@@ -4,7 +4,7 @@
 #include "health/check.h"
 #include "health/checks/advice.h"
 #include "health/checks/link_history.h"
-#include "health/port_accounting.h"
+#include "health/port_evidence.h"
 
 namespace ibmedic {
 namespace {
@@ -25,6 +25,68 @@ bool has_lost_port(const Node& node, const std::string& address) {
     const PortRecord& record = entry.second;
     return record.card == address && record.gone_since && !record.up_as.empty();
   });
+}
+
+void report_unbound(const Node& node, const PciFunction& card, Verdict& verdict) {
+  const bool lacks_only_rdma = card.vendor_id != mellanox_vendor && !card.rdma_module().empty();
+  verdict.report({.subject = card.address,
+                  .observed = unbound_text(card),
+                  .expected = "an RDMA device (the card is on the PCI bus)",
+                  .message = fmt::format("The {} at {} has no RDMA {}.", card.name(), card.address,
+                                         lacks_only_rdma ? "driver" : "device"),
+                  .advice = advice_for_unbound(node, card),
+                  .comes_with_boot = true});
+}
+
+// The command names the maker of the cards that are left, if there are any.
+std::string card_listing(const Node& node) {
+  if (node.snapshot.is_windows) return "Device Manager";
+  return node.cards.empty() ? "`lspci`"
+                            : fmt::format("`lspci -d {:04x}:`", node.cards.front()->vendor_id);
+}
+
+std::string advice_for_shortage(const Node& node, const Pool& pool) {
+  const auto is_active_ethernet = [&](const SeenPort& seen) {
+    return &seen.pool == &pool && seen.port.active() && !seen.is_virtual();
+  };
+  std::string advice = fmt::format(
+      "Compare {} with a healthy node. Reseat or replace a card that is not listed; on a cloud, "
+      "redeploy the VM.",
+      card_listing(node));
+  if (pool.group != nullptr) {
+    advice +=
+        " If the card is there, as another board or under another name, add it to the "
+        "group's `match`.";
+  } else if (node.pools.size() > 1) {
+    advice += " expect.ports counts only the ports that are in no group.";
+  } else if (node.ports.empty() && !node.size_facts &&
+             (!node.snapshot.cards_without_rdma.empty() ||
+              std::any_of(node.other_ports.begin(), node.other_ports.end(), is_active_ethernet))) {
+    advice += " Ethernet ports count only if expect.link_layers has Ethernet.";
+  }
+  return advice;
+}
+
+// Returns why the node's ports cannot be called healthy though none has a finding, if that is so.
+std::string why_no_port_is_judged(const Node& node) {
+  if (!node.ports.empty()) {
+    const auto is_idle = [](const SeenPort& seen) {
+      return seen.is_unasked && is_down(seen) && !seen.record.retired;
+    };
+    const bool are_idle = account_for_ports(node).down.empty() &&
+                          std::all_of(node.ports.begin(), node.ports.end(), is_idle);
+    return are_idle ? "every port is Ethernet and down, and nothing says whether one should be up: "
+                      "set expect.link_layers to [Ethernet], or expect.ports to 0"
+                    : "";
+  }
+  const auto& functions = node.snapshot.pci.or_empty();
+  const auto is_left_out = [](const PciFunction& card) {
+    return card.filtered_out && card.kind != PciFunction::Kind::ethernet;
+  };
+  return node.snapshot.devices->empty() &&
+                 std::any_of(functions.begin(), functions.end(), is_left_out)
+             ? "the device filter leaves out every device"
+             : "";
 }
 
 }  // namespace
@@ -67,14 +129,10 @@ void judge_device_unbound(const Node& node, Verdict& verdict) {
     if (!card->rdma_devices && node.device_on(*card) == nullptr)
       verdict.unknown(why_missing(card->rdma_devices.error(), card->address));
     if (!node.is_unbound(*card) || node.is_explained(card->address)) continue;
-    verdict.report(
-        {.subject = card->address,
-         .observed = unbound_text(*card),
-         .expected = "an RDMA device (the card is on the PCI bus)",
-         .message = fmt::format("The {} at {} has no RDMA device.", card->name(), card->address),
-         .advice = advice_for_unbound(node, *card),
-         .comes_with_boot = true});
+    report_unbound(node, *card, verdict);
   }
+  for (const PciFunction* card : account_for_ports(node).driverless)
+    report_unbound(node, *card, verdict);
 }
 
 void judge_device_missing(const Node& node, Verdict& verdict) {
@@ -82,12 +140,12 @@ void judge_device_missing(const Node& node, Verdict& verdict) {
   if (const auto& size = snapshot.azure.or_empty().vm_size; size.failed() && node.vm_size.empty())
     verdict.blind(why_missing(size.error(), "the VM size"));
   if (!snapshot.devices) {
-    if (node.expected_ports) verdict.blind(why_missing(snapshot.devices.error(), "the devices"));
+    if (node.expects_ports()) verdict.blind(why_missing(snapshot.devices.error(), "the devices"));
     return;
   }
-  if (node.expected_ports || !node.devices.empty()) verdict.applies();
+  if (node.expects_ports() || !node.devices.empty()) verdict.applies();
 
-  const PortAccounting accounting = account_for_ports(node);
+  const PortAccounting& accounting = account_for_ports(node);
   for (const PortRecord* record : accounting.vanished) {
     verdict.report(
         {.subject = record->card,
@@ -100,24 +158,24 @@ void judge_device_missing(const Node& node, Verdict& verdict) {
                                record->card),
          .comes_with_boot = true});
   }
-  if (accounting.unexplained == 0 || node.is_explained()) return;
-  const auto& [wanted, source] = *node.expected_ports;
-  const std::string have = count_of(wanted - accounting.unexplained, "port");
-  verdict.report(
-      {.subject = "node",
-       .observed = have,
-       .expected = fmt::format("{} ({})", count_of(wanted, "port"), source),
-       .message =
-           fmt::format("Cards are missing: the node has {} of the {} expected.", have, wanted),
-       .advice = fmt::format("Compare {} with a healthy node. Reseat or replace a card that is not "
-                             "listed; on a cloud, redeploy the VM.",
-                             snapshot.is_windows ? "Device Manager" : "`lspci -d 15b3:`"),
-       .comes_with_boot = true});
+  if (node.is_explained()) return;
+  for (const auto& [pool, wanted, lacking] : accounting.shortages) {
+    const std::string have = count_of(wanted - lacking, "port");
+    const std::string owner = pool->group != nullptr ? "group " + pool->group->name : "node";
+    verdict.report(
+        {.subject = pool->subject(),
+         .observed = have,
+         .expected = fmt::format("{} ({})", count_of(wanted, "port"), pool->ports->source),
+         .message = fmt::format("Cards are missing: the {} has {} of the {} expected.", owner, have,
+                                wanted),
+         .advice = advice_for_shortage(node, *pool),
+         .comes_with_boot = true});
+  }
 }
 
 void judge_wrong_link_layer(const Node& node, Verdict& verdict) {
-  if (!node.ports.empty() || (node.expected_ports && node.snapshot.devices)) verdict.applies();
-  for (const auto& [seen, evidence] : account_for_ports(node).wrong_layer) {
+  if (!node.ports.empty() || (node.expects_ports() && node.snapshot.devices)) verdict.applies();
+  for (const auto& [seen, evidence, at_most] : account_for_ports(node).wrong_layer) {
     const std::string& layer = *seen->port.link_layer;
     const bool wants_infiniband = layer != infiniband_layer;
     const std::string_view wanted = wants_infiniband ? infiniband_layer : ethernet_layer;
@@ -137,8 +195,13 @@ void judge_wrong_link_layer(const Node& node, Verdict& verdict) {
 }
 
 void judge_port_down(const Node& node, Verdict& verdict) {
-  if (node.snapshot.devices.failed())
-    return verdict.blind(why_missing(node.snapshot.devices.error(), "the devices"));
+  if (!node.snapshot.devices)
+    return verdict.blind(why_missing(node.snapshot.devices.error(), "the list of devices"));
+  if (const std::string reason = why_no_port_is_judged(node); !reason.empty())
+    verdict.blind(reason);
+  for (const PciFunction* card : node.cards) {
+    if (card->is_lent) verdict.unknown(card->address + " is lent to another network namespace");
+  }
   for (const Device* device : node.devices) {
     if (!device->ports) verdict.blind(why_missing(device->ports.error(), device->name));
   }
@@ -148,16 +211,19 @@ void judge_port_down(const Node& node, Verdict& verdict) {
       verdict.blind(why_missing(seen.port.state.error(), "the state of " + seen.subject));
   }
 
-  for (const auto& [seen, evidence] : account_for_ports(node).down) {
+  for (const auto& [seen, evidence, at_most] : account_for_ports(node).down) {
     if (node.is_explained(seen->device.name)) continue;
     const std::uint64_t flaps = recent_flaps(node, seen->record);
+    const std::string reason = logged_reason_for_down(node, *seen);
     verdict.report({.subject = seen->subject,
                     .observed = state_text(seen->port),
                     .expected = fmt::format("ACTIVE ({})", evidence),
                     .message = fmt::format(
-                        "{} is down{}.", seen->link(),
-                        flaps > 1 ? fmt::format(", and has gone down {} times lately", flaps) : ""),
+                        "{} is down{}{}.", seen->link(),
+                        flaps > 1 ? fmt::format(", and has gone down {} times lately", flaps) : "",
+                        reason.empty() ? "" : ": " + reason),
                     .advice = advice_for_down(node, *seen),
+                    .at_most = at_most,
                     .comes_with_boot = !seen->record.up_since_boot});
   }
 }
