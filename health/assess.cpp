@@ -63,6 +63,7 @@ std::vector<Finding> Verdict::add_to(Assessment& assessment, std::string_view ch
                      .status = unknown_because_.empty() ? Status::ok : Status::unknown,
                      .unknown_because = printable(unknown_because_, text_limit),
                      .blinds_node = blind_};
+  if (!unknown_because_.empty()) result.sound_subjects = sound_subjects_;
   if (blind_) assessment.status = worse_of(assessment.status, Status::unknown);
   for (const Report& report : reports_) {
     const bool settling = in_boot_grace && report.comes_with_boot;

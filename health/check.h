@@ -29,6 +29,8 @@ class Verdict {
   void unknown(std::string_view reason);
   // This is like unknown(), but for evidence without which the whole node cannot be called healthy.
   void blind(std::string_view reason);
+  // The subject is seen to be well, whatever the check cannot see of others.
+  void sound(const std::string& subject) { sound_subjects_.push_back(subject); }
   // Tells a person something that is no fault.
   void note(std::string text) { notes_.push_back(std::move(text)); }
 
@@ -44,6 +46,7 @@ class Verdict {
   std::string unknown_because_;
   std::vector<Report> reports_;
   Strings notes_;
+  Strings sound_subjects_;
 };
 
 // The reason to give for a reading that a check needs and does not have.

@@ -113,11 +113,14 @@ void Node::pick_ports() {
       const auto known = history.ports.find(identity_of(device, port.number));
       const PortRecord& record = known == history.ports.end() ? no_record : known->second;
       const Pool& pool = pool_of(group_of(expect, device, port));
-      const bool is_asked = port.link_layer ? scope.asks_for(pool.group, *port.link_layer)
-                                            : may_be_judged(device, card, model);
-      // A port that has been InfiniBand is not taken for RoCE, but reported as switched.
-      const bool is_unasked = !is_asked && pool.group == nullptr && port.link_layer &&
-                              record.up_as != infiniband_layer &&
+      // A port that has been InfiniBand is taken for RoCE only if the config says so.
+      const bool is_switched = record.up_as == infiniband_layer && port.link_layer &&
+                               !names_layer(expect, pool.group, *port.link_layer);
+      const bool is_asked = port.link_layer
+                                ? !is_switched && scope.asks_for(pool.group, *port.link_layer)
+                                : may_be_judged(device, card, model);
+      const bool is_unasked = !is_asked && !is_switched && pool.group == nullptr &&
+                              port.link_layer &&
                               scope.judges_unasked(*port.link_layer, device.pci_address.or_empty());
       auto& list = pool.is_ignored() ? ignored_ports : is_asked || is_unasked ? ports : other_ports;
       list.push_back({device, port, record, model, ibmedic::subject_of(device, port),
@@ -154,11 +157,8 @@ bool Node::is_judged(const PciFunction& card) const {
   const std::string_view layer = is_ethernet ? ethernet_layer : infiniband_layer;
   if (is_ethernet && neighbour != all.end()) return false;
   if (const Pool* pool = pool_of_card(card.address)) return scope.asks_for(pool->group, layer);
-  return std::any_of(pools.begin(), pools.end(), [&](const Pool& pool) {
-    return pool.group != nullptr && !pool.group->link_layer.empty()
-               ? scope.asks_for(pool.group, layer)
-               : expect.judges(layer);
-  });
+  return std::any_of(pools.begin(), pools.end(),
+                     [&](const Pool& pool) { return names_layer(expect, pool.group, layer); });
 }
 
 bool Node::expects_ports() const {

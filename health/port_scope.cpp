@@ -72,6 +72,11 @@ std::string_view group_name_of(const Expectations& expect, const Device& device,
   return group != nullptr ? std::string_view(group->name) : "";
 }
 
+bool names_layer(const Expectations& expect, const PortGroup* group, std::string_view link_layer) {
+  return group != nullptr && !group->link_layer.empty() ? link_layer == group->link_layer
+                                                        : expect.judges(link_layer);
+}
+
 std::string vm_size_of(const Snapshot& snapshot, const Expectations& expect) {
   return expect.vm_size.empty() ? snapshot.azure.or_empty().vm_size.or_empty() : expect.vm_size;
 }
@@ -80,7 +85,9 @@ PortScope::PortScope(const Snapshot& snapshot, const HealthSettings& settings)
     : expect_(settings.expect) {
   has_no_infiniband_ = !expect_.link_layers && !expect_.ports && !snapshot.is_windows &&
                        vm_size_of(snapshot, expect_).empty() && !shows_infiniband(snapshot);
-  for (const PortGroup& group : expect_.port_groups) without_infiniband_.push_back(&group);
+  for (const PortGroup& group : expect_.port_groups) {
+    if (group.link_layer.empty()) without_infiniband_.push_back(&group);
+  }
   if (without_infiniband_.empty()) return;
   for (const Device& device : snapshot.devices.or_empty()) {
     for (const Port& port : device.ports.or_empty()) {
@@ -91,10 +98,8 @@ PortScope::PortScope(const Snapshot& snapshot, const HealthSettings& settings)
 }
 
 bool PortScope::asks_for(const PortGroup* group, std::string_view link_layer) const {
-  if (group == nullptr) return expect_.judges(link_layer);
-  if (group->ignore) return false;
-  if (!group->link_layer.empty()) return link_layer == group->link_layer;
-  return expect_.judges(link_layer) || contains(without_infiniband_, group);
+  if (group != nullptr && group->ignore) return false;
+  return names_layer(expect_, group, link_layer) || contains(without_infiniband_, group);
 }
 
 bool PortScope::judges_unasked(std::string_view link_layer, std::string_view pci_address) const {

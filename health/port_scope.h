@@ -23,6 +23,9 @@ const PortGroup* group_of(const Expectations& expect, const Device& device, cons
 // Gives `management` for a port that jobs do not use, and an empty text for one in no group.
 std::string_view group_name_of(const Expectations& expect, const Device& device, const Port& port);
 
+// Whether the group's `link_layer` is this one, or for lack of that, `expect.link_layers` has it.
+bool names_layer(const Expectations& expect, const PortGroup* group, std::string_view link_layer);
+
 // Takes the size from the config, or else from the metadata service. It is empty when neither gives
 // one.
 std::string vm_size_of(const Snapshot& snapshot, const Expectations& expect);

@@ -169,8 +169,11 @@ void judge_link_degraded(const Node& node, Verdict& verdict) {
       seen.pool.gbps ? verdict.blind(reason) : verdict.unknown(reason);
       continue;
     }
-    if (const auto faster = faster_rate(node, seen, highest))
+    if (const auto faster = faster_rate(node, seen, highest)) {
       report_slow_link(seen, *faster, verdict);
+    } else {
+      verdict.sound(seen.subject);
+    }
   }
 }
 

@@ -207,6 +207,7 @@ void judge_port_down(const Node& node, Verdict& verdict) {
   }
   for (const SeenPort& seen : node.ports) {
     verdict.applies();
+    if (is_link_up(seen.port)) verdict.sound(seen.subject);
     if (!seen.port.state)
       verdict.blind(why_missing(seen.port.state.error(), "the state of " + seen.subject));
   }
