@@ -1,5 +1,6 @@
 #include "agent/options.h"
 
+#include "agent/config/missing_hooks.h"
 #include "base/pattern.h"
 #include "host/own_files.h"
 #include "host/process/self.h"
@@ -23,7 +24,16 @@ Result<Config> read_config_file(const std::string& named) {
   const std::string file = named.empty() ? own_platform().config_file : named;
   auto text = read_own_file(file, config_limit);
   if (text.absent() && named.empty()) text = std::string();
-  return text.then([&](const std::string& bytes) { return parse_config(bytes, file); });
+  auto config = text.then([&](const std::string& bytes) { return parse_config(bytes, file); });
+  if (config && config->is_blank && !named.empty() && named != "/dev/null")
+    config->warn(file + ":1: the file is empty, or has only comments");
+  return config;
+}
+
+Result<Config> read_captured_config(const Options& options) {
+  auto config = parse_config(options.replay->config, "the config in " + options.replay_file);
+  if (config) config->warnings = warnings_in(options.replay->config);
+  return config;
 }
 
 std::string usual_node_name(Scheduler scheduler) {
@@ -73,9 +83,11 @@ Outcome load_replay(Options& options) {
 
 Result<std::shared_ptr<const Config>> load_config(const Options& options) {
   auto config = options.replay && options.config_file.empty()
-                    ? parse_config(options.replay->config, "the config in " + options.replay_file)
+                    ? read_captured_config(options)
                     : read_config_file(options.config_file);
   if (!config) return config.error();
+  for (const std::string& unread : options.unread_config_files)
+    config->warn(unread + ": it is not read, since only the last --config.file counts");
 
   if (const Outcome set = set_device_filter(options, config->collectors); !set) return set.error();
   config->collectors.disabled = options.disabled_collectors;
@@ -88,6 +100,8 @@ Result<std::shared_ptr<const Config>> load_config(const Options& options) {
   } else if (config->healing.hooks_directory.empty() && !config->healing.remedies.empty()) {
     config->healing.hooks_directory = usual_hooks_directory();
   }
+  // With --healing.on-node the paths are the node's, and not this container's.
+  if (!options.hooks_on_node && !options.replay) warn_of_missing_hooks(*config);
   if (options.healing_mode) config->healing.mode = *options.healing_mode;
   config->healing.runs_on_node = options.hooks_on_node;
   ClusterSettings& cluster = config->cluster;

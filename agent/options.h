@@ -34,7 +34,8 @@ enum class Purpose {
 
 // The flags that every command takes. A command's own flags are in its file in cli/.
 struct Options {
-  std::string config_file;  // If it is empty, the default file is read where it exists.
+  std::string config_file;      // If it is empty, the default file is read where it exists.
+  Strings unread_config_files;  // A later --config.file has replaced these.
   std::string state_directory = own_platform().state_directory;
   HostPaths paths;
   Duration max_age = 1s;

@@ -23,20 +23,6 @@ Result<Number> parse_whole(std::string_view original, std::string_view digits, B
   return number;
 }
 
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t column = 1; column <= to.size(); ++column) {
-      const std::size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
-      diagonal = row[column];
-      row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
 // Removes the leading run of digits from `text` and returns it without leading zeros.
 std::string_view take_number(std::string_view& text) {
   std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
@@ -137,6 +123,24 @@ std::string printable_name(std::string_view name) {
 std::string quote(std::string_view text) {
   constexpr std::size_t shown = 64;
   return '"' + printable(text, shown) + (text.size() > shown ? "...\"" : "\"");
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  std::vector<std::size_t> above = row;
+  for (std::size_t line = 1; line <= from.size(); ++line) {
+    const std::vector<std::size_t> two_above = std::exchange(above, row);
+    row[0] = line;
+    for (std::size_t column = 1; column <= to.size(); ++column) {
+      const std::size_t replaced = above[column - 1] + (from[line - 1] == to[column - 1] ? 0 : 1);
+      row[column] = std::min({replaced, above[column] + 1, row[column - 1] + 1});
+      if (line > 1 && column > 1 && from[line - 1] == to[column - 2] &&
+          from[line - 2] == to[column - 1])
+        row[column] = std::min(row[column], two_above[column - 2] + 1);
+    }
+  }
+  return row.back();
 }
 
 std::string nearest_name(std::string_view name, const Strings& candidates) {

@@ -53,7 +53,9 @@ std::string quote(std::string_view text);
 // Turns a file as any editor saved it (BOM, UTF-16, CRLF) into UTF-8 with LF line ends.
 std::string decode_text(std::string_view bytes);
 
-// Returns the candidate that a misspelt name most likely meant.
+// Counts the letters that must be added, dropped, replaced or swapped with a neighbour.
+std::size_t edit_distance(std::string_view from, std::string_view to);
+// Returns the candidate that a misspelt name most likely meant. For a hint, see did_you_mean().
 std::string nearest_name(std::string_view name, const Strings& candidates);
 
 // Orders runs of digits by value, so that mlx5_2 comes before mlx5_10.

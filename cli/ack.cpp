@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "agent/monitor.h"
+#include "base/spelling.h"
 #include "cli/command.h"
 
 namespace ibmedic {
@@ -21,7 +22,7 @@ Error unknown_subject(const std::string& subject, const Report& report) {
           fmt::format("{} cannot be accepted: mend it, or change the config", finding.check));
   }
   return invalid(quote(subject) + " is no port, device or card of this node" +
-                 (known.empty() ? "" : "; did you mean \"" + nearest_name(subject, known) + "\"?"));
+                 did_you_mean(subject, known));
 }
 
 int run_ack(const AckFlags& own, const Options& options, const SharedConfig& config) {

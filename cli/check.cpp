@@ -13,6 +13,7 @@ namespace {
 struct CheckFlags {
   std::string format;
   Strings checks;
+  Strings ignored;
   std::optional<Duration> wait;
   std::optional<HttpAddress> exporter;
   Duration deadline = 5s;
@@ -21,13 +22,17 @@ struct CheckFlags {
 // By default, node-problem-detector keeps only this many bytes of a plugin's output.
 constexpr std::size_t npd_output_limit = 80;
 
-// Returns the part of a verdict that sets the exit code: the named checks, or all if none is named.
-Assessment restricted(Assessment assessment, const Strings& checks) {
-  if (checks.empty()) return assessment;
+bool sets_exit_code(const CheckFlags& own, const std::string& check) {
+  return (own.checks.empty() || contains(own.checks, check)) && !contains(own.ignored, check);
+}
+
+// Returns the part of a verdict that sets the exit code.
+Assessment restricted(Assessment assessment, const CheckFlags& own) {
+  if (own.checks.empty() && own.ignored.empty()) return assessment;
   std::erase_if(assessment.findings,
-                [&](const Finding& finding) { return !contains(checks, finding.check); });
+                [&](const Finding& finding) { return !sets_exit_code(own, finding.check); });
   std::erase_if(assessment.checks, [&](const CheckResult& result) {
-    return !contains(checks, result.check) && contains(check_ids(), result.check);
+    return !sets_exit_code(own, result.check) && contains(check_ids(), result.check);
   });
   assessment.settling &= !assessment.findings.empty();
   assessment.status = Status::ok;
@@ -53,7 +58,7 @@ Assessment ask_exporter(const CheckFlags& own) {
 }
 
 int print_verdict(const CheckFlags& own, const Assessment& whole) {
-  const Assessment counted = restricted(whole, own.checks);
+  const Assessment counted = restricted(whole, own);
   // A wait that ends while the node is still coming up has not seen it healthy.
   const Status status =
       own.wait && counted.settling ? worse_of(counted.status, Status::unknown) : counted.status;
@@ -79,7 +84,7 @@ int run_check(const CheckFlags& own, const Options& options, const SharedConfig&
   for (;;) {
     const Assessment assessment =
         monitor ? monitor->report(0ms, options.timeout)->assessment : ask_exporter(own);
-    const Assessment counted = restricted(assessment, own.checks);
+    const Assessment counted = restricted(assessment, own);
     const Duration left = end - system_now().steady;
     if (left <= 0ms || (counted.status == Status::ok && !counted.settling))
       return print_verdict(own, assessment);
@@ -94,6 +99,7 @@ RunCommand check_command(Flags& flags) {
   const auto own = std::make_shared<CheckFlags>();
   flags.add_format(own->format, {"text", "json", "npd"});
   flags.add_check_list("--fail-on", own->checks, "Only these checks set the exit code");
+  flags.add_check_list("--ignore", own->ignored, "These checks do not set the exit code");
   flags.add_timed_switch("--wait", own->wait, 5min, "Wait this long for the node to be healthy");
   flags.add("--from", "[HOST]:PORT", "Take the verdict of a running exporter, and read nothing",
             [own](const std::string& text) -> Outcome {

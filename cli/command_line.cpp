@@ -6,6 +6,7 @@
 
 #include "agent/build_info.h"
 #include "cli/common_flags.h"
+#include "cli/respelling.h"
 
 namespace ibmedic {
 namespace {
@@ -47,7 +48,8 @@ class Parser {
     app_.require_subcommand(0, 1);
     app_.option_defaults()->take_last();
     app_.get_formatter()->column_width(44);
-    app_.set_help_flag("-h,--help", "Show this help, or a command's")->group(common_.heading);
+    app_.set_help_flag("-h,--help", "Show this help, or a command's, as `help [COMMAND]` does")
+        ->group(common_.heading);
     app_.set_version_flag("--version",
                           "ibmedic " + std::string(program_version()) + " (revision " +
                               std::string(program_revision()) + ")",
@@ -58,7 +60,10 @@ class Parser {
     bind_flags(app_, common_);
   }
 
-  Result<CommandLine> parse(Strings arguments) {
+  Result<CommandLine> parse(const Strings& typed) {
+    auto respelt = respell_arguments(typed, flags(Listed::all));
+    if (!respelt) return respelt.error();
+    Strings& arguments = *respelt;
     std::reverse(arguments.begin(), arguments.end());
     try {
       app_.parse(arguments);
@@ -67,14 +72,13 @@ class Parser {
     } catch (const CLI::CallForVersion& version) {
       return CommandLine{.text = std::string(version.what()) + "\n"};
     } catch (const CLI::ExtrasError&) {
-      return unexpected(app_.remaining(true));
+      return unexpected_argument(app_.remaining(true), named_command(), flags(Listed::shown));
     } catch (const CLI::ParseError& error) {
       return invalid(error.what());
     }
-    const CommandKind* chosen = all_commands().data();
-    for (const CommandKind& kind : all_commands()) {
-      if (command(kind.name).parsed()) chosen = &kind;
-    }
+    const CommandKind* chosen =
+        named_command() != nullptr ? named_command() : all_commands().data();
+    if (const Outcome fits = check_parents_flags(chosen->name); !fits) return fits.error();
     if (!options_.replay_file.empty() && !chosen->replays)
       return invalid("`ibmedic " + std::string(chosen->name) + "` cannot take --replay");
     const BoundCommand& bound = commands_.at(chosen->name);
@@ -87,11 +91,14 @@ class Parser {
     return CommandLine{options_, chosen, bound.run};
   }
 
-  std::vector<Flag> flags() {
+  enum class Listed { shown, all };
+
+  std::vector<Flag> flags(Listed listed) {
     std::vector<Flag> list;
     const auto add = [&](std::string_view name, CLI::App& owner) {
       for (const CLI::Option* option : owner.get_options()) {
-        if (option->get_group() == hidden || (!name.empty() && option == owner.get_help_ptr()))
+        if ((option->get_group() == hidden && listed == Listed::shown) ||
+            (!name.empty() && option == owner.get_help_ptr()))
           continue;
         list.push_back({std::string(name),
                         option->nonpositional() ? "--" + option->get_lnames()[0] : "",
@@ -137,19 +144,21 @@ class Parser {
     }
   }
 
-  Error unexpected(const Strings& words) {
-    const std::string word = words.empty() ? "" : words[0].substr(0, words[0].find('='));
-    const bool is_flag = word.starts_with('-');
-    Strings known;
-    for (const Flag& flag : is_flag ? flags() : std::vector<Flag>()) {
-      if (flag.name == word) return invalid(word + " is a flag of `ibmedic " + flag.command + "`");
-      known.push_back(flag.name);
-    }
+  const CommandKind* named_command() {
+    const CommandKind* named = nullptr;
     for (const CommandKind& kind : all_commands()) {
-      if (!is_flag && kind.name != word) known.emplace_back(kind.name);
+      if (command(kind.name).parsed()) named = &kind;
     }
-    return invalid("unknown " + std::string(is_flag ? "flag " : "command ") + quote(word) +
-                   "; did you mean \"" + nearest_name(word, known) + "\"?");
+    return named;
+  }
+
+  Outcome check_parents_flags(std::string_view name) {
+    const std::string_view parent = name.substr(0, name.find(' '));
+    for (const FlagSpec& flag : commands_.at(parent).flags.declared()) {
+      if (parent != name && !flag.is_inherited && command(parent).count(flag.name) > 0)
+        return invalid("`ibmedic " + std::string(name) + "` cannot take " + flag.name);
+    }
+    return done;
   }
 
   CLI::App app_{
@@ -166,6 +175,6 @@ Result<CommandLine> parse_command_line(const Strings& arguments) {
   return Parser().parse(arguments);
 }
 
-std::vector<Flag> all_flags() { return Parser().flags(); }
+std::vector<Flag> all_flags() { return Parser().flags(Parser::Listed::shown); }
 
 }  // namespace ibmedic

@@ -1,5 +1,6 @@
 #include "cli/common_flags.h"
 
+#include "base/spelling.h"
 #include "collectors/collection.h"
 
 namespace ibmedic {
@@ -14,7 +15,8 @@ std::string default_listen_address() { return ":" + std::to_string(default_port)
 
 Outcome parse_cpu_list(const std::string& text, std::vector<unsigned>& cpus) {
   constexpr std::uint64_t cpu_limit = 1024;
-  for (const std::string_view range : split(text, ',')) {
+  const std::string plain = with_plain_dashes(text);
+  for (const std::string_view range : split(plain, ',')) {
     const auto ends = split(range, '-');
     const std::uint64_t first = parse_decimal(ends.front()).value_or(cpu_limit);
     const std::uint64_t last = parse_decimal(ends.back()).value_or(cpu_limit);
@@ -26,10 +28,17 @@ Outcome parse_cpu_list(const std::string& text, std::vector<unsigned>& cpus) {
 }
 
 void add_general_flags(Flags& flags, Options& options) {
-  flags
-      .add_text("--config.file", "FILE", options.config_file,
-                "The YAML config; the default one need not exist")
-      .default_value = own_platform().config_file;
+  const auto take_config = [&options](const std::string& file) -> Outcome {
+    if (file.empty()) return invalid("it needs a value");
+    if (!options.config_file.empty()) options.unread_config_files.push_back(options.config_file);
+    std::erase(options.unread_config_files, file);
+    options.config_file = file;
+    return done;
+  };
+  FlagSpec& config = flags.add("--config.file", "FILE",
+                               "The YAML config; the default one need not exist", take_config);
+  config.default_value = own_platform().config_file;
+  config.repeats = true;
   flags.add_text("--state.dir", "DIR", options.state_directory,
                  "Where history and the healing journal are kept");
   flags.add_text("--path.rootfs", "DIR", options.paths.rootfs,

@@ -1,5 +1,6 @@
 #include "cli/flags.h"
 
+#include "base/spelling.h"
 #include "health/checks/list.h"
 
 namespace ibmedic {
@@ -46,7 +47,7 @@ FlagSpec& Flags::add_texts(std::string name, std::string value, Strings& field, 
 
 FlagSpec& Flags::add_duration(std::string name, Duration& field, Duration least, std::string help) {
   const auto take = [&field, least](const std::string& text) -> Outcome {
-    const auto length = parse_duration(text);
+    const auto length = parse_typed_duration(text);
     if (!length) return length.error();
     if (*length < least) return invalid("it must be at least " + format_duration(least));
     field = *length;
@@ -60,7 +61,7 @@ FlagSpec& Flags::add_duration(std::string name, Duration& field, Duration least,
 FlagSpec& Flags::add_timed_switch(std::string name, std::optional<Duration>& field, Duration usual,
                                   const std::string& help) {
   const auto take = [&field, usual](const std::string& text) -> Outcome {
-    const auto length = text.empty() ? usual : parse_duration(text);
+    const auto length = text.empty() ? usual : parse_typed_duration(text);
     if (!length) return length.error();
     field = std::max<Duration>(*length, 10ms);
     return done;
@@ -72,9 +73,9 @@ FlagSpec& Flags::add_timed_switch(std::string name, std::optional<Duration>& fie
 FlagSpec& Flags::add_choice(std::string name, const Strings& words, std::string help,
                             const std::function<void(int)>& take) {
   const auto choose = [=](const std::string& text) -> Outcome {
-    const auto found = std::find(words.begin(), words.end(), text);
-    if (found == words.end()) return invalid(quote(text) + " is not one of " + join(words, ", "));
-    take(static_cast<int>(found - words.begin()));
+    const auto index = find_spelling(text, words);
+    if (!index) return invalid(quote(text) + " is not one of " + join(words, ", "));
+    take(static_cast<int>(*index));
     return done;
   };
   return add(std::move(name), join(words, "|"), std::move(help), choose);
@@ -84,16 +85,23 @@ FlagSpec& Flags::add_format(std::string& field, const Strings& formats) {
   FlagSpec& flag = add_choice("--format", formats, "The output's form",
                               [&field, formats](int index) { field = formats[index]; });
   flag.default_value = field = formats.front();
+  if (contains(formats, "json")) {
+    add_switch("--json", "The same as --format json", [&field](bool on) {
+      if (on) field = "json";
+    });
+  }
   return flag;
 }
 
 FlagSpec& Flags::add_check_list(std::string name, Strings& field, std::string help) {
   const auto take = [&field](const std::string& text) -> Outcome {
-    for (const std::string_view id : split(text, ',')) {
-      if (!contains(check_ids(), id))
-        return invalid("unknown check " + quote(id) + "; did you mean \"" +
-                       nearest_name(id, check_ids()) + "\"?");
-      field.emplace_back(id);
+    const Strings& known = check_ids();
+    const auto ids = split_typed_list(text);
+    if (ids.empty()) return invalid("it needs the id of a check");
+    for (const std::string_view id : ids) {
+      const auto index = find_spelling(id, known);
+      if (!index) return unknown_name("check", id, known);
+      field.push_back(known[*index]);
     }
     return done;
   };

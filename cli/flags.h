@@ -24,8 +24,9 @@ struct FlagSpec {
   Take take;
   std::function<void(bool on)> turn;  // A switch has this in place of `take`.
   std::string default_value;
-  bool repeats = false;  // Otherwise only the last one counts.
-  std::string excludes;  // The name of a flag that was declared earlier.
+  bool repeats = false;      // Otherwise only the last one counts.
+  bool is_inherited = true;  // Otherwise a nested command refuses this flag of its parent.
+  std::string excludes;      // The name of a flag that was declared earlier.
 };
 
 // Each function declares one flag. Parsing writes to `field`, which must live until then.
@@ -43,7 +44,7 @@ class Flags {
   // `take` gets the index of the word that was chosen.
   FlagSpec& add_choice(std::string name, const Strings& words, std::string help,
                        const std::function<void(int)>& take);
-  // Declares --format. The first format is the default.
+  // Declares --format, and --json if that is one of them. The first format is the default.
   FlagSpec& add_format(std::string& field, const Strings& formats);
   FlagSpec& add_check_list(std::string name, Strings& field, std::string help);
 

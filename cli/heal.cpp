@@ -8,6 +8,7 @@ struct HealFlags {
   Strings checks;
   // `serve` started this pass, so it logs, and repairs the named checks and no others.
   bool launched = false;
+  bool dry_run = false;
 };
 
 int set_paused(const Options& options, bool paused, const char* message) {
@@ -70,7 +71,14 @@ int run_heal_reset(const Options& options, const SharedConfig& /*config*/) {
 RunCommand heal_command(Flags& flags) {
   const auto own = std::make_shared<HealFlags>();
   flags.add_check_list("--check", own->checks, "Repair only the findings of these checks");
+  // `heal reset --dry-run` must not be taken for a plain reset.
+  flags.add_switch("--dry-run", own->dry_run, "Say what would be done, whatever healing.mode is")
+      .is_inherited = false;
   flags.add_switch("--launched", own->launched, "");
+  flags.finish = [own](Options& options) -> Outcome {
+    if (own->dry_run) options.healing_mode = HealingMode::dry_run;
+    return done;
+  };
   return [own](const Options& options, const SharedConfig& config) {
     return run_heal(*own, options, config);
   };

@@ -20,8 +20,12 @@ Outcome check_paths(const HostPaths& paths) {
 // node-problem-detector takes every code above 1 as unknown, but its protocol defines only 2 for
 // that.
 int bad_usage_code(const Strings& arguments) {
-  const bool for_npd = contains(arguments, "--format=npd") ||
-                       (contains(arguments, "--format") && contains(arguments, "npd"));
+  bool for_npd = false;
+  for (std::size_t at = 0; at < arguments.size(); ++at) {
+    const std::string word = to_lower(arguments[at]);
+    for_npd |= word == "--format=npd" ||
+               (word == "npd" && at > 0 && to_lower(arguments[at - 1]) == "--format");
+  }
   return for_npd ? exit_npd_unknown : exit_bad_usage;
 }
 

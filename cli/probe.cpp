@@ -5,6 +5,7 @@
 #include "agent/api/verdict_json.h"
 #include "agent/monitor.h"
 #include "agent/text/verdict_text.h"
+#include "base/spelling.h"
 #include "cli/command.h"
 #include "healing/gates/processes.h"
 #include "host/process/self.h"
@@ -139,7 +140,13 @@ int run_probe(const ProbeFlags& own, const Options& options, const SharedConfig&
 RunCommand probe_command(Flags& flags) {
   const auto own = std::make_shared<ProbeFlags>();
   flags.add_texts("--device", "NAME", own->devices, "Only this device or port; may be repeated");
-  flags.add("--min-gbps", "N", "Warn below this bandwidth", take_positive(own->least_gbps));
+  flags.add("--min-gbps", "N", "Warn below this bandwidth",
+            [own](const std::string& text) -> Outcome {
+              const auto gbps = parse_typed_rate(text);
+              if (!gbps) return gbps.error();
+              own->least_gbps = *gbps;
+              return done;
+            });
   flags.add("--max-latency-us", "N", "Warn above this one-way latency",
             take_positive(own->most_microseconds));
   flags.add_switch("--force", own->force, "Probe even while a job or a repair is at work");

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "agent/api/status_json.h"
 #include "agent/monitor.h"
 #include "cli/command.h"
 #include "cli/status_text.h"
@@ -9,6 +10,7 @@ namespace ibmedic {
 namespace {
 
 struct StatusFlags {
+  std::string format;
   std::optional<Duration> watch;
 };
 
@@ -21,8 +23,10 @@ int run_status(const StatusFlags& own, const Options& options, const SharedConfi
     auto report = monitor.report(0ms, options.timeout);
     const bool is_first_in_a_pipe = !earlier && !output_is_terminal();
     const Outcome printed =
-        print(std::string(own.watch && !is_first_in_a_pipe ? between : "") +
-              status_text(*report, earlier ? &earlier->snapshot : nullptr, palette));
+        print(own.format == "json"
+                  ? status_json(*report).dump(own.watch ? -1 : 2) + "\n"
+                  : std::string(own.watch && !is_first_in_a_pipe ? between : "") +
+                        status_text(*report, earlier ? &earlier->snapshot : nullptr, palette));
     if (!printed) return refuse(printed.error());
     earlier = std::move(report);
     std::this_thread::sleep_for(own.watch.value_or(0ms));
@@ -34,6 +38,7 @@ int run_status(const StatusFlags& own, const Options& options, const SharedConfi
 
 RunCommand status_command(Flags& flags) {
   const auto own = std::make_shared<StatusFlags>();
+  flags.add_format(own->format, {"text", "json"});
   flags.add_timed_switch("--watch", own->watch, 2s,
                          "Show it again and again, with each port's traffic");
   return [own](const Options& options, const SharedConfig& config) {

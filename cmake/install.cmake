@@ -8,6 +8,7 @@ install(FILES deploy/ibmedic.8 DESTINATION share/man/man8)
 install(FILES deploy/ibmedic.bash RENAME ibmedic DESTINATION share/bash-completion/completions)
 install(DIRECTORY alerts dashboards DESTINATION share/ibmedic PATTERN source EXCLUDE)
 install(FILES deploy/config.yaml deploy/slurm/ibmedic.nhc deploy/node-problem-detector.json DESTINATION share/ibmedic/examples)
+install(FILES deploy/config.schema.json DESTINATION share/ibmedic)
 install(DIRECTORY docs/ DESTINATION share/doc/ibmedic)
 install(FILES LICENSE DESTINATION share/doc/ibmedic)
 # The units give no path to the program, so systemd looks for it in /usr/local/bin and /usr/bin.

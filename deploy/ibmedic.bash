@@ -4,24 +4,26 @@ _ibmedic() {
   local current=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}
   local command='' words='' word how
   local checks='driver_unsupported_card driver_kernel_mismatch driver_missing driver_drift driver_stale driver_next_boot module_missing kvp_daemon_missing nd_driver_mismatch nd_provider kernel_fault device_unresponsive device_unbound device_missing pcie_degraded pcie_errors overheating firmware_drift firmware_mixed wrong_link_layer opensm_stopped port_down no_subnet_manager pkey_missing link_flapping link_degraded link_errors counter_saturated agent_rdma_disabled agent_outdated ipoib_down ipoib_config nd_interface dapl_provider extension_failed extension_stuck extension_missing extension_deprecated reboot_required'
-  local flags='--help --version --config.file --state.dir --path.rootfs --path.sysfs --path.procfs --replay --healing.mode --healing.on-node --log.level --log.format --collect.timeout --collector.system --collector.infiniband --collector.pci --collector.kernel_log --collector.driver --collector.ipoib --collector.extension --collector.azure --collector.dapl --collector.mad --collector.verbs --collector.rdma_netlink --collector.services --collector.disable-defaults --collector.infiniband.device-include --collector.infiniband.device-exclude --compat.node-exporter --collect.max-age --collect.interval --web.listen-address --web.config.file --web.telemetry-path --web.max-requests --process.cpus --process.low-priority --web.disable-exporter-metrics --web.enable-lifecycle --no-collector.system --no-collector.infiniband --no-collector.pci --no-collector.kernel_log --no-collector.driver --no-collector.ipoib --no-collector.extension --no-collector.azure --no-collector.dapl --no-collector.mad --no-collector.verbs --no-collector.rdma_netlink --no-collector.services'
+  local flags='--help --version --config.file --state.dir --path.rootfs --path.sysfs --path.procfs --replay --healing.mode --healing.on-node --log.level --log.format --collect.timeout --collector.system --collector.infiniband --collector.pci --collector.kernel_log --collector.driver --collector.ipoib --collector.extension --collector.azure --collector.dapl --collector.mad --collector.verbs --collector.rdma_netlink --collector.workloads --collector.services --collector.disable-defaults --collector.infiniband.device-include --collector.infiniband.device-exclude --compat.node-exporter --collect.max-age --collect.interval --web.listen-address --web.config.file --web.telemetry-path --web.max-requests --process.cpus --process.low-priority --web.disable-exporter-metrics --web.enable-lifecycle --no-collector.system --no-collector.infiniband --no-collector.pci --no-collector.kernel_log --no-collector.driver --no-collector.ipoib --no-collector.extension --no-collector.azure --no-collector.dapl --no-collector.mad --no-collector.verbs --no-collector.rdma_netlink --no-collector.workloads --no-collector.services'
   [[ $flag != = ]] || flag=${COMP_WORDS[COMP_CWORD - 2]}
   [[ $current != = ]] || current=''
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     word=${command:+$command }$word
-    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'baseline' | 'capture' | 'ack' | 'probe' | 'report' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
+    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'events' | 'ticket' | 'baseline' | 'capture' | 'ack' | 'probe' | 'report' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'config schema' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
   done
   case $command in
-    '') words='serve metrics status check baseline capture ack probe report heal config service' ;;
-    'check') words='--format --fail-on --wait --from --deadline' ;;
-    'heal') words='explain history pause resume reset --check' ;;
-    'heal explain') words='--format' ;;
-    'heal history') words='--format' ;;
+    '') words='serve metrics status check events ticket baseline capture ack probe report heal config service' ;;
+    'check') words='--format --json --fail-on --ignore --wait --from --deadline' ;;
+    'config') words='schema --format --json' ;;
+    'events') words='--since --until --subject --workload --format --json' ;;
+    'heal') words='explain history pause resume reset --check --dry-run' ;;
+    'heal explain') words='--format --json' ;;
+    'heal history') words='--format --json' ;;
     'metrics') words='--output' ;;
-    'probe') words='--device --min-gbps --max-latency-us --force --listen --peer --wait --format' ;;
+    'probe') words='--device --min-gbps --max-latency-us --force --listen --peer --wait --format --json' ;;
     'report') words='--prolog' ;;
     'service') words='install uninstall' ;;
-    'status') words='--watch' ;;
+    'status') words='--format --json --watch' ;;
   esac
   how=(-W "$words")
   [[ $command != capture ]] || how=(-f)
@@ -47,10 +49,17 @@ _ibmedic() {
     *:--web.max-requests) how=(-W '') ;;
     *:--process.cpus) how=(-W '') ;;
     'metrics':--output) how=(-f) ;;
+    'status':--format) how=(-W 'text json') ;;
     'check':--format) how=(-W 'text json npd') ;;
     'check':--fail-on) how=(-W "$checks") ;;
+    'check':--ignore) how=(-W "$checks") ;;
     'check':--from) how=(-W '') ;;
     'check':--deadline) how=(-W '') ;;
+    'events':--since) how=(-W '') ;;
+    'events':--until) how=(-W '') ;;
+    'events':--subject) how=(-W '') ;;
+    'events':--workload) how=(-W '') ;;
+    'events':--format) how=(-W 'text json') ;;
     'probe':--device) how=(-W '') ;;
     'probe':--min-gbps) how=(-W '') ;;
     'probe':--max-latency-us) how=(-W '') ;;
@@ -60,6 +69,7 @@ _ibmedic() {
     'heal':--check) how=(-W "$checks") ;;
     'heal explain':--format) how=(-W 'text json') ;;
     'heal history':--format) how=(-W 'text json') ;;
+    'config':--format) how=(-W 'yaml json') ;;
   esac
   mapfile -t COMPREPLY < <(compgen "${how[@]}" -- "$current")
 }

@@ -8,7 +8,8 @@ Setting cluster_section(ClusterSettings& cluster) {
   const auto pod_patterns = list_of(
       scalar<std::string>("a pattern", kubernetes::checked_pod_pattern, plain_text().write));
   const auto label_selectors = list_of(
-      scalar<std::string>("a selector", kubernetes::checked_label_selector, plain_text().write));
+      scalar<std::string>("a selector", kubernetes::checked_label_selector, plain_text().write),
+      Bare::one_item);
   return section(
       "cluster",
       {setting("scheduler", cluster.scheduler, choice<Scheduler>("scheduler"),

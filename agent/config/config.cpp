@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "agent/config/sections.h"
 
 namespace ibmedic {
@@ -53,22 +55,15 @@ Setting collectors_section(CollectorSettings& collectors) {
                            "/etc/rdma/dat.conf and /usr/local/etc/dat.conf; on Windows, of "
                            "C:\\DAT\\dat.conf and D:\\dat\\dat.conf.")}),
           section("windows",
-                  {setting("ipoib_adapters", collectors.ipoib_adapters, list_of(plain_text()),
+                  {setting("ipoib_adapters", collectors.ipoib_adapters,
+                           list_of(plain_text(), Bare::commas),
                            "Adapters that are IPoIB though nothing says so, by their names in "
                            "`Get-NetAdapter`.")}),
       },
       "collector");
 }
 
-Setting whole(Config& config) {
-  return section("",
-                 {expect_section(config.health.expect), vm_sizes_setting(config.health.vm_sizes),
-                  setting("boot_grace", config.health.boot_grace, duration(),
-                          "For this long after a boot, what has not come up yet is info. Links "
-                          "train and a subnet manager sweeps within a minute or two."),
-                  checks_section(config.health), collectors_section(config.collectors),
-                  healing_section(config.healing), cluster_section(config.cluster)});
-}
+constexpr std::string_view warning_comment = "# warning: ";
 
 // The collectors read some things only if the config's `expect` section names them.
 void direct_collectors(const HealthSettings& health, CollectorSettings& collectors) {
@@ -123,24 +118,74 @@ void list_keys(const Settings& settings, const std::string& prefix, std::vector<
 
 }  // namespace
 
+Setting config_section(Config& config) {
+  return section("",
+                 {expect_section(config.health.expect), vm_sizes_setting(config.health.vm_sizes),
+                  setting("boot_grace", config.health.boot_grace, duration(),
+                          "For this long after a boot, what has not come up yet is info. Links "
+                          "train and a subnet manager sweeps within a minute or two."),
+                  checks_section(config.health), collectors_section(config.collectors),
+                  healing_section(config.healing), cluster_section(config.cluster)});
+}
+
+void Config::warn(std::string warning) {
+  constexpr std::size_t most = 20;
+  if (warnings.size() < most)
+    warnings.push_back(std::move(warning));
+  else if (warnings.size() == most)
+    warnings.push_back(file + ": further warnings are left out");
+}
+
+void Config::warn(const std::string& key, std::string_view cause) {
+  // A value that stood for a list of one has no line for its item, but its key has one.
+  std::string known = key;
+  while (!known.empty() && !lines.contains(known)) known.pop_back();
+  warn(fmt::format("{}:{}: {}: {}", file, known.empty() ? 1 : lines.at(known), key, cause));
+}
+
 Result<Config> parse_config(std::string_view bytes, const std::string& file) {
-  Config config;
-  const Outcome outcome = parse_yaml(bytes).then(
-      [&](const Yaml& document) { return whole(config).read(document, ""); });
+  Config config{.file = file};
+  const Setting whole = config_section(config);
+  ReadingNotes notes{.all_keys = &whole.children};
+  const Outcome outcome = parse_yaml(bytes).then([&](const Yaml& document) {
+    config.is_blank = document.kind == Yaml::Kind::null;
+    return whole.read(document, {"", &notes});
+  });
   if (!outcome) return invalid(file + ":" + outcome.error().message);
+  config.lines = std::move(notes.lines);
+  for (const auto& [line, warning] : notes.warnings)
+    config.warn(fmt::format("{}:{}: {}", file, line, warning));
+  if (config.cluster.keep_jobs_off && config.cluster.scheduler == Scheduler::none)
+    config.warn("cluster.keep_jobs_off", "it does nothing, since cluster.scheduler is not set");
   direct_collectors(config.health, config.collectors);
   config.healing.has_coordinator = config.cluster.scheduler != Scheduler::none;
   config.cluster.expectation = name_of_expectation(config.health.expect.driver);
   return config;
 }
 
-std::string to_text(Config config) { return to_text(whole(config).write()); }
+std::string to_text(Config config) { return to_text(config_section(config).write()); }
 
 std::string to_text_without_healing(Config config) {
-  Yaml document = whole(config).write();
+  Yaml document = config_section(config).write();
   std::erase_if(document.children,
                 [](const Yaml& child) { return child.key == "healing" || child.key == "cluster"; });
-  return to_text(document);
+  std::string comments;
+  for (const std::string& warning : config.warnings)
+    comments += fmt::format("{}{}\n", warning_comment, printable(warning, 1024));
+  return comments + to_text(document);
+}
+
+Strings warnings_in(std::string_view captured_config) {
+  Config config;
+  for (const std::string_view line : split(captured_config, '\n')) {
+    if (line.starts_with(warning_comment))
+      config.warn(std::string(line.substr(warning_comment.size())));
+  }
+  return config.warnings;
+}
+
+std::string to_json_text(Config config) {
+  return to_json(config_section(config).write()).dump(2) + "\n";
 }
 
 std::string to_text(Expectations expect) {
@@ -152,7 +197,7 @@ std::string to_text(Expectations expect) {
 std::vector<ConfigKey> config_keys() {
   Config defaults;
   std::vector<ConfigKey> keys;
-  list_keys(whole(defaults).children, "", keys);
+  list_keys(config_section(defaults).children, "", keys);
   return keys;
 }
 

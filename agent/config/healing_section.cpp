@@ -6,12 +6,12 @@ namespace ibmedic {
 namespace {
 
 Codec<Strings> command_line() {
-  Codec<Strings> codec = list_of(plain_text());
+  Codec<Strings> codec = list_of(plain_text(), Bare::one_word);
   codec.type = "a list: program, arguments";
-  codec.read = [parse = codec.read](const Yaml& node, const std::string& path) -> Result<Strings> {
-    auto words = parse(node, path);
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) -> Result<Strings> {
+    auto words = parse(node, place);
     if (words && !words->empty() && !is_absolute_path(words->front())) {
-      return bad_value(node, path,
+      return bad_value(node, place,
                        "the program needs its absolute path, since no shell looks for it; found " +
                            quote(words->front()));
     }
@@ -21,16 +21,16 @@ Codec<Strings> command_line() {
 }
 
 Codec<Commands> commands() {
-  Codec<Commands> codec = list_of(command_line());
+  Codec<Commands> codec = list_of(command_line(), Bare::one_word);
   codec.type = "a command, or a list of them";
-  codec.read = [parse = codec.read](const Yaml& node, const std::string& path) -> Result<Commands> {
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) -> Result<Commands> {
     if (node.kind == Yaml::Kind::list && !node.children.empty() &&
         node.children[0].kind == Yaml::Kind::scalar)
-      return command_line().read(node, path).then([](const Strings& one) {
+      return command_line().read(node, place).then([](const Strings& one) {
         return Result(Commands{one});
       });
-    auto list = parse(node, path);
-    if (list && contains(*list, Strings())) return bad_value(node, path, "a command is empty");
+    auto list = parse(node, place);
+    if (list && contains(*list, Strings())) return bad_value(node, place, "a command is empty");
     return list;
   };
   return codec;
@@ -59,7 +59,8 @@ Settings remedy_keys(RemedyDraft& draft) {
               "A shipped remedy, under a name of your own."),
       setting("command", remedy.command, command_line(),
               "Your own hook. It is run without a shell."),
-      setting("args", remedy.arguments, list_of(plain_text()), "Arguments for the hook."),
+      setting("args", remedy.arguments, list_of(plain_text(), Bare::one_word),
+              "Arguments for the hook."),
       setting("checks", remedy.checks, list_of(one_of("check", check_ids())),
               "The findings that it answers. A shipped remedy has its own by default."),
       setting("timeout", remedy.timeout, duration(1ms),
@@ -85,11 +86,13 @@ Outcome finish_remedy(RemedyDraft& draft) {
   if (!remedy.use.empty() && !remedy.command.empty())
     return invalid("a remedy has either `use` or `command`");
   if (remedy.use.empty() && remedy.command.empty()) {
-    if (find_shipped(remedy.name) == nullptr) {
-      return invalid("a remedy needs a command, or the name of a shipped one, such as \"" +
-                     nearest_name(remedy.name, shipped_names()) + "\"");
+    const Strings names = shipped_names();
+    const auto index = find_spelling(remedy.name, names);
+    if (!index) {
+      return invalid("a remedy needs a command, or the name of a shipped one" +
+                     did_you_mean(remedy.name, names));
     }
-    remedy.use = remedy.name;
+    remedy.use = remedy.name = names[*index];
   }
   const ShippedRemedy* shipped = shipped_hook_of(remedy);
   remedy.disruptive = draft.disruptive.value_or(shipped == nullptr || shipped->disruptive);
@@ -102,16 +105,29 @@ Outcome finish_remedy(RemedyDraft& draft) {
   return done;
 }
 
+Codec<RemedyDraft> remedy_or_its_name() {
+  auto codec = record(remedy_keys, finish_remedy);
+  codec.shape.may_be_a_name = true;
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) {
+    if (node.kind != Yaml::Kind::scalar || !is_plain_name(node.text)) return parse(node, place);
+    Yaml named{.kind = Yaml::Kind::map, .children = {node}, .line = node.line};
+    named.children[0].key = "name";
+    named.children[0].key_line = node.line;
+    return parse(named, place);
+  };
+  return codec;
+}
+
 Setting remedies_setting(std::vector<Remedy>& remedies) {
-  const auto drafts = list_of(record(remedy_keys, finish_remedy));
+  const auto drafts = list_of(remedy_or_its_name());
   const auto read = [parse = drafts.read](const Yaml& node,
-                                          const std::string& path) -> Result<std::vector<Remedy>> {
-    const auto list = parse(node, path);
+                                          const Place& place) -> Result<std::vector<Remedy>> {
+    const auto list = parse(node, place);
     if (!list) return list.error();
     HealingSettings found;
     for (const RemedyDraft& draft : *list) {
       if (found.find_remedy(draft.remedy.name) != nullptr)
-        return bad_value(node.children[found.remedies.size()], path,
+        return bad_value(item_at(node, found.remedies.size()), place,
                          "duplicate remedy name " + quote(draft.remedy.name));
       found.remedies.push_back(draft.remedy);
     }
@@ -122,7 +138,8 @@ Setting remedies_setting(std::vector<Remedy>& remedies) {
     for (const Remedy& remedy : list) written.push_back({remedy, remedy.disruptive});
     return print(written);
   };
-  Setting list = setting("remedies", remedies, Codec<std::vector<Remedy>>{drafts.type, read, write},
+  Setting list = setting("remedies", remedies,
+                         Codec<std::vector<Remedy>>{drafts.type, read, write, drafts.shape},
                          "Those for one finding take turns in this order.");
   static RemedyDraft defaults;
   list.children = remedy_keys(defaults);
@@ -130,8 +147,27 @@ Setting remedies_setting(std::vector<Remedy>& remedies) {
 }
 
 Codec<Window> window() {
-  return scalar<Window>("a window", Window::parse,
+  const auto parse = [](const std::string& typed) {
+    std::string text;
+    for (const std::string plain = with_plain_dashes(typed);
+         const std::string_view word : split_words(plain)) {
+      if (!text.empty() && !text.ends_with('-') && !word.starts_with('-')) text += ' ';
+      text += to_lower(word) == "utc" ? "UTC" : word;
+    }
+    return Window::parse(text);
+  };
+  return scalar<Window>("a window", parse,
                         [](const Window& span) { return Yaml::of_text(span.text()); });
+}
+
+// A process's name can hold a space, so only commas divide, and a text with a space is in doubt.
+Codec<Strings> process_names() {
+  auto codec = list_of(plain_text(), Bare::commas);
+  codec.read = [divided = codec.read, one = list_of(plain_text(), Bare::one_word).read](
+                   const Yaml& node, const Place& place) {
+    return has_text(node.text, ",") ? divided(node, place) : one(node, place);
+  };
+  return codec;
 }
 
 }  // namespace
@@ -156,9 +192,10 @@ Setting healing_section(HealingSettings& healing) {
           setting("boot_grace", healing.boot_grace, duration(),
                   "No repair starts this soon after a boot, while cloud-init and extensions may be "
                   "installing."),
-          setting("maintenance_windows", healing.maintenance_windows, list_of(window()),
+          setting("maintenance_windows", healing.maintenance_windows,
+                  list_of(window(), Bare::one_item),
                   "If set, repairs start only inside one, such as `Sat,Sun 02:00-06:00`. In UTC."),
-          setting("ignore_processes", healing.ignore_processes, list_of(plain_text()),
+          setting("ignore_processes", healing.ignore_processes, process_names(),
                   "Resident daemons whose open RDMA device does not make the node busy, such as "
                   "`nv-fabricmanager`."),
           setting("allow", healing.allow, list_of(choice<Risk>("risk")),

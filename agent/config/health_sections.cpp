@@ -1,19 +1,41 @@
+#include <fmt/core.h>
+
 #include "agent/config/sections.h"
 
 namespace ibmedic {
 namespace {
 
-Codec<VersionRule> version_rule() {
-  return scalar<VersionRule>("a version", VersionRule::parse,
-                             [](const VersionRule& rule) { return Yaml::of_text(rule.text()); });
+// Four digits are decimal, as YAML has it. A letter, or an "h" at the end, can only mean hex.
+Result<unsigned> parse_partition_key(const std::string& text) {
+  std::string digits = to_lower(trim(text));
+  const bool is_decimal = all_digits(digits);
+  if (digits.ends_with('h')) digits.pop_back();
+  const auto key = is_decimal ? parse_decimal(digits) : parse_hex(digits);
+  if (key && *key <= 0xffff && (*key & ~full_member_bit) != 0) return static_cast<unsigned>(*key);
+  return invalid(quote(text) + " is not a P_Key, such as 0x8001");
+}
+
+Codec<std::map<std::string, VersionRule>> firmware_rules() {
+  auto codec = map_of(version_rule());
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) {
+    std::map<std::string, int> lines;
+    for (const Yaml& child : node.children) {
+      if (const auto [first, is_new] = lines.emplace(to_lower(child.key), child.key_line); !is_new)
+        place.warn(child.key_line,
+                   fmt::format("{} is also on line {}, and only one of the two counts",
+                               quote(child.key), first->second));
+    }
+    return parse(node, place);
+  };
+  return codec;
 }
 
 Codec<Strings> link_layers() {
   auto codec = list_of(link_layer_name());
-  codec.read = [parse = codec.read](const Yaml& node, const std::string& path) -> Result<Strings> {
-    auto layers = parse(node, path);
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) -> Result<Strings> {
+    auto layers = parse(node, place);
     if (layers && layers->empty())
-      return bad_value(node, path, "with no link layer, no port would be judged");
+      return bad_value(node, place, "with no link layer, no port would be judged");
     return layers;
   };
   return codec;
@@ -27,7 +49,7 @@ Setting driver_section(DriverExpectation& driver) {
                   "Whose driver should be loaded."),
           setting("version", driver.version, version_rule(),
                   "The target: `24.10-1.1.4.0`, a whole branch (`24.10`), or `\">= 24.10\"`."),
-          setting("accept", driver.accept, list_of(version_rule()),
+          setting("accept", driver.accept, version_rules(),
                   "Versions tolerated during a rollout: info, and no repair."),
           setting(
               "owner", driver.owner, choice<DriverOwner>("owner"),
@@ -53,7 +75,7 @@ Setting ipoib_section(IpoibExpectation& ipoib) {
 
 Settings vm_size_keys(VmSize& size) {
   return {setting("ports", size.ports, whole_number(0), "Its InfiniBand ports."),
-          setting("rate_gbps", size.rate_gbps, positive_number(), "The rate of each."),
+          setting("rate_gbps", size.rate_gbps, link_rate(), "The rate of each."),
           setting("network_direct", size.network_direct, boolean(),
                   "Whether it uses Network Direct and not SR-IOV.")};
 }
@@ -118,20 +140,37 @@ std::map<CheckId, Settings> threshold_keys(Thresholds& limits) {
 }  // namespace
 
 Codec<unsigned> partition_key() {
-  const auto parse = [](const std::string& text) -> Result<unsigned> {
-    const auto key = to_lower(text).starts_with("0x") ? parse_hex(text) : parse_decimal(text);
-    if (key && *key <= 0xffff && (*key & ~full_member_bit) != 0) return static_cast<unsigned>(*key);
-    return invalid(quote(text) + " is not a P_Key, such as 0x8001");
+  auto codec = scalar<unsigned>("a P_Key", parse_partition_key,
+                                [](unsigned key) { return Yaml::of_literal(pkey_text(key)); },
+                                {Shape::Kind::partition_key});
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) {
+    auto key = parse(node, place);
+    const bool looks_like_hex =
+        node.text.size() == 4 && (node.text[0] == '8' || node.text[0] == '0');
+    if (key && looks_like_hex && all_digits(node.text) && !parse_hex(node.text).is(*key))
+      place.warn(node.line, fmt::format("{0} is read as decimal, which is {1}; was 0x{0} meant?",
+                                        node.text, pkey_text(*key)));
+    return key;
   };
-  return scalar<unsigned>("a P_Key", parse,
-                          [](unsigned key) { return Yaml::of_literal(pkey_text(key)); });
+  return codec;
 }
 
 Codec<std::string> link_layer_name() {
   return one_of("link layer", {std::string(infiniband_layer), std::string(ethernet_layer)});
 }
 
-Codec<double> link_rate() { return positive_number(); }
+Codec<double> link_rate() {
+  auto codec =
+      scalar<double>("a rate", parse_typed_rate, positive_number().write, {Shape::Kind::rate});
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) {
+    constexpr double beyond_any_link = 10'000;
+    auto gbps = parse(node, place);
+    if (gbps.value_or(0) >= beyond_any_link)
+      place.warn(node.line, fmt::format("no link has {} Gb/s; is the unit right?", *gbps));
+    return gbps;
+  };
+  return codec;
+}
 
 Setting expect_section(Expectations& expect) {
   return section(
@@ -141,7 +180,7 @@ Setting expect_section(Expectations& expect) {
                   "An Azure size. It fills in `ports` and `rate_gbps`."),
           setting("ports", expect.ports, whole_number(0),
                   "Active ports of a judged link layer, at least."),
-          setting("rate_gbps", expect.rate_gbps, positive_number(),
+          setting("rate_gbps", expect.rate_gbps, link_rate(),
                   "The rate of each link that is up, at least."),
           setting("link_layers", expect.link_layers, link_layers(),
                   "The ports that are judged: `[InfiniBand]` when unset. Add `Ethernet` for RoCE."),
@@ -150,8 +189,8 @@ Setting expect_section(Expectations& expect) {
               "Partitions that each active port must be in; as a full member if bit 15 is set."),
           port_groups_setting(expect.port_groups),
           driver_section(expect.driver),
-          setting("firmware", expect.firmware, map_of(version_rule()),
-                  "By board id, or `\"*\"` for every other judged card."),
+          setting("firmware", expect.firmware, firmware_rules(),
+                  "By board id in any letter case, or `\"*\"` for every other judged card."),
           setting("modules", expect.modules, list_of(plain_name()),
                   "Kernel modules that must be loaded."),
           ipoib_section(expect.ipoib),

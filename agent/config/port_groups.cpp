@@ -49,15 +49,14 @@ Result<std::string> checked_board_id(const std::string& text) {
 
 // An empty list is refused, since it would widen the group to every port.
 template <class T>
-Codec<std::vector<T>> one_or_more(const Codec<T>& item) {
-  Codec<std::vector<T>> codec = list_of(item);
+Codec<std::vector<T>> one_or_more(const Codec<T>& item, Bare bare = Bare::words) {
+  Codec<std::vector<T>> codec = list_of(item, bare);
   codec.type = item.type + ", or a list of them";
-  codec.read = [parse = codec.read, item](const Yaml& node,
-                                          const std::string& path) -> Result<std::vector<T>> {
-    if (node.kind == Yaml::Kind::scalar)
-      return item.read(node, path).then([](const T& one) { return Result(std::vector<T>{one}); });
-    if (node.children.empty()) return bad_value(node, path, "it has no value to match");
-    return parse(node, path);
+  codec.read = [parse = codec.read](const Yaml& node,
+                                    const Place& place) -> Result<std::vector<T>> {
+    if (node.kind != Yaml::Kind::scalar && node.children.empty())
+      return bad_value(node, place, "it has no value to match");
+    return parse(node, place);
   };
   codec.write = [print = codec.write](const std::vector<T>& values) {
     if (values.empty()) return Yaml();
@@ -67,14 +66,26 @@ Codec<std::vector<T>> one_or_more(const Codec<T>& item) {
   return codec;
 }
 
+// A comma divides names, but in a regular expression such as "mlx5_[0-9]{1,2}" it does not.
+Codec<std::vector<Pattern>> device_patterns() {
+  auto codec = one_or_more(device_pattern(), Bare::one_item);
+  codec.read = [whole = codec.read, divided = one_or_more(device_pattern()).read](
+                   const Yaml& node, const Place& place) {
+    const bool has_brackets = node.text.find_first_of("[{(") != std::string::npos;
+    return has_brackets ? whole(node, place) : divided(node, place);
+  };
+  return codec;
+}
+
 Setting match_section(PortMatch& match) {
   return section(
       "match",
-      {setting("device", match.devices, one_or_more(device_pattern()),
+      {setting("device", match.devices, device_patterns(),
                "It may match any part of the device's name, but a plain `mlx5_1` does not match "
                "`mlx5_10`."),
        setting("pci_address", match.pci_addresses,
-               one_or_more(scalar<std::string>("a PCI address", as_in_sysfs, Yaml::of_text)),
+               one_or_more(scalar<std::string>("a PCI address", as_in_sysfs, Yaml::of_text,
+                                               {Shape::Kind::pci_address})),
                "`0000:5e:00.1`, or `5e:00.1` in domain 0."),
        setting("board_id", match.board_ids,
                one_or_more(scalar<std::string>("a board id", checked_board_id, Yaml::of_text)),
@@ -115,15 +126,20 @@ Outcome finish_port_group(PortGroup& group) {
 }  // namespace
 
 Setting port_groups_setting(std::vector<PortGroup>& groups) {
-  auto codec = list_of(record(port_group_keys, finish_port_group));
+  auto group_codec = record(port_group_keys, finish_port_group);
+  group_codec.shape.names = {"name"};
+  auto codec = list_of(group_codec, Bare::one_item);
   codec.read = [parse = codec.read](const Yaml& node,
-                                    const std::string& path) -> Result<std::vector<PortGroup>> {
-    auto list = parse(node, path);
+                                    const Place& place) -> Result<std::vector<PortGroup>> {
+    auto list = parse(node, place);
     std::set<std::string> names;
     for (const PortGroup& group : list.or_empty()) {
+      const Yaml& item = item_at(node, names.size());
+      if (group.ignore && (group.ports || group.rate_gbps || !group.pkeys.empty()))
+        place.item(names.size())
+            .warn(item.line, "its ports are ignored, so what it expects of them is not checked");
       if (!names.insert(to_lower(group.name)).second)
-        return bad_value(node.children[names.size()], path,
-                         "duplicate group name " + quote(group.name));
+        return bad_value(item, place, "duplicate group name " + quote(group.name));
     }
     return list;
   };

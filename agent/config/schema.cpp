@@ -9,24 +9,77 @@
 namespace ibmedic {
 namespace {
 
+void find_homes(const Settings& settings, const std::string& path, const std::string& bare_key,
+                Strings& homes) {
+  for (const Setting& setting : settings) {
+    if (bare_name(setting.key) == bare_key) homes.push_back(path.empty() ? "the top level" : path);
+    find_homes(setting.children, path.empty() ? setting.key : path + "." + setting.key, bare_key,
+               homes);
+  }
+}
+
+Error unknown_key(const Yaml& child, const Place& place, const std::string& noun,
+                  const Strings& keys) {
+  std::string cause = unknown_name(noun, child.key, keys).message;
+  Strings homes;
+  if (place.notes != nullptr) find_homes(*place.notes->all_keys, "", bare_name(child.key), homes);
+  // A key that is known elsewhere has most likely been indented wrongly.
+  if (!homes.empty() && homes.size() <= 3 && did_you_mean(child.key, keys).empty())
+    cause =
+        fmt::format("unknown {} {}; it belongs in {}", noun, quote(child.key), join(homes, " or "));
+  if (child.kind == Yaml::Kind::null && !child.key.empty() && is_digit(child.key[0]))
+    cause = "inside { }, the comma before " + quote(child.key) +
+            " ends the value; put the value in quotes";
+  return bad_value({.line = child.key_line}, place, cause);
+}
+
+// Docker Compose and GitLab have taught people to keep their anchors under such keys.
+bool only_holds_anchors(const Yaml& child, const Strings& keys) {
+  return child.key.starts_with("x-") || child.key.starts_with('.') || child.key.starts_with('_') ||
+         (child.is_referred_to && did_you_mean(child.key, keys).empty());
+}
+
 Outcome read_section(const Settings& settings, const std::string& noun, const Yaml& node,
-                     const std::string& path) {
+                     const Place& place) {
   if (node.kind != Yaml::Kind::map && node.kind != Yaml::Kind::null)
-    return wrong_type(node, path, "a map of keys");
+    return wrong_type(node, place, "a map of keys");
+  if (!place.path.empty()) place.warn_if_empty(node);
+  Strings keys;
+  for (const Setting& setting : settings) keys.push_back(setting.key);
+  std::map<std::size_t, int> lines;
   for (const Yaml& child : node.children) {
-    const auto known = std::find_if(settings.begin(), settings.end(), [&](const Setting& setting) {
-      return setting.key == child.key;
-    });
-    if (known == settings.end()) {
-      Strings keys;
-      for (const Setting& setting : settings) keys.push_back(setting.key);
-      return bad_value({.line = child.key_line}, path, unknown_name(noun, child.key, keys).message);
+    const bool is_exact = contains(keys, child.key);
+    if (!is_exact && place.notes == nullptr) return unknown_key(child, place, noun, keys);
+    const auto index = find_spelling(child.key, keys);
+    const bool is_hidden = child.key.starts_with('.') || child.key.starts_with('_');
+    if (place.path.empty() && (!index || is_hidden) && only_holds_anchors(child, keys)) continue;
+    if (!index) return unknown_key(child, place, noun, keys);
+    if (const auto [first, is_new] = lines.emplace(*index, child.key_line); !is_new) {
+      if (child.is_merged) continue;
+      return bad_value(
+          {.line = child.key_line}, place,
+          fmt::format("duplicate key {}; it is also on line {}", quote(child.key), first->second));
     }
-    if (Outcome outcome = known->read(child, path.empty() ? child.key : path + "." + child.key);
-        !outcome)
-      return outcome;
+    const Place inner = place.key(keys[*index]);
+    if (place.notes != nullptr) place.notes->lines[inner.path] = child.key_line;
+    if (Outcome outcome = settings[*index].read(child, inner); !outcome) return outcome;
   }
   return done;
+}
+
+// The items keep their columns, as those of a real list do.
+std::vector<Yaml> items_in_text(const Yaml& node, Bare bare) {
+  std::vector<Yaml> items;
+  for (const std::string_view part :
+       bare == Bare::words ? split_typed_list(node.text) : split(node.text, ',')) {
+    const std::string_view item = trim(part);
+    if (item.empty()) continue;
+    items.push_back({.kind = Yaml::Kind::scalar,
+                     .text = std::string(item),
+                     .line = node.line,
+                     .column = static_cast<int>(item.data() - node.text.data())});
+  }
+  return items;
 }
 
 Yaml write_section(const Settings& settings) {
@@ -45,75 +98,109 @@ Yaml text_unless_empty(const std::string& text) {
 
 }  // namespace
 
-Error bad_value(const Yaml& node, const std::string& path, std::string_view cause) {
-  return error_at(node.line,
-                  path.empty() ? std::string(cause) : fmt::format("{}: {}", path, cause));
+Place Place::key(std::string_view name) const {
+  return {path.empty() ? printable(name) : path + "." + printable(name), notes};
 }
 
-Error wrong_type(const Yaml& node, const std::string& path, std::string_view wanted) {
+Place Place::item(std::size_t index) const { return {fmt::format("{}[{}]", path, index), notes}; }
+
+void Place::warn(int line, std::string_view cause) const {
+  if (notes != nullptr) notes->warnings.emplace(line, fmt::format("{}: {}", path, cause));
+}
+
+void Place::warn_if_empty(const Yaml& node) const {
+  if (node.kind == Yaml::Kind::null) warn(node.line, "it has no value, so it sets nothing");
+}
+
+Error bad_value(const Yaml& node, const Place& place, std::string_view cause) {
+  return error_at(node.line, place.path.empty() ? std::string(cause)
+                                                : fmt::format("{}: {}", place.path, cause));
+}
+
+Error wrong_type(const Yaml& node, const Place& place, std::string_view wanted) {
   std::string found = node.kind == Yaml::Kind::list ? "a list" : "a map";
   if (node.kind == Yaml::Kind::null) found = "no value";
   if (node.kind == Yaml::Kind::scalar) found = quote(node.text);
-  return bad_value(node, path, fmt::format("expected {}, found {}", wanted, found));
+  if (lacks_space_after_colon(node.text)) found += "; a colon needs a space after it";
+  return bad_value(node, place, fmt::format("expected {}, found {}", wanted, found));
 }
 
-Error unknown_name(std::string_view noun, std::string_view name, const Strings& known) {
-  return invalid(fmt::format("unknown {} {}; did you mean \"{}\"?", noun, quote(name),
-                             nearest_name(name, known)));
+Result<std::vector<Yaml>> items_of(const Yaml& node, const Place& place, Bare bare) {
+  place.warn_if_empty(node);
+  if (node.kind == Yaml::Kind::list || node.kind == Yaml::Kind::null) {
+    for (std::size_t index = 0; place.notes != nullptr && index < node.children.size(); ++index)
+      place.notes->lines[place.item(index).path] = node.children[index].line;
+    return node.children;
+  }
+  const Error no_list = wrong_type(node, place, "a list, such as [a, b]");
+  if (place.notes == nullptr) return no_list;
+  if (node.kind == Yaml::Kind::map) return std::vector{node};
+  if (node.text.starts_with('-') && node.line > node.key_line)
+    return bad_value(node, place, "the dash of a list's item needs a space after it");
+  if (trim(node.text).empty() || (node.text.starts_with('[') && bare != Bare::one_item))
+    return no_list;
+  if (bare == Bare::one_word && split_words(node.text).size() > 1) return no_list;
+  if (bare == Bare::one_word || bare == Bare::one_item) return std::vector{node};
+  const auto items = items_in_text(node, bare);
+  return items.empty() ? Result<std::vector<Yaml>>(no_list) : items;
+}
+
+const Yaml& item_at(const Yaml& list, std::size_t index) {
+  return list.kind == Yaml::Kind::list ? list.children.at(index) : list;
 }
 
 Setting section(std::string key, Settings children, std::string noun) {
   // The two functions below share one copy of the children. With a copy each, every level of nested
   // sections would triple the memory of all that is under it.
   const auto settings = std::make_shared<const Settings>(children);
-  Setting whole{.key = std::move(key), .children = std::move(children)};
-  whole.read = [settings, noun = std::move(noun)](const Yaml& node, const std::string& path) {
-    return read_section(*settings, noun, node, path);
+  Setting whole{
+      .key = std::move(key), .shape = {Shape::Kind::section}, .children = std::move(children)};
+  whole.read = [settings, noun = std::move(noun)](const Yaml& node, const Place& place) {
+    return read_section(*settings, noun, node, place);
   };
   whole.write = [settings] { return write_section(*settings); };
   return whole;
 }
 
 Codec<bool> boolean() {
-  const auto parse = [](const std::string& text) -> Result<bool> {
-    const std::string word = to_lower(text);
-    if (word == "true" || word == "yes" || word == "on") return true;
-    if (word == "false" || word == "no" || word == "off") return false;
-    return invalid("expected true or false, found " + quote(text));
-  };
-  return scalar<bool>("true or false", parse,
-                      [](bool value) { return Yaml::of_literal(value ? "true" : "false"); });
+  return scalar<bool>("true or false", parse_typed_boolean,
+                      [](bool value) { return Yaml::of_literal(value ? "true" : "false"); },
+                      {Shape::Kind::boolean});
 }
 
 Codec<int> whole_number(int least, int most) {
   const auto parse = [=](const std::string& text) -> Result<int> {
-    const auto number = parse_signed(text);
+    const auto number = parse_typed_integer(text);
     if (number && *number >= least && *number <= most) return static_cast<int>(*number);
+    if (!number && text.find_first_of(".,") != std::string::npos) return number.error();
     return invalid(
         fmt::format("expected a whole number from {} to {}, found {}", least, most, quote(text)));
   };
   return scalar<int>("a whole number", parse,
-                     [](int value) { return Yaml::of_literal(std::to_string(value)); });
+                     [](int value) { return Yaml::of_literal(std::to_string(value)); },
+                     {.kind = Shape::Kind::whole_number, .least = least, .most = most});
 }
 
 Codec<double> positive_number() {
   const auto parse = [](const std::string& text) -> Result<double> {
-    auto number = parse_real(text);
-    if (number.value_or(0) > 0) return number;
+    auto number = parse_typed_real(text);
+    if (number.value_or(1) > 0) return number;
     return invalid("expected a number above zero, found " + quote(text));
   };
   return scalar<double>("a number", parse,
-                        [](double value) { return Yaml::of_literal(fmt::format("{}", value)); });
+                        [](double value) { return Yaml::of_literal(fmt::format("{}", value)); },
+                        {Shape::Kind::number});
 }
 
 Codec<Duration> duration(Duration least) {
   const auto parse = [=](const std::string& text) -> Result<Duration> {
-    auto length = parse_duration(text);
+    auto length = parse_typed_duration(text);
     if (length && *length < least) return invalid("it must be at least " + format_duration(least));
     return length;
   };
   return scalar<Duration>("a duration", parse,
-                          [](Duration value) { return Yaml::of_literal(format_duration(value)); });
+                          [](Duration value) { return Yaml::of_literal(format_duration(value)); },
+                          {Shape::Kind::duration});
 }
 
 Codec<std::string> plain_text() {
@@ -126,13 +213,13 @@ Codec<std::string> absolute_file() {
     if (text.starts_with('/')) return text;
     return invalid(quote(text) + " is not an absolute path");
   };
-  return scalar<std::string>("a path", parse, text_unless_empty);
+  return scalar<std::string>("a path", parse, text_unless_empty, {Shape::Kind::path});
 }
 
 Codec<std::string> absolute_file_anywhere() {
   Codec<std::string> codec = absolute_file();
-  codec.read = [parse = codec.read](const Yaml& node, const std::string& path) {
-    return starts_with_drive(node.text) ? with_slashes(node.text) : parse(node, path);
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) {
+    return starts_with_drive(node.text) ? with_slashes(node.text) : parse(node, place);
   };
   return codec;
 }
@@ -148,15 +235,16 @@ Codec<std::string> plain_name() {
     if (is_plain_name(text)) return text;
     return invalid(quote(text) + R"( is not a name: use letters, digits, "_", "-" and ".")");
   };
-  return scalar<std::string>("a name", parse, text_unless_empty);
+  return scalar<std::string>("a name", parse, text_unless_empty, {Shape::Kind::name});
 }
 
 Codec<std::string> one_of(const std::string& noun, const Strings& names) {
   const auto parse = [=](const std::string& text) -> Result<std::string> {
-    if (contains(names, text)) return text;
+    if (const auto index = find_spelling(text, names)) return names[*index];
     return unknown_name(noun, text, names);
   };
-  return scalar<std::string>("a " + noun, parse, text_unless_empty);
+  return scalar<std::string>("a " + noun, parse, text_unless_empty,
+                             {.kind = Shape::Kind::choice, .names = names});
 }
 
 }  // namespace ibmedic

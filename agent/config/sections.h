@@ -5,10 +5,13 @@
 
 namespace ibmedic {
 
+Codec<VersionRule> version_rule();
+Codec<std::vector<VersionRule>> version_rules();
 Codec<unsigned> partition_key();
 Codec<std::string> link_layer_name();
 Codec<double> link_rate();
 
+Setting config_section(Config& config);
 Setting port_groups_setting(std::vector<PortGroup>& groups);
 Setting expect_section(Expectations& expect);
 Setting vm_sizes_setting(VmSizes& sizes);

@@ -9,6 +9,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <sstream>
 
 #include "base/text.h"
@@ -24,20 +25,66 @@ bool has_no_break_space(std::string_view text) {
 constexpr const char* no_break_space =
     "a no-break space; type a plain space, or put the value that needs it in quotes";
 
-// After a tab or a no-break space, yaml-cpp reports an error in what follows, on the same line or
-// the next. This looks for the real cause on those lines.
-std::optional<Error> wrong_space_near(std::string_view text, int line) {
+// The typographer's spaces, and those of no width. Values may hold them, but indentation cannot.
+bool begins_with_odd_space(std::string_view text) {
+  return text.starts_with("\u3000") || text.starts_with("\ufeff") ||
+         (text.size() > 2 && text.starts_with("\xe2\x80") &&
+          static_cast<unsigned char>(text[2]) <= 0x8b);
+}
+constexpr const char* odd_space =
+    "a Unicode space in the indentation; YAML takes only plain spaces there";
+
+const char* slip_in_line(std::string_view line) {
+  const std::string_view words = trim(line);
+  if (has_text(line.substr(0, line.find_first_not_of(" \t")), "\t"))
+    return "a tab in the indentation; YAML takes only spaces there";
+  if (has_no_break_space(line.substr(0, line.find_first_of("\"'")))) return no_break_space;
+  if (begins_with_odd_space(words)) return odd_space;
+  if (words.starts_with("```"))
+    return "a Markdown fence; take out this line and the one that closes it";
+  if (lacks_space_after_colon(words)) return "a colon needs a space after it";
+  for (const char* start : {": >=", "- >=", "[>=", ", >="}) {
+    if (has_text(line, start))
+      return "a value that begins with >= needs quotes, as in \">= 24.10\"";
+  }
+  if (words.starts_with("*:") || has_text(words, "{*:") || has_text(words, " *:"))
+    return "the key * needs quotes, as in \"*\"";
+  return nullptr;
+}
+
+// After such a slip, yaml-cpp reports an error in what follows, on the same line or the next. This
+// looks for the real cause on those lines.
+std::optional<Error> slip_near(std::string_view text, int line) {
   const auto lines = split(text, '\n');
   for (int number = line, seen = 0; number > 0 && seen < 2; --number) {
     const std::string_view content = lines[number - 1].substr(0, lines[number - 1].find('#'));
     if (trim(content).empty()) continue;
     ++seen;
-    if (has_text(content.substr(0, content.find_first_not_of(" \t")), "\t"))
-      return error_at(number, "a tab in the indentation; YAML takes only spaces there");
-    if (has_no_break_space(content.substr(0, content.find_first_of("\"'"))))
-      return error_at(number, no_break_space);
+    if (const char* slip = slip_in_line(content)) return error_at(number, slip);
   }
   return std::nullopt;
+}
+
+std::string in_plain_words(const std::string& cause) {
+  if (cause == YAML::ErrorMsg::MAP_VALUE)
+    return "a key cannot begin here; check the indentation, and put a value that has \": \" in "
+           "quotes";
+  if (cause == YAML::ErrorMsg::END_OF_MAP || cause == YAML::ErrorMsg::END_OF_SEQ)
+    return "this line does not fit those above it; check the indentation";
+  if (cause == YAML::ErrorMsg::END_OF_MAP_FLOW) return "a { is not closed, or a comma is missing";
+  if (cause == YAML::ErrorMsg::END_OF_SEQ_FLOW) return "a [ is not closed, or a comma is missing";
+  return printable(cause, 256);
+}
+
+// A word processor curls the quotes, which YAML then takes for a part of the value.
+std::string without_curly_quotes(const std::string& text) {
+  for (const auto& [open, close] :
+       {std::pair("\u201c", "\u201d"), {"\u2018", "\u2019"}, {"\u201e", "\u201c"}}) {
+    constexpr std::size_t size = std::string_view("\u201c").size();
+    if (text.size() >= 2 * size && text.starts_with(open) && text.ends_with(close))
+      return text.substr(size, text.size() - 2 * size);
+  }
+  return text;
 }
 
 // Builds the tree from the parser's events. Throwing is the only way to stop the parser.
@@ -46,7 +93,9 @@ class TreeBuilder : public YAML::EventHandler {
   Yaml document;
 
   void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
-  void OnDocumentEnd() override {}
+  void OnDocumentEnd() override {
+    for (Yaml& child : document.children) child.is_referred_to = referred_to_.contains(child.key);
+  }
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     add({.line = mark.line + 1}, anchor);
@@ -58,13 +107,20 @@ class TreeBuilder : public YAML::EventHandler {
       refuse(mark.line + 1, "a value holds a NUL character");
     const bool is_unquoted = tag == "?";
     if (is_unquoted && has_no_break_space(value)) refuse(mark.line + 1, no_break_space);
-    add({.kind = Yaml::Kind::scalar, .text = value, .line = mark.line + 1}, anchor);
+    if (is_unquoted && begins_with_odd_space(value) && is_at_a_key())
+      refuse(mark.line + 1, odd_space);
+    add({.kind = Yaml::Kind::scalar,
+         .text = is_unquoted ? without_curly_quotes(value) : value,
+         .line = mark.line + 1,
+         .column = mark.column},
+        anchor);
   }
 
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     const auto found = anchors_.find(anchor);
     if (found == anchors_.end()) refuse(mark.line + 1, "an alias refers to the node that it is in");
     count(found->second, open_.size(), mark.line + 1);
+    referred_to_.insert(top_level_homes_[anchor]);
     add(found->second, YAML::NullAnchor);
   }
 
@@ -85,12 +141,27 @@ class TreeBuilder : public YAML::EventHandler {
     YAML::anchor_t anchor;
     std::optional<Yaml> key;
     std::map<std::string, int> key_lines;
+    std::vector<Yaml> merged;
   };
 
   [[noreturn]] static void refuse(int line, const std::string& cause) {
     YAML::Mark mark;
     mark.line = line - 1;
     throw YAML::Exception(mark, cause);
+  }
+
+  bool is_at_a_key() const {
+    return !open_.empty() && open_.back().node.kind == Yaml::Kind::map && !open_.back().key;
+  }
+
+  static void merge(Yaml source, Open& into, int line) {
+    if (source.kind == Yaml::Kind::list) {
+      for (Yaml& each : source.children) merge(std::move(each), into, line);
+      return;
+    }
+    if (source.kind != Yaml::Kind::map)
+      refuse(line, "<< takes a map, such as *name, or a list of them");
+    for (Yaml& child : source.children) into.merged.push_back(std::move(child));
   }
 
   void count(const Yaml& node, std::size_t depth, int line) {
@@ -111,21 +182,30 @@ class TreeBuilder : public YAML::EventHandler {
   void close() {
     Open last = std::move(open_.back());
     open_.pop_back();
+    for (Yaml& child : last.merged) {
+      child.is_merged = true;
+      if (last.key_lines.emplace(child.key, child.key_line).second)
+        last.node.children.push_back(std::move(child));
+    }
     add(std::move(last.node), last.anchor);
   }
 
   void add(Yaml node, YAML::anchor_t anchor) {
     if (node.children.empty() || anchor != YAML::NullAnchor) count(node, 0, node.line);
-    if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
+    if (anchor != YAML::NullAnchor) {
+      anchors_[anchor] = node;
+      if (!open_.empty())
+        top_level_homes_[anchor] = open_[0].key.value_or(Yaml()).text.substr(0, label_limit);
+    }
     if (open_.empty()) {
       document = std::move(node);
       return;
     }
     Open& parent = open_.back();
-    if (parent.node.kind == Yaml::Kind::map && !parent.key) {
+    if (is_at_a_key()) {
       if (node.kind != Yaml::Kind::scalar) refuse(node.line, "a key must be a plain name");
       const auto [first, is_new] = parent.key_lines.emplace(node.text, node.line);
-      if (!is_new)
+      if (!is_new && node.text != "<<")
         refuse(node.line, fmt::format("duplicate key {}; it is also on line {}", quote(node.text),
                                       first->second));
       parent.key = std::move(node);
@@ -137,12 +217,16 @@ class TreeBuilder : public YAML::EventHandler {
       // yaml-cpp gives an empty value the position of the next token, which may be lines later.
       if (node.kind == Yaml::Kind::null) node.line = node.key_line;
       parent.key.reset();
+      if (const int line = node.key_line; node.key == "<<")
+        return merge(std::move(node), parent, line);
     }
     parent.node.children.push_back(std::move(node));
   }
 
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Yaml> anchors_;
+  std::map<YAML::anchor_t, std::string> top_level_homes_;
+  std::set<std::string> referred_to_;
   std::size_t nodes_ = 0;
 };
 
@@ -190,6 +274,12 @@ Error error_at(int line, std::string_view cause) {
   return invalid(fmt::format("{}: {}", line, cause));
 }
 
+bool lacks_space_after_colon(std::string_view text) {
+  const auto end = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_");
+  return end > 1 && end < text.size() && end + 1 < text.size() && text[end] == ':' &&
+         !has_text(" \t/", text.substr(end + 1, 1));
+}
+
 Result<Yaml> parse_yaml(std::string_view bytes) {
   // yaml-cpp could decode UTF-16 itself, but it accepts some broken files in silence. The two
   // guards below prevent that, and they need text: one searches it, and the other appends to it.
@@ -224,7 +314,7 @@ Result<Yaml> parse_yaml(std::string_view bytes) {
     const int last_line = line_at(text.size() - (text.ends_with('\n') ? 1 : 0));
     const int line = std::clamp(error.mark.line + 1, 1, last_line);
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) return error_at(line, "a quote is not closed");
-    return wrong_space_near(text, line).value_or(error_at(line, printable(error.msg)));
+    return slip_near(text, line).value_or(error_at(line, in_plain_words(error.msg)));
   }
 }
 
@@ -232,6 +322,16 @@ std::string to_text(const Yaml& document) {
   YAML::Emitter out;
   emit(out, document);
   return std::string(out.c_str()) + "\n";
+}
+
+Json to_json(const Yaml& node) {
+  if (node.kind == Yaml::Kind::list)
+    return Json::array_of(node.children, [](const Yaml& child) { return to_json(child); });
+  if (node.kind == Yaml::Kind::scalar)
+    return node.is_text ? node.text : Json::parse(node.text).value_or(node.text);
+  Json map = node.kind == Yaml::Kind::map ? Json::object() : Json();
+  for (const Yaml& child : node.children) map.set(child.key, to_json(child));
+  return map;
 }
 
 }  // namespace ibmedic

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/result.h"
+#include "base/json.h"
 
 namespace ibmedic {
 
@@ -20,7 +20,10 @@ struct Yaml {
   std::vector<Yaml> children;
   std::string key;  // when the parent is a map
   int line = 1;
+  int column = 0;
   int key_line = 1;
+  bool is_merged = false;       // It came from a `<<` key, and stands after the map's own keys.
+  bool is_referred_to = false;  // An alias refers to it or into it. Only the top level says so.
   // If set, the scalar is printed in quotes where other programs would not read it as a string.
   bool is_text = false;
 
@@ -31,8 +34,12 @@ struct Yaml {
 // The message is "<line>: <cause>", and the caller puts the file's name in front.
 Error error_at(int line, std::string_view cause);
 
-// Refuses a duplicate key and a second document.
+// Whether the text begins like "ports:8", which YAML takes for one word.
+bool lacks_space_after_colon(std::string_view text);
+
+// Resolves aliases and `<<` merges. It refuses a duplicate key and a second document.
 Result<Yaml> parse_yaml(std::string_view bytes);
 std::string to_text(const Yaml& document);
+Json to_json(const Yaml& node);
 
 }  // namespace ibmedic

@@ -1,6 +1,7 @@
 #include "collectors/azure/extension_status.h"
 
 #include "base/json.h"
+#include "base/spelling.h"
 #include "collectors/azure/waagent_conf.h"
 
 namespace ibmedic {
@@ -11,7 +12,9 @@ constexpr std::string_view known_words[] = {"success",    "transitioning", "warn
                                             "installing", "unresponsive"};
 
 Result<std::int64_t> code_of(const Json& json) {
-  auto code = json.text() ? parse_signed(*json.text()) : json.integer();
+  // Handlers are scripts in many languages, and write 14 as "14", 14.0 or "0x0e" too.
+  auto code = json.integer();
+  if (code.failed()) code = parse_typed_integer(json.text().value_or(json.dump()));
   // Windows shows a negative exit code as the unsigned 32-bit number with the same bits.
   if (code && *code >= 1LL << 31 && *code < 1LL << 32) *code -= 1LL << 32;
   return code;

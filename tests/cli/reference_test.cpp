@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 
+#include "agent/config/json_schema.h"
 #include "cli/command_line.h"
 #include "collectors/collection.h"
 #include "collectors/windows/counter_sets.h"
@@ -107,6 +108,11 @@ TEST_CASE("The config page is current") {
       keys += row({code(key.path), key.type, code(key.default_value), key.help});
   }
   check_tables("docs/configuration.md", {{"keys", keys}});
+}
+
+TEST_CASE("The JSON Schemas are current") {
+  check_current("deploy/config.schema.json", config_schema().dump(2) + "\n");
+  check_current("deploy/helm/ibmedic/values.schema.json", chart_schema().dump(2) + "\n");
 }
 
 TEST_CASE("The checks page is current") {

@@ -20,6 +20,10 @@ void check_refusal(const Error& error, const std::string& file, std::string_view
 void check_config(std::string_view text) {
   const auto config = parse_config(text, "config");
   if (!accepted(config)) return check_refusal(config.error(), "config", text);
+  for (const std::string& warning : config->warnings) {
+    require(warning.starts_with("config:"), "a warning names the file", warning);
+    require_text(warning);
+  }
   const std::string printed = to_text(*config);
   const auto again = parse_config(printed, "printed");
   require(static_cast<bool>(again), "a printed config is accepted",

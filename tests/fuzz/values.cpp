@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/spelling.h"
 #include "collectors/azure/dat_conf.h"
 #include "collectors/azure/extension_status.h"
 #include "collectors/node/pci_values.h"
@@ -72,6 +73,13 @@ void check_numbers(std::string_view text) {
   check_round_trip(text, parse_hex, hex);
   check_round_trip(text, parse_small_hex, hex);
   check_round_trip(text, parse_duration, format_duration);
+  check_round_trip(text, parse_typed_duration, format_duration);
+  check_round_trip(text, parse_typed_integer, plain);
+  check_round_trip(text, parse_typed_real, plain);
+  check_round_trip(text, parse_typed_rate, plain);
+  require(!parse_duration(text) || parse_typed_duration(text) == parse_duration(text),
+          "a duration in Prometheus's notation means the same when it is typed", text);
+  require_text(did_you_mean(text, {"ports", "rate_gbps"}));
   require(!parse_small_decimal(text) || parse_decimal(text).is(*parse_small_decimal(text)),
           "a small number is not cut short", text);
 }

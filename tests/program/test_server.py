@@ -165,7 +165,7 @@ def test_the_json_log_cannot_be_forged(ibmedic, node):
     "arguments, message",
     [
         (["metrcs"], 'did you mean "metrics"'),
-        (["metrics", "--collect.maxage=1s"], 'did you mean "--collect.max-age"'),
+        (["metrics", "--collect.max-aeg=1s"], 'did you mean "--collect.max-age"'),
         (["--collect.interval=5"], "is not a duration"),
         (["--healing.mode=on"], "not one of off, dry-run, enforce"),
         (["config", "--output=x"], "a flag of `ibmedic metrics`"),
