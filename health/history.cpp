@@ -106,6 +106,10 @@ void describe(Fields& fields, PortRecord& record) {
   fields("node_guid", record.node_guid);
   fields("board_id", record.board_id);
   fields("number", record.number);
+  fields("port_guid", record.port_guid);
+  fields("firmware_version", record.firmware_version);
+  fields("part_number", record.part_number);
+  fields("serial_number", record.serial_number);
   fields("up_as", record.up_as);
   fields("best_gbps", record.best_gbps);
   fields("retired", record.retired);

@@ -29,6 +29,11 @@ struct PortRecord {
   std::string node_guid;
   std::string board_id;
   unsigned number = 0;
+  // A ticket needs these most when the card is gone.
+  std::string port_guid;
+  std::string firmware_version;
+  std::string part_number;
+  std::string serial_number;
 
   // The members of this group are kept across a reboot.
   std::string up_as;  // the link layer on which it was last up; empty if it never was

@@ -136,12 +136,18 @@ class Advance {
     record.number = number;
     if (device.node_guid) set(record.node_guid, *device.node_guid);
     if (device.board_id) record.board_id = *device.board_id;
+    if (device.firmware_version) set(record.firmware_version, *device.firmware_version);
+    if (device.vpd) {
+      set(record.part_number, device.vpd->part_number);
+      set(record.serial_number, device.vpd->serial_number);
+    }
     return record;
   }
 
   void follow_port(const Device& device, const Port& port) {
     if (!port.state || !port.link_layer) return;
     PortRecord& record = record_for(device, port.number);
+    if (port.guid) record.port_guid = *port.guid;
     // The driver takes the link down when it lets go of the card, and that is no flap.
     const bool reloaded =
         record.gone_since.has_value() || (record.registration != 0 && device.registration != 0 &&
