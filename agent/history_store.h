@@ -22,6 +22,8 @@ class HistoryStore {
   // Without `may_store`, what the snapshot adds stays in this process.
   const History& advance(const Snapshot& snapshot, const HealthSettings& settings,
                          const DeviceFilter& filter, bool may_store);
+  // As the last call of advance() left it.
+  const History& current() const { return history_; }
   // Changes the history and stores it, with no other process in between.
   Outcome amend(const std::function<Outcome(History&)>& change);
 
