@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "agent/build_info.h"
+#include "collectors/privileged_reads.h"
 #include "exporter/http/guard.h"
 #include "exporter/http/routes.h"
 #include "exporter/http/server.h"
@@ -74,6 +75,11 @@ int run_serve(const Options& options, const SharedConfig& config) {
     log::warn("this process keeps the right to run programs",
               {{"error", confined.error().message}});
   }
+  // Readers inherit the pinning, the priority and the ban on programs, but keep the capabilities.
+  if (const Outcome started =
+          options.replay ? done : start_reader_launcher(options.paths, privileged_reads);
+      !started)
+    log::warn("other users' open files cannot be read", {{"error", started.error().message}});
   const auto& addresses = options.web.listen_addresses;
   const bool binds_low_port =
       std::any_of(addresses.begin(), addresses.end(), [](const std::string& address) {

@@ -50,9 +50,8 @@ Json port_json(const Port& port, const FabricView* view) {
       errors.set(to_lower(counter.file), *value);
   }
   const auto bytes = [&](std::string_view file) {
-    const StandardCounter& counter = *find_standard_counter(file);
-    const auto value = value_of(counter, port);
-    return value ? Json(static_cast<double>(*value) * counter.unit) : Json();
+    const auto amount = amount_of(*find_standard_counter(file), port);
+    return amount ? Json(*amount) : Json();
   };
   const auto name = [](auto state) { return name_of(state); };
   return Json::object(

@@ -11,6 +11,10 @@
 namespace ibmedic {
 namespace {
 
+// RDMA_NLDEV_CMD_RES_CTX_GET and RDMA_NLDEV_ATTR_RES_CTX, which headers before Linux 5.14 lack.
+constexpr int list_contexts_command = 22;
+constexpr int contexts_attribute = 86;
+
 // The attributes of a message, or of a nest.
 class Attributes {
  public:
@@ -141,9 +145,9 @@ Result<ContextOwners> read_rdma_context_owners() {
   for (const auto& [device, index] : *indexes) {
     auto& threads = owners[device];
     const Outcome outcome = ask(
-        RDMA_NLDEV_CMD_RES_CTX_GET, NLM_F_DUMP,
+        list_contexts_command, NLM_F_DUMP,
         {{RDMA_NLDEV_ATTR_DEV_INDEX, static_cast<unsigned>(index)}}, [&](const Attributes& answer) {
-          for (const Attributes& context : answer.table(RDMA_NLDEV_ATTR_RES_CTX)) {
+          for (const Attributes& context : answer.table(contexts_attribute)) {
             threads.push_back(
                 static_cast<std::uint32_t>(context.number(RDMA_NLDEV_ATTR_RES_PID).value_or(0)));
           }

@@ -7,6 +7,7 @@
 #include "collectors/driver/module_index.h"
 #include "collectors/node/kernel_log.h"
 #include "collectors/ports/addresses.h"
+#include "collectors/workloads/cgroup.h"
 #include "fuzz/input.h"
 #include "fuzz/properties.h"
 #include "fuzz/targets.h"
@@ -44,6 +45,11 @@ void check_file(const std::string& name, const std::string& content) {
     require(
         provider.line == 0 || has_text(split(content, '\n').at(provider.line - 1), "ofa-v2-ib0"),
         "a provider is on the line that is named");
+  } else if (name == "cgroup") {
+    if (const auto owner = parse_cgroup_owner(content)) {
+      require_text(owner->id);
+      require(!owner->id.empty() && !has_text(owner->id, "/"), "an owner is one name", owner->id);
+    }
   } else if (name == "command") {
     const auto words = split(content, '\n');
     for (const CodeFile& code : code_of({words.begin(), words.end()})) {

@@ -73,6 +73,8 @@ HOST_FILES = [
     {"0.status": '{"Status": "Ready", "Code": 4294967295}'.encode("utf-16")},
     {"dat.conf": f"# a comment\n{dat_record()}\r\n{dat_record('ib0')}"},
     {"command": "/bin/sudo\n-u\nroot\ntimeout\n5\nsh\n-ec\nA=1 /opt/a; /opt/b"},
+    {"cgroup": "4:freezer:/slurm/uid_1000/job_4711/step_0\n0::/\n"},
+    {"cgroup": "0::/kubepods.slice/kubepods-pod0a1b2c3d_0000_4000_8000_0123456789ab.slice/x\n"},
     {"kmsg": KERNEL_LOG.format("0000:11:00.0")},
     {"/etc/waagent.conf": 'OS.EnableRDMA=y # on\nLib.Dir="/var/lib/a"\nExtensions.Enabled=n'},
     {

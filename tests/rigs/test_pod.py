@@ -18,6 +18,7 @@ import yaml
 from control_plane import BIN, CHART
 from harness import BINARY, LIMIT, PATIENT, Metrics, Program, tool
 from hosts import catalog
+from processes import add_verbs_nodes
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0 or not BIN.exists(), reason="needs root and Helm")
 
@@ -75,7 +76,9 @@ class Runtime(Program):
         (self.directory / "image").mkdir(exist_ok=True)
         image = [Path(name) for name in ("/usr", "/bin", "/lib", "/lib64") if Path(name).exists()]
         context = pod["containers"][0]["securityContext"]
-        assert context["capabilities"] == {"drop": ["ALL"]} and not pod["hostPID"]
+        assert context["capabilities"] == {"drop": ["ALL"]}
+        assert pod["hostPID"] == ("--path.procfs=/proc" in pod["containers"][0]["args"])
+        namespaces = ["mount", "ipc"] + ["pid"] * (not pod["hostPID"])
         spec = {
             "ociVersion": "1.0.2",
             "root": {"path": "image", "readonly": context["readOnlyRootFilesystem"]},
@@ -94,7 +97,7 @@ class Runtime(Program):
                 bind(BINARY, "/opt/ibmedic/bin/ibmedic", "bind", "ro"),
                 *self.mounts(pod),
             ],
-            "linux": {"namespaces": [{"type": kind} for kind in ("mount", "pid", "ipc")]},
+            "linux": {"namespaces": [{"type": kind} for kind in namespaces]},
         }
         (self.directory / "config.json").write_text(json.dumps(spec))
         runc = shlex.join([tool("runc"), "--root=runc", "run", f"ibmedic-{uuid.uuid4().hex}"])
@@ -188,3 +191,20 @@ def test_a_folder_can_be_added_or_dropped():
     pod = render('--set-json=hostPaths={"/mnt/Azure_agent": true, "/boot/efi": false}')
     paths = {volume["name"]: volume.get("hostPath", {}).get("path") for volume in pod["volumes"]}
     assert paths["host-mnt-azure-agent"] == "/mnt/Azure_agent" and "/boot/efi" not in paths.values()
+
+
+def test_only_a_pod_that_is_asked_to_see_workloads_gets_the_nodes_processes(runtime, default_pod):
+    node = catalog.one_card(runtime.root)
+    [verbs] = add_verbs_nodes(node).values()
+    assert not default_pod["hostPID"]
+    assert "a pod needs hostPID" in runtime.ibmedic(default_pod, "status")
+
+    # No kernel here has netlink for a made-up card, so the holder is one that the pod may look at.
+    node.write(verbs, "")
+    node.mkdir("/var/log/pods/ml_train-0_1234")
+    hold = f"""setpriv --bounding-set=-all sleep 600 <root{verbs} >/dev/null 2>&1 &
+        until grep -q sleep /proc/$!/comm; do sleep 0.1; done"""
+    pod = render("--set=workloads=true")
+    metrics = Metrics(runtime.ibmedic(pod, "metrics", prepare=hold))
+    assert metrics.labels("ib_device_workload_info")["workload"] == "sleep"
+    assert runtime.in_pod(pod, ["ls", "/host/var/log/pods"]) == "ml_train-0_1234\n"

@@ -24,6 +24,10 @@ report:
 # under `resources` does that too.
 fabricAccess: false
 
+# Lets the pod see which pods and jobs hold each card. It gets hostPID, and the folder
+# /var/log/pods, whose entries name the pods. A pod that heals sees them anyway.
+workloads: false
+
 # An unprivileged pod sees only the paths of its node that ibmedic reads, and the kubelet creates
 # the folders that are missing. This adds a folder, or drops one that cannot be created:
 # {/mnt/waagent: true, /boot/efi: false}

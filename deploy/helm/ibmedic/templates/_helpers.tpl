@@ -41,6 +41,7 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{- range list "/boot" "/boot/efi" "/run/mellanox" "/var/lib/dkms" "/var/lib/hyperv" "/var/lib/waagent" }}
 {{- $_ := set $paths . "DirectoryOrCreate" }}
 {{- end }}
+{{- if .Values.workloads }}{{ $_ := set $paths "/var/log/pods" "DirectoryOrCreate" }}{{ end }}
 {{- range $path, $wanted := .Values.hostPaths }}
 {{- $_ := unset $paths $path }}
 {{- if $wanted }}{{ $_ = set $paths $path "DirectoryOrCreate" }}{{ end }}

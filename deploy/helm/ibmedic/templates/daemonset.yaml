@@ -35,7 +35,7 @@ spec:
       {{- end }}
       # The kernel shows counters/ only in the host's network namespace.
       hostNetwork: true
-      hostPID: {{ $healing }}
+      hostPID: {{ or $healing .Values.workloads }}
       enableServiceLinks: false
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ . }}
@@ -82,6 +82,9 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --path.rootfs=/host
+            {{- if and .Values.workloads (not $privileged) }}
+            - --path.procfs=/proc
+            {{- end }}
             - --web.listen-address=:{{ .Values.port }}
             {{- if $healing }}
             - --config.file=/opt/ibmedic/config.yaml
