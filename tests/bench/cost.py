@@ -15,7 +15,7 @@ from subprocess import PIPE
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench import firmware  # noqa: E402
+from bench import crowd, firmware  # noqa: E402
 from bench.exporters import BusyNode, start_ibmedic, start_node_exporter  # noqa: E402
 from harness import BINARY, Metrics, tool  # noqa: E402
 from mirror import mounted  # noqa: E402
@@ -177,12 +177,22 @@ def measure_firmware(directory):
             )
 
 
+def measure_processes(directory):
+    """The cost of scrapes on a node with few processes and on one with many, readers included."""
+    print(f"{'Processes on the node':<50}{crowd.FEW:>10}{crowd.MANY:>15}")
+    for name, measure in crowd.MEASURES.items():
+        few, many = measure(directory / measure.__name__)
+        verdict = against(f"{many / few - 1:+.0%}; at most +20%", many <= 1.2 * few)
+        row(f"  {name}", milliseconds(few), milliseconds(many), verdict)
+
+
 PARTS = {
     "scrape": measure_scrapes,
     "hour": measure_hour,
     "idle": measure_idling,
     "check": measure_check,
     "firmware": measure_firmware,
+    "processes": measure_processes,
 }
 
 
