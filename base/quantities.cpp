@@ -135,7 +135,8 @@ Result<std::int64_t> parse_typed_integer(std::string_view text) {
 }
 
 Result<Duration> parse_typed_duration(std::string_view text) {
-  text = trim(text);
+  const std::string typed = with_plain_dashes(text);
+  text = trim(typed);
   if (const auto plain = parse_typed_real(text); plain && *plain >= 0) {
     if (*plain == 0) return 0ms;
     return invalid(fmt::format("{0} is not a duration; give it a unit, as in {1}s or {1}m",

@@ -32,9 +32,9 @@ bool is_close_name(const std::string& typed, const std::string& candidate) {
 
 std::string with_plain_dashes(std::string_view text) {
   constexpr std::pair<std::string_view, std::string_view> changes[] = {
-      {"\u2010", "-"}, {"\u2011", "-"}, {"\u2012", "-"}, {"\u2013", "-"},
-      {"\u2014", "-"}, {"\u2015", "-"}, {"\u2212", "-"}, {"\uff0d", "-"},
-      {"\u00ad", ""},  {"\u200b", ""},  {"\u2060", ""},  {"\ufeff", ""}};
+      {"\u2010", "-"}, {"\u2011", "-"}, {"\u2012", "-"}, {"\u2013", "-"}, {"\u2014", "-"},
+      {"\u2015", "-"}, {"\u2212", "-"}, {"\uff0d", "-"}, {"\u00ad", ""},  {"\u200b", ""},
+      {"\u2060", ""},  {"\ufeff", ""},  {"\u00a0", " "}, {"\u2009", " "}, {"\u202f", " "}};
   std::string plain;
   while (!text.empty()) {
     const auto* change =

@@ -11,7 +11,7 @@
 
 namespace ibmedic {
 
-// Undoes what a word processor does to dashes, and drops the characters that have no width.
+// Undoes what a word processor does to dashes and spaces, and drops characters of no width.
 std::string with_plain_dashes(std::string_view text);
 
 // Returns the text in lower case and without "-", "_", "." and spaces, for comparing names.

@@ -17,7 +17,11 @@ Result<unsigned> parse_partition_key(const std::string& text) {
 
 Codec<std::map<std::string, VersionRule>> firmware_rules() {
   auto codec = map_of(version_rule());
-  codec.read = [parse = codec.read](const Yaml& node, const Place& place) {
+  codec.read = [parse = codec.read](
+                   const Yaml& node,
+                   const Place& place) -> Result<std::map<std::string, VersionRule>> {
+    if (node.kind == Yaml::Kind::scalar)
+      return wrong_type(node, place, R"(a version for each board id, as in {"*": 28.43.1014})");
     std::map<std::string, int> lines;
     for (const Yaml& child : node.children) {
       if (const auto [first, is_new] = lines.emplace(to_lower(child.key), child.key_line); !is_new)
@@ -26,6 +30,17 @@ Codec<std::map<std::string, VersionRule>> firmware_rules() {
                                quote(child.key), first->second));
     }
     return parse(node, place);
+  };
+  return codec;
+}
+
+// A module's file stands for the module, which the kernel lists without the ending.
+Codec<std::string> module_name() {
+  auto codec = plain_name();
+  codec.read = [parse = codec.read](const Yaml& node, const Place& place) {
+    auto name = parse(node, place);
+    if (name) name->resize(std::min((*name + ".").find(".ko."), name->size()));
+    return name;
   };
   return codec;
 }
@@ -191,7 +206,7 @@ Setting expect_section(Expectations& expect) {
           driver_section(expect.driver),
           setting("firmware", expect.firmware, firmware_rules(),
                   "By board id in any letter case, or `\"*\"` for every other judged card."),
-          setting("modules", expect.modules, list_of(plain_name()),
+          setting("modules", expect.modules, list_of(module_name()),
                   "Kernel modules that must be loaded."),
           ipoib_section(expect.ipoib),
           setting("extension", expect.extension, plain_name(),

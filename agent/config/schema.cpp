@@ -41,11 +41,15 @@ bool only_holds_anchors(const Yaml& child, const Strings& keys) {
 
 Outcome read_section(const Settings& settings, const std::string& noun, const Yaml& node,
                      const Place& place) {
-  if (node.kind != Yaml::Kind::map && node.kind != Yaml::Kind::null)
-    return wrong_type(node, place, "a map of keys");
-  if (!place.path.empty()) place.warn_if_empty(node);
   Strings keys;
   for (const Setting& setting : settings) keys.push_back(setting.key);
+  if (node.kind == Yaml::Kind::list) return wrong_type(node, place, "a map of keys");
+  if (node.kind == Yaml::Kind::scalar) {
+    constexpr std::size_t most_named = 4;
+    keys.resize(std::min(keys.size(), most_named));
+    return wrong_type(node, place, "a map of keys such as " + join(keys, ", "));
+  }
+  if (!place.path.empty()) place.warn_if_empty(node);
   std::map<std::size_t, int> lines;
   for (const Yaml& child : node.children) {
     const bool is_exact = contains(keys, child.key);

@@ -38,6 +38,7 @@ SPELLINGS = [
     ("expect.pkeys", "[0x8001]", ["0x8001", "[0X8001]", "[32769]", "8001h"]),
     ("expect.pkeys", "[0x8001, 0xffff]", ["0x8001,0xFFFF", "0x8001 0xffff", "[0x8001, ffff]"]),
     ("expect.modules", "[ib_umad, rdma_ucm]", ["ib_umad, rdma_ucm", "ib_umad rdma_ucm"]),
+    ("expect.modules", "[ib_umad]", ["[ib_umad.ko]", "ib_umad.ko.xz"]),
     ("expect.driver.flavor", "vendor", ["Vendor", "MLNX_OFED", "doca-ofed"]),
     ("expect.driver.flavor", "network_direct", ["network-direct", "NetworkDirect"]),
     ("expect.driver.version", "24.10", ["v24.10", "V24.10", "24,10", "24_10", "= 24.10"]),
@@ -105,8 +106,10 @@ expect:
 """,
     ),
 ]
-# The program reads these too, but a schema does not see anchors, and YAML keeps curly quotes.
+# The program reads these too. A schema does not see anchors, and wants plain quotes and spaces.
 BEYOND_THE_SCHEMA = [
+    ("expect: {rate_gbps: 400}", 'expect: {rate_gbps: "400\u00a0Gb/s"}'),
+    ("healing: {hold: 9m}", 'healing: {hold: "9\u202fmin"}'),
     ("healing: {hold: 9m}", "defaults: &usual {hold: 9m}\nhealing:\n  <<: *usual"),
     ('expect: {driver: {version: ">= 24.10"}}', "expect:\n  driver:\n    version: “>= 24.10”"),
 ]
@@ -134,6 +137,8 @@ WRONG = [
     (nested("expect.driver.version", "latest"), 3, "not a version"),
     (nested("expect.port_groups", GROUP % "pci_address: 5e"), 2, "not a PCI address"),
     (nested("expect.port_groups", GROUP % "slot: 1"), 2, "expected one of device, pci_address"),
+    (nested("expect.firmware", "28.43.1014"), 2, 'as in {"*": 28.43.1014}'),
+    (nested("checks.port_down", "false"), 2, "keys such as enabled, severity"),
     (nested("healing.hold", "300"), 2, "give it a unit"),
     (nested("healing.mode", "on"), 2, "expected one of off, dry-run, enforce"),
     (nested("healing.standalone", "2"), 2, "expected true or false"),
