@@ -107,13 +107,12 @@ bool Monitor::reload_journal() {
 void Monitor::track_incidents(Report& report, const History& history) {
   const Config& config = *report.config;
   Counts acknowledgements;
-  std::map<std::string, WallTime> last_downs;
   for (const Device& device : report.snapshot.devices.or_empty()) {
     for (const Port& port : device.ports.or_empty()) {
       const auto found = history.ports.find(identity_of(device, port.number));
       if (found == history.ports.end()) continue;
       const PortRecord& record = found->second;
-      if (record.last_down) last_downs[subject_of(device, port)] = *record.last_down;
+      if (record.last_down) report.last_downs[subject_of(device, port)] = *record.last_down;
     }
   }
   for (const auto& [identity, port] : history.ports)
@@ -128,7 +127,7 @@ void Monitor::track_incidents(Report& report, const History& history) {
   report.incidents =
       incidents_->advance({report.assessment, acknowledgements, moment_of(report.snapshot),
                            report.snapshot.system.machine, is_being_repaired, is_driver_external,
-                           has_failed_job_, last_downs},
+                           has_failed_job_, report.last_downs},
                           {config.cluster.hold, has_scheduler ? config.cluster.relapses : 0});
   date_findings(report.assessment, *report.incidents, report.snapshot.taken_at.wall);
 }

@@ -1,5 +1,6 @@
 #include "agent/report_log.h"
 
+#include "healing/pass.h"
 #include "host/log.h"
 
 namespace ibmedic {
@@ -7,6 +8,16 @@ namespace {
 
 constexpr std::size_t problems_remembered = 8192;
 constexpr int lines_per_collector = 10;
+
+// A finding that is not there just now has not ended while it cannot be seen, or comes and goes.
+bool may_still_hold(const Report& report, const std::string& check, const std::string& subject) {
+  if (!report.incidents) return false;
+  const auto found = report.incidents->subjects.find(subject);
+  if (found == report.incidents->subjects.end()) return false;
+  const Trouble* trouble = found->second.trouble_with(check);
+  return found->second.spells.contains(check) ||
+         (trouble != nullptr && trouble->is_recurring(moment_of(report.snapshot)));
+}
 
 }  // namespace
 
@@ -29,21 +40,29 @@ void ReportLog::log_problems(const Snapshot& snapshot) {
   }
 }
 
-void ReportLog::log_findings(const Assessment& assessment) {
+void ReportLog::log_findings(const Report& report) {
   auto before = std::exchange(findings_, {});
-  for (const Finding& finding : assessment.findings) {
+  for (const Finding& finding : report.assessment.findings) {
     const auto [entry, is_first] =
         findings_.emplace(std::pair(finding.check, finding.subject), finding.severity);
     const auto known = before.extract(entry->first);
     if (!is_first || (known && known.mapped() == finding.severity)) continue;
+    if (report.has_logged(finding.check, finding.subject)) continue;
     log::write(finding.severity == Severity::info ? log::Level::info : log::Level::warn,
                finding.message,
                {{"check", finding.check},
                 {"severity", std::string(name_of(finding.severity))},
                 {"subject", finding.subject}});
   }
-  for (const auto& [key, severity] : before)
-    log::info("a finding has ended", {{"check", key.first}, {"subject", key.second}});
+  for (const auto& [key, severity] : before) {
+    const auto& [check, subject] = key;
+    if (report.has_logged(check, subject)) continue;
+    if (may_still_hold(report, check, subject)) {
+      findings_.emplace(key, severity);
+    } else {
+      log::info("a finding has ended", {{"check", check}, {"subject", subject}});
+    }
+  }
 }
 
 void ReportLog::log_notes(const Assessment& assessment) {

@@ -12,7 +12,7 @@ namespace ibmedic {
 class ReportLog {
  public:
   void log_problems(const Snapshot& snapshot);
-  void log_findings(const Assessment& assessment);
+  void log_findings(const Report& report);
   void log_notes(const Assessment& assessment);
   void log_blocks(const HealingState& healing);
 

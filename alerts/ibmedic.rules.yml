@@ -3,16 +3,33 @@
 groups:
   - name: ibmedic-node
     rules:
+      # A flapping link keeps its far end between surveys, since a change of labels would start its alert afresh.
       - record: subject:ib_port_peer:info
         expr: |-
           max by (job, instance, subject, peer_name, peer_guid, peer_port) (
             label_join(ib_port_peer_info, "subject", ":", "device", "port")
           )
+          or on (job, instance, subject) (
+            subject:ib_port_peer:info and on (job, instance, subject) ibmedic_finding_recurring
+          )
+      # A fault that comes and goes is one unbroken series here, so that `for` runs on. A link that flaps is told as
+      # that alone, though it is down or in INIT half of the time. The last term does so for exporters without incidents too.
+      - record: subject:ibmedic_finding:lasting
+        expr: |-
+          ibmedic_finding unless (
+            ibmedic_finding{check=~"port_down|no_subnet_manager|link_flapping"}
+            and on (cluster, job, instance, subject) ibmedic_finding_recurring{check="link_flapping"}
+          )
+          or ignoring (severity) ibmedic_finding_recurring
+          or ignoring (severity) (
+            max_over_time(ibmedic_finding{check="link_flapping", severity!="info"}[5m])
+            and on (cluster, job, instance, subject) ibmedic_finding{check=~"port_down|no_subnet_manager", severity!="info"}
+          )
       # Each finding, with the far end of its link where that is known.
       - record: subject:ibmedic_finding:located
         expr: |-
-          ibmedic_finding * on (job, instance, subject) group_left (peer_name, peer_guid, peer_port) subject:ib_port_peer:info
-          or ignoring (peer_name, peer_guid, peer_port) ibmedic_finding
+          subject:ibmedic_finding:lasting * on (job, instance, subject) group_left (peer_name, peer_guid, peer_port) subject:ib_port_peer:info
+          or ignoring (peer_name, peer_guid, peer_port) subject:ibmedic_finding:lasting
       - record: cluster:ib_nodes_without_manager:count
         expr: |-
           count by (cluster) (count by (cluster, instance) (ibmedic_finding{check="no_subnet_manager", severity!="info"}))

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "health/history.h"
+#include "health/port_scope.h"
 #include "model/counters.h"
 #include "model/moment.h"
 
@@ -47,6 +48,7 @@ class Advance {
         snapshot_(snapshot),
         settings_(settings),
         filter_(filter),
+        scope_(snapshot, settings),
         now_(snapshot.taken_at.steady) {}
 
   bool run() {
@@ -168,8 +170,10 @@ class Advance {
     if (up) record.up_at = now_;
     // A port that was switched to a link layer that is not judged keeps the layer it had before,
     // which is the evidence for wrong_link_layer.
-    const bool keeps_layer = settings_.expect.judges(*port.link_layer) || record.up_as.empty() ||
-                             !settings_.expect.judges(record.up_as);
+    const Expectations& expect = settings_.expect;
+    const PortGroup* group = group_of(expect, device, port);
+    const bool keeps_layer = names_layer(expect, group, *port.link_layer) || record.up_as.empty() ||
+                             !names_layer(expect, group, record.up_as);
     if (up && keeps_layer) {
       if (record.up_as != *port.link_layer) record.best_gbps = 0;
       set(record.up_as, *port.link_layer);
@@ -178,7 +182,7 @@ class Advance {
     }
     if (port.active()) set(record.retired, false);
     if (record.best_gbps > record.accepted_gbps) record.accepted_gbps = 0;
-    if (!settings_.expect.judges(*port.link_layer)) return;
+    if (!scope_.judges(device, port)) return;
 
     follow_source(record, port);
     fell |= follow_link_downed(record, port, was_down);
@@ -386,6 +390,7 @@ class Advance {
   const Snapshot& snapshot_;
   const HealthSettings& settings_;
   const DeviceFilter& filter_;
+  const PortScope scope_;
   const Duration now_;
   std::set<std::string> present_;
   std::set<std::string> on_bus_;

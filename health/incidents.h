@@ -58,7 +58,7 @@ struct Trouble {
   WallTime began{};
   // When the fault last came, went or changed its check, or the link last fell.
   Moment changed_at;
-  Severity severity = Severity::warning;
+  Severity severity = Severity::warning;  // the worst that it has had
   bool is_present = false;
   int bouts = 0;
   // When each check first found the fault in the present bout.

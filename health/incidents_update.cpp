@@ -165,7 +165,6 @@ class IncidentUpdate {
     if (was_present != trouble.is_present) trouble.changed_at = now_;
     if (!trouble.is_present) return trouble.found.clear();
     if (!was_present) trouble.bouts = std::min(trouble.bouts + 1, most_repeats);
-    trouble.severity = Severity::warning;
     for (const std::string& check : present) {
       const Spell& spell = incident_.spells[check];
       trouble.severity = std::max(trouble.severity, spell.severity);

@@ -1,6 +1,49 @@
 #include "exporter/metrics/families.h"
 
 namespace ibmedic {
+namespace {
+
+// The check under whose name a recurring trouble is told, whichever holds at the moment.
+std::string_view check_of_trouble(std::string_view key, const Trouble& trouble,
+                                  const Incident& incident, const HealthSettings& health) {
+  if (key != link_trouble) return key;
+  const std::string_view flapping = name_of(CheckId::link_flapping);
+  const std::string_view down = name_of(CheckId::port_down);
+  if (trouble.is_of_unsteady_link())
+    return health.checks.find(flapping)->second.enabled ? flapping : down;
+  return incident.spells.contains(std::string(down)) ? down : name_of(CheckId::no_subnet_manager);
+}
+
+void add_incident_metrics(const Report& report, Exposition& out) {
+  auto start = out.gauge("ibmedic_incident_start_timestamp_seconds", {"subject"},
+                         "When the subject's present incident began, whichever check holds now.");
+  auto recurring =
+      out.gauge("ibmedic_finding_recurring", {"check", "severity", "subject"},
+                "1 while a finding comes and goes, until a minute has passed without a change.");
+  auto last_down = out.gauge("ib_port_last_down_timestamp_seconds", {"device", "port"},
+                             "When the link was last found to have gone down, if it ever was.");
+  for (const LabelledPort& port : labelled_ports(report.snapshot)) {
+    const auto down = report.last_downs.find(std::string(port.device) + ":" + port.number);
+    if (down != report.last_downs.end())
+      last_down.add({port.device, port.number}, to_seconds(down->second.time_since_epoch()));
+  }
+  if (!report.incidents) return;
+
+  const HealthSettings& health = report.config->health;
+  const Moment now{report.snapshot.taken_at, report.snapshot.system.boot_id.or_empty()};
+  for (const auto& [subject, incident] : report.incidents->subjects) {
+    if (incident.began) start.add({subject}, to_seconds(incident.began->time_since_epoch()));
+    for (const auto& [key, trouble] : incident.troubles) {
+      if (!trouble.is_recurring(now)) continue;
+      const auto check = health.checks.find(check_of_trouble(key, trouble, incident, health));
+      if (check == health.checks.end() || !check->second.enabled) continue;
+      const Severity severity = std::min(trouble.severity, check->second.severity);
+      if (severity != Severity::info) recurring.mark({check->first, name_of(severity), subject});
+    }
+  }
+}
+
+}  // namespace
 
 void add_health_metrics(const Report& report, Exposition& out) {
   const Assessment& assessment = report.assessment;
@@ -25,6 +68,7 @@ void add_health_metrics(const Report& report, Exposition& out) {
       out.gauge("ibmedic_finding", {"check", "severity", "subject"}, "1 for each present finding.");
   for (const Finding& finding : assessment.findings)
     present.mark({finding.check, name_of(finding.severity), finding.subject});
+  add_incident_metrics(report, out);
 }
 
 void add_healing_metrics(const Report& report, Exposition& out) {

@@ -1,6 +1,7 @@
 // The beginnings and ends of findings, as the incidents have them.
 #include <fmt/core.h>
 
+#include "health/checks/list.h"
 #include "health/timeline/step.h"
 
 namespace ibmedic {
@@ -19,11 +20,23 @@ bool has_spell(const Incidents& incidents, const std::string& subject, const std
   return spell != nullptr && spell->is_fault();
 }
 
+// `port_down` takes the place of `link_flapping` at each fall, and the flapping is not over then.
+bool flaps_on(const Incidents& incidents, const std::string& subject, const std::string& check,
+              const Moment& now) {
+  const auto incident = incidents.subjects.find(subject);
+  if (check != name_of(CheckId::link_flapping) || incident == incidents.subjects.end())
+    return false;
+  const Trouble* trouble = incident->second.trouble_with(check);
+  return trouble != nullptr && trouble->is_present && trouble->is_recurring(now);
+}
+
 void end_findings(LookStep& step, const Moment& now) {
   for (auto& [subject, checks] : step.look.findings) {
     for (auto each = checks.begin(); each != checks.end();) {
       const auto& [check, since] = *each;
-      if (has_spell(step.sighting.incidents, subject, check) || !is_in_sight(step, subject)) {
+      const Incidents& incidents = step.sighting.incidents;
+      if (has_spell(incidents, subject, check) || flaps_on(incidents, subject, check, now) ||
+          !is_in_sight(step, subject)) {
         ++each;
         continue;
       }

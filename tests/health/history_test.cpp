@@ -37,6 +37,13 @@ class Bench {
   }
   bool flaps() { return has_text(look(1s), "link_flapping"); }
   Snapshot& snapshot() { return snapshot_; }
+  HealthSettings& settings() { return settings_; }
+  const History& history() const { return history_; }
+  void reboot(Duration off_for) {
+    snapshot_.system.boot_id = *snapshot_.system.boot_id + " again";
+    snapshot_.taken_at = {snapshot_.taken_at.wall + off_for, 0s};
+    downs() = symbol_errors() = 0;
+  }
 
   // The checks that fire. The history goes through its stored form each time.
   std::string look(Duration later) {
@@ -185,6 +192,79 @@ TEST_CASE("A reboot is known by the clock where there is no boot id") {
   CHECK(bench.look(-23h).empty());
 }
 
+TEST_CASE("Flaps outlast a reboot, and age while the node is off") {
+  Bench bench;
+  bench.look(1min);
+  bench.downs() += 3;
+  REQUIRE(bench.look(15s) == "link_flapping");
+  SECTION("for a short time") {
+    bench.reboot(5min);
+    CHECK(bench.look(1min) == "link_flapping");
+    bench.reboot(5min);
+    CHECK(bench.look(3min) == "link_flapping");
+    CHECK(bench.look(1min).empty());
+    ++bench.downs();
+    CHECK(bench.look(15s) == "link_flapping");
+  }
+  SECTION("for a day") {
+    bench.reboot(24h);
+    CHECK(bench.look(1min).empty());
+    ++bench.downs();
+    CHECK(bench.look(15s).empty());
+  }
+  SECTION("with a wall clock that comes up in the past") {
+    bench.reboot(-1000h);
+    CHECK(bench.look(1min) == "link_flapping");
+    CHECK(bench.look(15min).empty());
+  }
+}
+
+TEST_CASE("A lower value from a look that overlapped the last is no reset") {
+  Bench bench;
+  bench.downs() = 200;
+  bench.look(1000h);
+  bench.snapshot().collectors = {{.name = "infiniband", .success = true, .seconds = 2}};
+  ++bench.downs();
+  CHECK(bench.look(1min).empty());
+  --bench.downs();
+  CHECK(bench.look(1s).empty());
+  ++bench.downs();
+  CHECK(bench.look(1min).empty());
+  bench.downs() = 100;
+  CHECK(bench.look(1min) == "link_flapping");
+}
+
+TEST_CASE("A config with short windows takes no rise from one with long ones") {
+  Bench bench;
+  bench.downs() += 3;
+  bench.look(15s);
+  const Thresholds usual = bench.settings().thresholds;
+  bench.settings().thresholds.flap_window = bench.settings().thresholds.flap_clear_after = 1s;
+  CHECK(bench.look(1min).empty());
+  bench.settings().thresholds = usual;
+  CHECK(bench.flaps());
+}
+
+TEST_CASE("Two devices on one PCI function never share a record") {
+  Bench bench;
+  Device twin = bench.device();
+  twin.name = "smi0";
+  twin.role = GENERATE(DeviceRole::fabric, DeviceRole::subnet_management);
+  twin.ports->front().counters->values[0].value = 40;
+  bench.snapshot().devices->push_back(twin);
+  for (int look = 0; look < 3; ++look) CHECK_FALSE(bench.flaps());
+  REQUIRE(bench.history().ports.size() == 1);
+  CHECK(bench.history().ports.begin()->second.device == "mlx5_0");
+}
+
+TEST_CASE("The record of a device that turns out to be for management is dropped") {
+  Bench bench;
+  REQUIRE(bench.history().ports.size() == 1);
+  bench.device().role = GENERATE(DeviceRole::switch_management, DeviceRole::subnet_management);
+  bench.look(1s);
+  CHECK(bench.history().ports.empty());
+}
+
 TEST_CASE("Across resets and wraps, no more is counted than really happened") {
   Dice dice(31);
   for (int round = 0; round < 300; ++round) {
@@ -207,8 +287,8 @@ TEST_CASE("Across resets and wraps, no more is counted than really happened") {
     REQUIRE(track.since(0s) <= happened);
     if (!has_resets) REQUIRE(track.since(0s) == happened);
   }
-  CHECK(rise_between(65535, 3, false) == 0);
-  CHECK(rise_between(0xffff'fff0, 3, false) == 0);
+  CHECK(rise_between(65535, 3, false) == 3);
+  CHECK(rise_between(0xffff'fff0, 3, false) == 3);
 }
 
 TEST_CASE("A damaged history is refused, or judged without harm") {

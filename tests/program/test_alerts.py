@@ -38,7 +38,7 @@ def test_every_alert_has_a_firing_and_a_quiet_case_and_they_pass():
         (name, fires) for name in ALERTS for fires in (True, False)
     }
     passes("promtool", "check", "rules", RULES_FILE)
-    passes("promtool", "test", "rules", CASES_FILE)
+    passes("promtool", "test", "rules", *CASES_FILE.parent.glob("*.test.yml"))
 
 
 @pytest.mark.parametrize(

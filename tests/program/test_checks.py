@@ -44,6 +44,12 @@ def reboot(node):
     node.boot()
 
 
+def replace_card(node):
+    """A reboot alone mends no link."""
+    node.write(f"{node.cards[3].path}/node_guid", "0002:c903:00b0:0040")
+    node.boot()
+
+
 def unbind_all(node):
     for added in node.cards:
         added.unregister()
@@ -201,7 +207,7 @@ CASES = [
         "mlx5_3:1",
         lambda node: port(node).count(link_downed=2, symbol_error=9000),
         lambda node: port(node).count(link_downed=1),
-        reboot,
+        replace_card,
     ),
     Case(
         "link_degraded",
@@ -217,7 +223,7 @@ CASES = [
         "mlx5_3:1",
         lambda node: port(node).count(symbol_error=240),  # 1e-12 at 400 Gb/s for ten minutes
         lambda node: port(node).count(symbol_error=1),
-        reboot,
+        replace_card,
         says="bit error rate of 1.0e-12",
     ),
     Case(

@@ -4,6 +4,7 @@ import http.server
 import json
 import os
 import re
+import subprocess
 import threading
 import time
 import urllib.parse
@@ -157,6 +158,32 @@ def test_a_lost_subnet_manager_on_all_nodes_gives_one_notification(fleet):
     [firing] = fleet.notifications(1)
     assert [alert["labels"]["alertname"] for alert in firing["alerts"]] == ["IBSubnetManagerDown"]
     set_all("4: ACTIVE")
+    assert [each["status"] for each in fleet.notifications(1)] == ["resolved"]
+
+
+def test_a_flapping_link_alerts_once_while_it_flaps(fleet):
+    """No fall lasts as long as the alerts wait, which is four evaluations here."""
+    node = fleet.nodes[10]
+    port = node.cards[0].port
+    firing = []
+    for _ in range(7):
+        port.count(link_downed=1)
+        for change in (port.down, port.up):
+            change()
+            fleet.after_next_evaluation()
+            alerts = fleet.query('ALERTS{alertstate="firing"}')
+            firing.append([alert["metric"]["alertname"] for alert in alerts])
+    first = firing.index(["IBLinkFaulty"])
+    assert 2 < first < 12 and firing == [[]] * first + [["IBLinkFaulty"]] * (14 - first)
+    [message] = fleet.notifications(1)
+    assert [alert["annotations"]["description"] for alert in message["alerts"]] == [
+        f"{fleet.addresses[10]} mlx5_0:1: link_flapping"
+    ]
+
+    home = node.root.parent
+    flags = [f"--path.rootfs={node.root}", f"--state.dir={home}/state"]
+    command = [BINARY, *flags, f"--config.file={home}/config.yaml", "ack", "mlx5_0:1"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     assert [each["status"] for each in fleet.notifications(1)] == ["resolved"]
 
 

@@ -155,6 +155,42 @@ def test_a_finding_drains_up_to_the_cap_and_its_end_resumes(slurm):
     assert slurm.field("n2", "Reason").startswith("ibmedic fault")
 
 
+def test_a_flapping_link_is_drained_while_it_flaps_and_stays_so(slurm):
+    """No fall lasts the hold, and the link never counts enough of them to be `link_flapping`."""
+    member = slurm.members[0]
+    port = member.node.cards[0].port
+    member.configure(
+        cluster=slurm.settings(member, keep_jobs_off=True, hold="6s"),
+        checks={"link_flapping": {"flaps": 1000}},
+    )
+    server = slurm.serve_on(member)
+    eventually(lambda: (member.state / "history.json").exists())
+    began, shown = time.monotonic(), []
+    while shown.count(PORT_DOWN) < 4:
+        assert len(shown) < 100, server.log
+        for change in (port.down, port.up):
+            change()
+            time.sleep(1)  # an input: how long the link stays so
+            shown.append(slurm.shows("n1"))
+            assert not shown[-1] or time.monotonic() - began >= 6
+    assert None not in shown[-4:]
+    eventually(lambda: slurm.shows("n1") is None)
+
+
+def test_a_report_with_a_filter_resumes_no_node_that_serve_has_drained(slurm):
+    member = slurm.members[0]
+    member.configure(cluster=slurm.settings(member, keep_jobs_off=True))
+    member.node.cards[0].port.down()
+    slurm.serve_on(member)
+    # A drain's second write, which takes a word out of the comment, must not count below.
+    eventually(lambda: slurm.shows("n1") == PORT_DOWN and not slurm.field("n1", "Comment"))
+    before = slurm.requests()
+    run(slurm, member, "report", "--collector.infiniband.device-exclude=mlx5_0", code=0)
+    assert (slurm.shows("n1"), (slurm.requests() - before)["UPDATE_NODE"]) == (PORT_DOWN, 0)
+    member.node.cards[0].port.up()
+    eventually(lambda: slurm.shows("n1") is None)
+
+
 def test_the_fleets_limits_hold(slurm, tmp_path):
     pause = ["ReservationName=ibmedic-pause"]
     slurm.call(
