@@ -34,7 +34,7 @@ ServerFacts Agent::facts() {
 void Agent::watch(Report& report) {
   log_.log_problems(report.snapshot);
   log_.log_findings(report);
-  log_.log_notes(report.assessment);
+  log_.log_notes(report);
   trigger_.consider(report);
   log_.log_blocks(report.healing);
   cluster_.consider(report);

@@ -65,11 +65,12 @@ void ReportLog::log_findings(const Report& report) {
   }
 }
 
-void ReportLog::log_notes(const Assessment& assessment) {
-  for (const std::string& note : assessment.notes) {
-    if (!contains(notes_, note)) log::info(note);
+void ReportLog::log_notes(const Report& report) {
+  for (const std::string& note : report.assessment.notes) {
+    if (contains(notes_, note)) continue;
+    log::write(contains(report.config->warnings, note) ? log::Level::warn : log::Level::info, note);
   }
-  notes_ = assessment.notes;
+  notes_ = report.assessment.notes;
 }
 
 void ReportLog::log_blocks(const HealingState& healing) {

@@ -13,7 +13,7 @@ class ReportLog {
  public:
   void log_problems(const Snapshot& snapshot);
   void log_findings(const Report& report);
-  void log_notes(const Assessment& assessment);
+  void log_notes(const Report& report);
   void log_blocks(const HealingState& healing);
 
  private:

@@ -245,7 +245,7 @@ def test_warnings_are_logged_at_the_start_and_after_a_reload(ibmedic, node):
     ibmedic.config.write_text("expect:\n")
     server = ibmedic.serve()
     server.scrape()
-    eventually(lambda: "config.yaml:1: expect: it has no value" in server.log)
+    eventually(lambda: re.search("level=warn .*yaml:1: expect: it has no value", server.log))
     ibmedic.config.write_text("\nhealing:\n")
     server.process.send_signal(signal.SIGHUP)
     eventually(lambda: server.scrape() and "config.yaml:2: healing: it has no" in server.log)
