@@ -512,7 +512,8 @@ def test_the_state_of_a_cloned_image_is_set_aside(ibmedic, big_node, file):
     assert ibmedic.findings() == ["driver_drift driver"]
     ibmedic.run("heal", code=1)
     assert [entry["attempt"] for entry in ibmedic.journal()] == [1]
-    assert len(list(ibmedic.state.glob("*set-aside*"))) == 2
+    set_aside = [file.name.split(".")[0] for file in ibmedic.state.glob("*set-aside*")]
+    assert sorted(set_aside) == ["history", "journal", "timeline"]
 
 
 def test_damaged_history_is_set_aside_and_a_newer_one_is_left_alone(ibmedic, node):
@@ -522,13 +523,13 @@ def test_damaged_history_is_set_aside_and_a_newer_one_is_left_alone(ibmedic, nod
     assert "history.json" in ibmedic.run("check").stderr
     assert json.loads(stored.read_text())["version"] == 1
     stored.write_text('{"version": 2}')
-    assert "newer ibmedic" in ibmedic.check()["notes"][0]
+    assert any("newer ibmedic" in note for note in ibmedic.check()["notes"])
     assert stored.read_text() == '{"version": 2}'
 
 
 def test_everything_else_works_without_a_state_directory(ibmedic, node):
     ibmedic.state.write_text("a file is in the way")
-    assert "history is not stored" in ibmedic.check()["notes"][0]
+    assert any("history is not stored" in note for note in ibmedic.check()["notes"])
     ibmedic.run("ack", "mlx5_0:1", code=1)
     server = ibmedic.serve()
     assert server.scrape()("ibmedic_history_stored") == 0
