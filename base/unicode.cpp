@@ -16,6 +16,13 @@ struct StringSink {
   void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
 };
 
+// Unicode's own line ends count too, and so do the marks that turn the text after them round.
+bool is_control_character(unsigned point) {
+  return point < 0x20 || (point >= 0x7F && point < 0xA0) || point == 0x061C || point == 0x200E ||
+         point == 0x200F || (point >= 0x2028 && point <= 0x202E) ||
+         (point >= 0x2066 && point <= 0x2069);
+}
+
 std::string to_utf8(std::string_view bytes) {
   // RapidJSON's stream reads one character ahead. The padding keeps it from reaching the end of its
   // memory before the last real character, which could not be told from a NUL in the text.
@@ -44,9 +51,8 @@ std::string printable(std::string_view text, std::size_t limit) {
     const bool is_valid = rapidjson::UTF8<>::Decode(input, &point);
     text.remove_prefix(is_valid ? input.Tell() : 1);
     if (!is_valid) point = replacement_character;
-    const bool is_control = point < 0x20 || (point >= 0x7F && point < 0xA0);
     const std::size_t before = out.text.size();
-    rapidjson::UTF8<>::Encode(out, is_control ? ' ' : point);
+    rapidjson::UTF8<>::Encode(out, is_control_character(point) ? ' ' : point);
     if (out.text.size() > limit) {
       out.text.resize(before);
       break;

@@ -16,6 +16,7 @@ TEST_CASE("Printable text is bounded, valid and stable, whatever the bytes") {
   CHECK(printable("a\nb\x1b[0m\xc2\x9b") == "a b [0m ");
   CHECK(printable("\xc3\xa9\xf0\x9f\x99\x82") == "\xc3\xa9\xf0\x9f\x99\x82");
   CHECK(printable("\xc3\xa9\xc3\xa9", 3) == "\xc3\xa9");
+  CHECK(printable("a\xe2\x80\xaeZ\xe2\x80\xa8Y\xe2\x80\xac") == "a Z Y ");
   CHECK(printable("\xc0\xaf") == "\xef\xbf\xbd\xef\xbf\xbd");
   Dice dice(1);
   for (int round = 0; round < 3000; ++round) {
