@@ -6,7 +6,7 @@
 #include <array>
 #include <optional>
 
-#include "base/text.h"
+#include "base/spelling.h"
 
 namespace ibmedic {
 namespace {
@@ -260,7 +260,7 @@ class TimeWords {
 
 // Lower case, with the quotes, brackets and odd spaces that come with a paste made plain spaces.
 std::string plain_time_text(std::string_view typed) {
-  std::string text = to_lower(typed);
+  std::string text = to_lower(with_plain_dashes(typed));
   for (const std::string_view odd :
        {"\u00a0", "\u202f", "\u201c", "\u201d", "\"", "'", "[", "]", "(", ")"}) {
     for (auto at = text.find(odd); at != std::string::npos; at = text.find(odd))
@@ -310,7 +310,7 @@ Result<TimeSpan> parse_plain_time(std::string text, WallTime now, const TimeZone
   const bool counts_back =
       text.ends_with("ago") || text.starts_with('-') || text.starts_with("now");
   if (counts_back || !has_text(text, ":")) {
-    const auto length = parse_duration(duration_words(text));
+    const auto length = parse_typed_duration(duration_words(text));
     if (length) return TimeSpan{now - *length, now - *length};
     if (counts_back) return length.error();
   }
