@@ -8,7 +8,6 @@
 namespace ibmedic {
 namespace {
 
-constexpr std::size_t older_timeline_bytes = 3 * mebibyte;
 // The recent events come near this only while the older ones cannot be written.
 constexpr std::size_t recent_timeline_bytes = 3 * mebibyte / 4;
 constexpr std::size_t unlogged_limit = 100;
@@ -88,7 +87,7 @@ void TimelineRecorder::move_to_older(StoredTimeline& timeline, const Snapshot& s
   older.machine = timeline.machine;
   older.last_id = timeline.last_id;
   older.events = merge_events(older.events, overflow);
-  trim_events(older.events, older_timeline_bytes);
+  trim_events(older.events, StoredTimeline::older_bytes);
   if (file.save(older)) {
     timeline.events.erase(timeline.events.begin(), timeline.events.begin() + std::ssize(overflow));
   } else {

@@ -33,6 +33,7 @@ struct EventPace {
 // seldom written.
 struct StoredTimeline {
   static constexpr int format_version = 1;
+  static constexpr std::size_t older_bytes = std::size_t{3} << 20;
 
   Machine machine;
   std::optional<Look> look;

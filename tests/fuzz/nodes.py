@@ -23,6 +23,10 @@ EXPECT = dict(
 # By their keys. With them, every run makes the same seeds.
 FIXED = {"wall_ms": 1_800_000_000_000, "steady_ms": 900_000, "registration": 0}
 FIXED |= {"seen_at": 890_000, "last_at": 890_000, "from": 880_000, "to": 890_000, "steady": 1000}
+FIXED |= {"time_ms": 1_799_999_990_000, "after_ms": 1_799_999_980_000}
+FIXED |= {"seen_by_wall": 1_799_999_990_000, "calm_at": 1_200_000, "fold_began": 890_000}
+FIXED |= dict.fromkeys(["seen", "read_until", "fell_at", "driver_seen", "firmware_seen"], 890_000)
+FIXED |= dict.fromkeys(["link_seen", "rate_seen", "errors_seen"], 890_000)
 
 
 def faulty(root):
@@ -120,6 +124,9 @@ def seeds(program, scratch: Path):
         yield "capture", make.__name__, capture_text(capture)
         history = {"version": 1, **capture["history"]}
         yield "documents", f"history_{make.__name__}", {"history": json.dumps(history, indent=0)}
+        if make in (faulty, one_card):
+            stored = with_fixed_times(json.loads((folder / "state/timeline.json").read_text()))
+            yield "timeline", make.__name__, {"file": json.dumps(stored, indent=0)}
         if make is one_card:
             yield from live_captures(capture, node.cards[0].address)
     yield "node", "modules", {"config": "", "/proc/sys/kernel/osrelease": KERNEL, **samples.MODULES}

@@ -2,6 +2,11 @@
 #include "agent/api/status_json.h"
 #include "agent/api/verdict_json.h"
 #include "agent/monitor.h"
+#include "agent/timeline/event_output.h"
+#include "agent/timeline/event_query.h"
+#include "agent/timeline/timeline.h"
+#include "base/stored.h"
+#include "base/typed_time.h"
 #include "cli/status_text.h"
 #include "collectors/fabric/survey.h"
 #include "exporter/metrics/metrics.h"
@@ -10,6 +15,7 @@
 #include "fuzz/properties.h"
 #include "fuzz/targets.h"
 #include "health/baseline.h"
+#include "health/timeline/follow.h"
 #include "model/counters.h"
 
 namespace ibmedic::fuzz {
@@ -85,6 +91,47 @@ Snapshot one_active_port() {
   return snapshot;
 }
 
+void check_events(const Timeline& timeline, const Report& report) {
+  const auto selection =
+      select_events(timeline, {.reaches_back = true}, report, report.snapshot.taken_at.wall);
+  require(selection && selection->events == timeline.events, "an open question gets every event");
+  require_text(events_table(timeline.events), "\n");
+  for (const Event& event : timeline.events) require_text(event_line(event));
+  for (const std::string& note : selection->notes) require_text(note);
+  const std::string page = render_page(report, {}, "/metrics", timeline);
+  require_text(page, "\n");
+  require(!has_text(page, "<fuzz"), "the page escapes an event's text");
+}
+
+void check_timeline_file(std::string_view text) {
+  constexpr int version = StoredTimeline::format_version;
+  auto whole = from_document<StoredTimeline>(text, version);
+  StoredTimeline stored = accepted(whole) ? *whole : salvage_timeline(text);
+
+  static const auto config = std::make_shared<const Config>();
+  Report report{.config = config, .snapshot = one_active_port()};
+  report.snapshot.taken_at = {WallTime(1'800'000'000s), 900s};
+  report.snapshot.devices->front().pci_address = std::string("0000:11:00.0");
+  if (!stored.look) stored.look = Look();
+  for (const Event& event : follow_node(*stored.look, {report.snapshot, {}, {}})) stored.add(event);
+  require(follow_node(*stored.look, {report.snapshot, {}, {}}).empty(), "no event comes twice");
+  require(accepted(from_document<StoredTimeline>(to_document(stored, version), version)),
+          "a timeline that was carried on can be read");
+  check_events({stored.events, stored.losses}, report);
+}
+
+void check_typed_time(std::string_view text) {
+  // The offset changes every week, so that many times fall near a change.
+  const auto zone = [](WallTime time) {
+    return ZoneOffset{time.time_since_epoch() / (7 * 24h) % 2 == 0 ? 1h : 2h, "CET"};
+  };
+  const auto span = parse_typed_time(text, WallTime(1'800'000'000s), zone);
+  if (!accepted(span)) return;
+  require(span->first <= span->last && span->last - span->first <= 26h, "a time is at most a day",
+          text);
+  require_text(format_local_time(span->first, zone));
+}
+
 }  // namespace
 
 // The first part is the config.
@@ -116,7 +163,16 @@ void capture(std::string_view input) {
   if (!accepted(config)) return;
   require((*config)->healing.remedies.empty() && (*config)->cluster.scheduler == Scheduler::none,
           "a capture names no command and no server");
-  check_outputs(*Monitor(source_of(options), *config).report(0ms, collection_time));
+  const auto report = Monitor(source_of(options), *config).report(0ms, collection_time);
+  check_outputs(*report);
+  check_events(timeline_of(options, *report), *report);
+}
+
+void timeline(std::string_view input) {
+  for (const auto& [name, text] : parts_of(input)) {
+    if (name == "file") check_timeline_file(text);
+    if (name == "time") check_typed_time(text);
+  }
 }
 
 void mad(std::string_view input) {

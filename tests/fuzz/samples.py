@@ -260,10 +260,22 @@ DOCUMENTS = dict(
     greeting=dict(name="mlx5_1:1", seed=7, error="", address=dict(lid=2, mtu_code=5), figure=1.5),
 )
 
+TIMES = [
+    "yesterday at 3:12 pm",
+    "2026-12-28T03:12:00,5+01:00",
+    "20261228T021200Z",
+    "Mon Dec 28 03:12:00 CET 2026",
+    "28.12. 03:12 UTC+2",
+    "12/28/26-03:12",
+    "2 hours ago",
+    "@1798423920.5",
+]
+
 REQUESTS = [
     {"route": "GET /metrics\n?collect[]=infiniband\nx-prometheus-scrape-timeout-seconds:10"},
     {"route": "HEAD /metrics\n?exclude[]=driver"},
     {"route": "GET /api/v1/status"},
+    {"route": "GET /api/v1/events\n?since=2h\n?until=now\n?subject=node\n?workload=4711"},
     {"route": "GET /"},
     {"route": "POST /-/reload"},
     {"guard": "GET /metrics\nauthorization:Basic dXNlcjpyaWdodA=="},
@@ -342,6 +354,7 @@ BY_TARGET = dict(
     documents=[
         {name: json.dumps({"version": 1, **body}, indent=0)} for name, body in DOCUMENTS.items()
     ],
+    timeline=[{"time": text} for text in TIMES],
     requests=REQUESTS,
     cluster=CLUSTER,
 )

@@ -21,6 +21,7 @@ SOURCES = dict(
     mad="collectors/fabric/mad_attributes.cpp",
     config="agent/config/*.cpp exporter/http/web_config.cpp healing/remedies/shipped.cpp",
     documents="healing/journal/journal.cpp health/history.cpp model/fabric.cpp model/finding.cpp",
+    timeline="base/typed_time.cpp health/timeline/*.cpp model/event.cpp",
     requests="cli/*.cpp cli/list.def exporter/http/routes.cpp collectors/list.def",
     cluster="cluster/*/*.cpp host/net/http_response.cpp",
 )

@@ -16,6 +16,7 @@ Target find_target(std::string_view name) {
                                                              {"mad", mad},
                                                              {"config", config},
                                                              {"documents", documents},
+                                                             {"timeline", timeline},
                                                              {"requests", requests},
                                                              {"cluster", cluster}};
   log::configure(log::Level::error, log::Format::logfmt);

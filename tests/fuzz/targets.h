@@ -13,6 +13,7 @@ void capture(std::string_view input);     // a capture: loaded, replayed, judged
 void mad(std::string_view input);         // the answers of a fabric
 void config(std::string_view input);      // the config and the web config
 void documents(std::string_view input);   // JSON, the state directory, and other processes' words
+void timeline(std::string_view input);    // a stored timeline, and the times that people type
 void requests(std::string_view input);    // what the program is asked: by HTTP or by arguments
 void cluster(std::string_view input);     // the answers of Kubernetes and Slurm
 

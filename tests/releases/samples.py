@@ -22,6 +22,7 @@ def keep_capture(program: Program, file: Path) -> None:
 def history_and_capture(program: Program, source: Path, folder: Path) -> None:
     scenes.troubled_node(program)
     shutil.copyfile(program.state / "history.json", folder / "history.json")
+    shutil.copyfile(program.state / "timeline.json", folder / "timeline.json")
     filters = ["--no-collector.dapl", "--collector.infiniband.device-exclude=mlx5_2"]
     program.run("capture", program.directory / "capture.gz", PATIENT, *filters)
     keep_capture(program, folder / "capture.json.gz")

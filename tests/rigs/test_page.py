@@ -9,6 +9,7 @@ from harness import eventually, tool
 from hosts.fleet import move_counters
 from repairs import configure
 from simulator import Fabric
+from timelines import hold
 
 webdriver = pytest.importorskip("selenium.webdriver")
 MARKUP = "<img src=x onerror=alert(1)>&amp;'"
@@ -114,6 +115,31 @@ def test_the_page_follows_its_node_from_health_to_sickness_to_silence(ibmedic, b
 
     server.stop()
     eventually(lambda: browser.js("document.querySelector('#stale').offsetHeight") > 0)
+
+
+def test_the_timeline_has_a_lane_for_each_port_with_a_past(ibmedic, big_node, browser):
+    def lanes():
+        """For each subject, the colours of its bars and marks that are really drawn."""
+        return browser.js(
+            "Object.fromEntries([...document.querySelectorAll('.timeline tr:has(svg)')].map(row =>"
+            " [row.querySelector('b').innerText, [...row.querySelectorAll('rect')]"
+            " .filter(rect => rect.getBoundingClientRect().width > 0)"
+            " .map(rect => rect.getAttribute('class'))]))"
+        )
+
+    hold(big_node, big_node.cards[1], 4711)
+    hold(big_node, big_node.cards[5], name=MARKUP)
+    server = ibmedic.serve()
+    browser.get(f"http://{server.address}/")
+    assert "No event in the last 24 hours" in browser.text() and lanes() == {}
+
+    big_node.cards[1].port.count(link_downed=1)
+    big_node.cards[5].port.count(req_transport_retries_exceeded=2)
+    eventually(lambda: lanes() == {"mlx5_1:1": ["critical"], "mlx5_5:1": ["warning"]})
+    text = browser.text(".timeline")
+    assert "mlx5_1:1 went down. Held by 4711." in text and f"Held by {MARKUP}" in text
+    assert browser.js("document.images.length") == 0
+    browser.check_looks("timeline")
 
 
 def test_markup_in_a_firmware_version_stays_text(ibmedic, big_node, browser):
