@@ -9,6 +9,8 @@ import urllib.parse
 
 from harness import PATIENT, Background, Metrics, fetch, free_port, tool
 
+MOUNT_STATE = "mkdir -p /share/state /var/lib/ibmedic; mount --bind /share/state /var/lib/ibmedic"
+
 
 def until(check, seconds=180):
     """Returns what `check` does, once it fails no assertion. The limit only ends a failed test."""
@@ -28,21 +30,38 @@ class Service:
         self.guest = guest
         self.config = None
         shutil.copy(package, guest.share / "ibmedic.deb")
+        self._install()
+
+    def _install(self):
         # The libraries are there, but dpkg's list of them is the host's.
-        guest.run("dpkg --install --force-depends /share/ibmedic.deb")
+        self.guest.run("dpkg --install --force-depends /share/ibmedic.deb")
 
     def stop(self):
         self.config = None
         self.guest.run("systemctl stop ibmedic; systemctl stop ibmedic-heal || true")
 
-    def start(self, config, interval="4s"):
-        """With no history and no journal."""
+    def start(self, config, interval="4s", lasting=False):
+        """With no history and no journal. A `lasting` state directory outlives a power cut."""
+        self._configure(config, interval)
+        self.guest.run(
+            f"""rm -rf /var/lib/ibmedic /run/ibmedic
+            {MOUNT_STATE if lasting else ""}
+            systemctl start ibmedic"""
+        )
+        until(lambda: self.get("/-/ready"))
+
+    def resume_after_reboot(self):
+        """The guest's root is in memory, so all but the lasting state has to be put back."""
+        self._configure(self.config, "1h")
+        self.guest.run(MOUNT_STATE)
+        self._install()
+        until(lambda: self.get("/-/ready"))
+
+    def _configure(self, config, interval):
         self.guest.configure(**config)
         flags = f"{PATIENT} --collect.max-age=0s --collect.interval={interval}"
         self.guest.write("/etc/default/ibmedic", f'IBMEDIC_FLAGS="{flags}"')
-        self.guest.run("rm -rf /var/lib/ibmedic /run/ibmedic; systemctl start ibmedic")
         self.config = config
-        until(lambda: self.get("/-/ready"))
 
     def get(self, path):
         try:

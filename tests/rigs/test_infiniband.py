@@ -10,6 +10,7 @@ import random
 import re
 import time
 from collections import Counter
+from datetime import datetime
 
 import pytest
 
@@ -18,6 +19,7 @@ import vendor_driver
 from adapter_guest import CARDS, NEW_RELEASE, OLD_RELEASE, AdapterGuest
 from adapter_taker import Taker
 from bench import firmware
+from guest_slurm import USER, GuestSlurm
 from harness import PATIENT, package
 from installed import Prometheus, Service, until
 
@@ -101,6 +103,10 @@ def settings(counters="sysfs", mad_interval="3s", **sections):
     } | sections
 
 
+def assert_kernel_is_content(guest):
+    assert not re.search(r"WARNING:|BUG:|Oops", kernel_log := guest.run("dmesg")), kernel_log
+
+
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     deb = package("deb")
@@ -110,7 +116,7 @@ def service(tmp_path_factory):
         vendor_driver.add(guest, OLD_RELEASE)
         vendor_driver.install(guest, OLD_RELEASE)
         yield Service(guest, deb)
-        assert not re.search(r"WARNING:|BUG:|Oops", kernel_log := guest.run("dmesg")), kernel_log
+        assert_kernel_is_content(guest)
     finally:
         guest.power_off()
 
@@ -799,3 +805,113 @@ class TestRepair:
         until(lambda: assert_ipoib_carries_traffic(guest))
         prometheus.wait_for(assert_repaired)
         assert guest.run("systemctl show -P MainPID ibmedic") == process
+
+
+class TestJobs:
+    """It comes last, since it leaves Slurm running and then reboots the guest."""
+
+    @pytest.fixture(scope="class")
+    def jobs(self, service):
+        """The id of a job of the real Slurm on each of two cards, by the version of its cgroups."""
+        guest = service.guest
+        start_fabric(service, opensm=False)
+        slurm = GuestSlurm(guest)
+        # Only a scrape makes it look.
+        service.start(settings(), interval="1h", lasting=True)
+        jobs = {}
+        try:
+            for node, device in [("v2", "mlx5_1"), ("v1", "mlx5_2")]:
+                slurm.start_node(node)
+                jobs[node] = slurm.submit(node, f"exec ibv_asyncwatch -d {device}")
+                guest.run(
+                    f"""until rdma resource show ctx dev {device} | grep -q asyncwatch; do
+                      if grep 'fatal\\|DRAIN' /tmp/slurm*.log; then exit 1; fi
+                      ((SECONDS < 240)); sleep 1
+                    done"""
+                )
+        except AssertionError:
+            print(slurm.log())
+            raise
+        return jobs
+
+    @staticmethod
+    def wait_for_holders(service, expected):
+        def check():
+            metrics = service.scrape()
+            found = [labels for labels, _ in metrics.find("ib_device_workload_info")]
+            assert {(each["device"], each["kind"], each["workload"]) for each in found} == expected
+            assert metrics.find("ib_device_workloads")
+
+        until(check)
+
+    def test_holders_are_as_slurm_and_rdma_say(self, service, guest, jobs):
+        owners = dict(re.findall(r"dev (\w+) .*?pid (\d+)", guest.run("rdma resource show ctx")))
+        for device, path in [
+            ("mlx5_1", rf"0::/system.slice/\w*slurmstepd.scope/job_{jobs['v2']}/step_batch/user/"),
+            ("mlx5_2", rf":freezer:/slurm\w*/uid_{USER}/job_{jobs['v1']}/step_batch"),
+        ]:
+            said = guest.run(f"cd /proc/{owners[device]}; cat cgroup; grep Uid status")
+            assert re.search(path, said) and f"Uid:\t{USER}" in said, said
+        expected = {("mlx5_1", "slurm", jobs["v2"]), ("mlx5_2", "slurm", jobs["v1"])}
+        self.wait_for_holders(service, expected)
+        # The collector takes three references to ib_uverbs for one context's, and searches for others.
+        said = guest.run("cd /sys/module/ib_uverbs; cat refcnt; ls holders").split()
+        assert int(said[0]) - len(said[1:]) == 3 * len(owners)
+
+        # Netlink knows nothing of a node that is open without a context. Only a reader can see it.
+        guest.run(
+            f"""node=$(ls /sys/class/infiniband/mlx5_2/device/infiniband_verbs)
+            setpriv --reuid={USER} sleep 600 </dev/infiniband/$node &
+            echo $! >/tmp/holder"""
+        )
+        self.wait_for_holders(service, expected | {("mlx5_2", "process", "sleep")})
+        assert f"shared: {jobs['v1']}, sleep" in guest.run(f"ibmedic {PATIENT} status")
+        guest.run("kill $(</tmp/holder)")
+        self.wait_for_holders(service, expected)
+
+        said = guest.run("grep Cap /proc/$(systemctl show -P MainPID ibmedic)/status")
+        rights = {kind: int(bits, 16) for kind, bits in re.findall(r"Cap(\w+):\t(\w+)", said)}
+        kept = 1 << 2 | 1 << 34  # CAP_DAC_READ_SEARCH and CAP_SYSLOG
+        assert rights == {"Inh": 0, "Prm": kept, "Eff": kept, "Bnd": kept, "Amb": 0}
+
+    def test_a_job_learns_after_a_reboot_that_its_cable_was_pulled(
+        self, service, guest, prometheus, jobs
+    ):
+        def assert_job_and_switch_are_known():
+            metrics = service.scrape()
+            assert metrics("ib_device_workload_info", device="mlx5_1", workload=jobs["v2"])
+            assert metrics("ib_port_peer_info", device="mlx5_1")
+
+        def events(job):
+            said = guest.run(f"ibmedic events --workload {job} --format json 2>/tmp/errors")
+            return json.loads(said)["events"]
+
+        with prometheus.paused():
+            until(assert_job_and_switch_are_known)
+            pulled_at = int(guest.run("date +%s"))
+            guest.control(1, cable=0)
+            guest.control(1, cable=1)
+            guest.wait_for_active_ports()
+            back_at = int(guest.run("date +%s"))
+            assert service.scrape()("ib_port_state_id", device="mlx5_1") == 4
+            assert "alice" not in service.log()
+            assert_kernel_is_content(guest)
+            guest.reboot()
+            vendor_driver.install_without_dkms(guest, OLD_RELEASE)
+            guest.load_stack()
+            service.resume_after_reboot()
+
+        [down] = [event for event in events(jobs["v2"]) if event["kind"] == "link_down"]
+        earliest, latest = (
+            datetime.fromisoformat(down[key]).timestamp() for key in ("after", "time")
+        )
+        assert earliest <= pulled_at <= back_at <= latest < back_at + guest.patience
+        assert (down["subject"], down["workloads"]) == ("mlx5_1:1", [jobs["v2"]])
+        assert "leaf1 port 2" in down["message"]
+        assert [event["kind"] for event in events(jobs["v1"])] == ["reboot"]
+        said = guest.run(
+            f"ibmedic events --workload {jobs['v2']}; ibmedic {PATIENT} ticket mlx5_1:1"
+        )
+        print(said)
+        assert len(re.findall(rf"link_down +mlx5_1:1 .*leaf1 port 2.*{jobs['v2']}", said)) == 2
+        assert re.search("Far end +leaf1 port 2", said)

@@ -62,6 +62,12 @@ def overwrite_modules(guest, release):
     guest.run(f"cp /share/adapter/{release}/*.ko /lib/modules/{guest.kernel}/updates/dkms")
 
 
+def install_without_dkms(guest, release):
+    guest.run(f"mkdir -p /lib/modules/{guest.kernel}/updates/dkms")
+    overwrite_modules(guest, release)
+    guest.run("depmod")
+
+
 def release_on_disk(guest):
     """It is empty where only Debian's driver is there."""
     return guest.run("modinfo -F version mlx5_core", None).strip()
