@@ -25,18 +25,20 @@ void add_ticket_counters(TicketPort& made, const TicketedPort& port, const Fabri
     list.push_back(with_rise(counter, track, sources.report.snapshot.taken_at));
   };
   const Port& own = *port.port;
-  const AgentCounters* far =
+  const AgentCounters* far_end =
       view != nullptr && view->survey.peer_counters ? &*view->survey.peer_counters : nullptr;
   for (const StandardCounter& counter : standard_counters()) {
     const std::string name(counter.file);
     if (const auto value = value_of(counter, own))
       add(made.counters, {name, *value, is_saturated(counter, own)}, "");
-    if (far != nullptr && counter.is_error() && far->values.contains(name))
-      add(made.peer_counters, {name, far->values.at(name), far->is_saturated(name)}, peer_prefix);
+    if (far_end != nullptr && counter.is_error() && far_end->values.contains(name))
+      add(made.peer_counters, {name, far_end->values.at(name), far_end->is_saturated(name)},
+          peer_prefix);
   }
-  // A driver has dozens of its own, and nearly all stay at zero.
+  // A driver has dozens of its own, and nearly all stay at zero. `lifespan` is a setting.
   for (const Counter& counter : own.hardware_counters.or_empty().values) {
-    if (counter.value > 0) add(made.counters, {counter.name, counter.value}, "");
+    if (counter.value > 0 && counter.name != "lifespan")
+      add(made.counters, {counter.name, counter.value}, "");
   }
 
   if (!own.counters) {
@@ -45,7 +47,7 @@ void add_ticket_counters(TicketPort& made, const TicketedPort& port, const Fabri
   } else if (!own.counters->unreadable.empty()) {
     made.notes.push_back("These counters cannot be read: " + join(own.counters->unreadable, ", "));
   }
-  if (far == nullptr && view != nullptr && !view->survey.peer_reason.empty())
+  if (far_end == nullptr && view != nullptr && !view->survey.peer_reason.empty())
     made.notes.push_back("The far end gave no counters: " + view->survey.peer_reason);
   for (std::string& note : made.notes) note = printable(note, 1024);
 }

@@ -58,6 +58,12 @@ TicketSubjects known_cards(const Snapshot& snapshot, const History& history) {
     }
     if (!is_known) cards.push_back({"", function.address, function.address, nullptr, &function});
   }
+  for (const PciFunction& function : snapshot.cards_without_rdma) {
+    const auto card = std::find_if(cards.begin(), cards.end(), [&](const TicketSubject& each) {
+      return each.address == function.address;
+    });
+    if (card != cards.end()) card->function = &function;
+  }
   return cards;
 }
 

@@ -42,12 +42,14 @@ Events events_about(const TicketSubject& subject, const Events& all, WallTime no
 
 // What came before the present incident gives way first.
 void add_ticket_events(Ticket& ticket, const TicketSubject& subject, const TicketSources& sources) {
+  constexpr Duration lead_up = 10min;
   WallTime began = ticket.made_at;
   for (const Finding& finding : ticket.findings)
     began = std::min(began, finding.since.value_or(began));
   Events& events = ticket.events = events_about(subject, sources.timeline.events, ticket.made_at);
   std::size_t earlier = 0;
-  while (events.size() - earlier > ticket_list_limit && events[earlier].time < began) ++earlier;
+  while (events.size() - earlier > ticket_list_limit && events[earlier].time < began - lead_up)
+    ++earlier;
   events.erase(events.begin(), events.begin() + static_cast<std::ptrdiff_t>(earlier));
   if (const std::size_t left_out = earlier + leave_out_the_middle(events); left_out > 0) {
     ticket.notes.push_back(fmt::format("The timeline leaves out {}; `ibmedic events` has them all.",
@@ -90,8 +92,8 @@ Ticket make_ticket(const TicketSubject& subject, const TicketSources& sources) {
   if (std::any_of(ticket.ports.begin(), ticket.ports.end(), has_counters)) {
     const Retention& kept = sources.history.retention;
     ticket.notes.push_back(fmt::format(
-        "A rise is what ibmedic has seen in the last {} ({} for link_downed) and since any `ack`, "
-        "without the errors of a link that was going down or coming up.",
+        "A rise is what ibmedic has seen in the last {} ({} for link_downed), across reboots and "
+        "since any `ack`. It leaves out the errors of a link that was going down or coming up.",
         format_duration(kept.errors), format_duration(kept.downs)));
   }
   add_ticket_events(ticket, subject, sources);

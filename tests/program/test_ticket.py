@@ -9,6 +9,8 @@ import pytest
 
 from harness import tool
 from hosts import catalog
+from hosts.card import CX3
+from hosts.node import Node
 from processes import add_verbs_nodes, slurm_cgroup, start_process
 
 
@@ -81,7 +83,7 @@ def test_it_has_what_a_vendor_asks_for_and_nothing_of_other_cards(ibmedic, node)
     assert made["card"]["node_guid"].endswith(node.read(f"{device}/node_guid")[-4:])
     assert port["state"] == "DOWN (Polling)" and "rate" not in port
     assert counters(port)["symbol_error"] == (612, 512)
-    assert counters(port)["link_downed"][1] == 1
+    assert counters(port)["link_downed"][1] == 1 and "lifespan" not in counters(port)
     assert "port_down" in [each["check"] for each in made["findings"]]
     [down] = [each for each in made["events"] if each["kind"] == "link_down"]
     assert (down["subject"], down["workloads"]) == ("mlx5_1:1", ["4711"])
@@ -132,9 +134,8 @@ def test_a_card_that_has_vanished_is_told_as_it_was_last_seen(ibmedic, node):
     for subject in ("mlx5_1:1", "mlx5_1", card.address):
         made = ticket(ibmedic, subject)
         assert made["card"]["state"].startswith("gone")
-        for (
-            key
-        ) in "part_number serial_number pci_address board_id node_guid firmware_version".split():
+        kept = "part_number serial_number pci_address board_id node_guid firmware_version"
+        for key in kept.split():
             assert made["card"][key] == before["card"][key] is not None
         assert made["ports"][0]["peer"] == "leaf07 port 12"
         assert made["findings"] and made["events"]
@@ -179,3 +180,40 @@ def test_the_kernels_lines_are_the_cards_own_and_bounded(ibmedic, node):
     assert shown[1:] == lines[3:32] + lines[-30:]
     assert shown[0].endswith("create_qp failed") and "\x1b" not in shown[0]
     assert any("41 lines" in note for note in made["notes"])
+
+
+def test_a_port_has_its_own_past_under_any_name_and_a_card_that_of_all_its_ports(ibmedic):
+    node = Node(ibmedic.root)
+    card = node.add_card("mlx4_0", CX3, ports=2)
+    ibmedic.check()
+    for port in card.ports:
+        port.count(link_downed=1)
+    ibmedic.check()
+    card.rename("ibp17s0")
+
+    def fallen(subject):
+        events = ticket(ibmedic, subject)["events"]
+        return [each["subject"] for each in events if each["kind"] == "link_down"]
+
+    assert fallen("ibp17s0:2") == ["mlx4_0:2"]
+    assert fallen("ibp17s0") == ["mlx4_0:1", "mlx4_0:2"]
+
+
+def test_a_long_timeline_keeps_the_start_of_the_present_trouble(ibmedic, node):
+    take_down(node, node.cards[0].port)
+    ibmedic.check()
+    capture = ibmedic.capture()
+    began = next(each for each in capture["timeline"]["events"] if each["kind"] == "finding_began")
+
+    def shown(earlier, later):
+        capture["timeline"]["events"] = [
+            began | {"time_ms": began["time_ms"] + 3_600_000 * number, "message": str(number)}
+            for number in range(-earlier, later + 1)
+        ]
+        (file := ibmedic.directory / "long.json").write_text(json.dumps(capture))
+        made = ticket(ibmedic, "mlx5_0:1", "--replay", file)
+        assert any(f"leaves out {earlier + later - 59} events" in note for note in made["notes"])
+        return [int(each["message"]) for each in made["events"]]
+
+    assert shown(100, 9) == [*range(-50, 10)]
+    assert shown(100, 99) == [*range(30), *range(70, 100)]
