@@ -17,6 +17,7 @@ VALUES = [
     "0002:c903:00a0:0010",
     "00:ff:ff:ff:ff:12:40:1b:80:01:00:00:00:00:00:00:ff:ff:ff:ff",
     "16.0 GT/s PCIe",
+    b"\x82\x03\x00CX7\x90\x0c\x00PN\x03MCXSN\x03MT2\x78",
     "RxErr 1\nTOTAL_ERR_COR 1",
     "../../devices/pci0000:00/0000:00:01.0/0000:11:00.0",
     "MLNX_OFED_LINUX-24.10-1.1.4.0:",

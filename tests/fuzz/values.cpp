@@ -6,6 +6,7 @@
 #include "collectors/node/pci_values.h"
 #include "collectors/node/system.h"
 #include "collectors/ports/sysfs_values.h"
+#include "collectors/ports/vpd.h"
 #include "exporter/http/routes.h"
 #include "exporter/http/server.h"
 #include "fuzz/properties.h"
@@ -105,6 +106,9 @@ void check_sysfs(std::string_view text) {
     require(*speed > 0, "a PCIe speed can divide", text);
   if (const auto width = parse_pcie_width(text); accepted(width))
     require(*width > 0 && *width <= 32, "a PCIe width is in range", text);
+  const VitalProductData data = parse_vpd(text);
+  for (const std::string& field : {data.product, data.part_number, data.serial_number})
+    check_label(field);
   accepted(parse_aer_total(text));
   accepted(parse_millidegrees(text));
   for (const std::string& bridge : bridges_in(text)) check_label(bridge);

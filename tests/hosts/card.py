@@ -34,6 +34,7 @@ class Model:
     lanes: int = 16
     driver: str = "mlx5_core"
     virtual: bool = False
+    vendor: int = 0x15B3
 
 
 CX3 = Model(0x1003, "MT_1090120019", "2.42.5000", "40 Gb/sec (4X QDR)", "8.0", 8, "mlx4_core")
@@ -43,6 +44,10 @@ CX6_VF = Model(0x101C, "MT_0000000223", "20.31.1014", "200 Gb/sec (4X HDR)", "",
 CX6_DX = Model(0x101D, "MT_0000000359", "22.39.1002", "100 Gb/sec (4X EDR)", "16.0")
 CX7 = Model(0x1021, "MT_0000000838", "28.41.1000", "400 Gb/sec (4X NDR)", "32.0")
 CX7_VF = Model(0x101E, "MSF0000000047", "28.40.1702", "400 Gb/sec (4X NDR)", "", virtual=True)
+CX7_BRIDGE = Model(0x1021, "MT_0000001121", "28.43.2026", "100 Gb/sec (2X HDR)", "8.0", 2)
+CX8 = Model(0x1023, "MT_0000001167", "40.45.1020", "800 Gb/sec (4X XDR)", "32.0")
+EFA = Model(0xEFA1, "", "0.0.0.0", "100 Gb/sec (4X EDR)", "16.0", 8, "efa", vendor=0x1D0F)
+THOR = Model(0x1760, "", "231.2.63.0", "400 Gb/sec (4X NDR)", "32.0", 16, "bnxt_en", vendor=0x14E4)
 
 
 def in_groups(digits: str, size: int) -> str:
@@ -120,8 +125,9 @@ class Card:
             f"{0x100 + slot:04x}:00:00.0" if model.virtual else f"0000:{slot + 16:02x}:00.0"
         )
         self.bridge_path = f"/sys/devices/pci0000:00/0000:00:{slot // 8:02x}.{slot % 8}"
-        if beside:  # this is the second PCI function of that card
-            self.address, self.bridge_path = beside.address[:-1] + "1", beside.bridge_path
+        if beside:  # this is the next PCI function of that card
+            self.address = beside.address[:-1] + str(int(beside.address[-1]) + 1)
+            self.bridge_path = beside.bridge_path
         if under:  # the card is behind the PCIe switch that has this upstream port
             self.bridge_path = f"{under}/0000:02:{slot:02x}.0"
         parent = f"/sys/devices/vmbus/pci{self.address[:7]}" if model.virtual else self.bridge_path
@@ -141,7 +147,8 @@ class Card:
     def _create_function(self, link_layer: str) -> None:
         tree, model = self.tree, self.model
         kind = "0x020700" if link_layer == "InfiniBand" else "0x020000"
-        tree.write_all(self.pci_path, vendor="0x15b3", device=hex(model.pci_id), **{"class": kind})
+        ids = {"vendor": f"{model.vendor:#06x}", "device": hex(model.pci_id), "class": kind}
+        tree.write_all(self.pci_path, **ids)
         tree.link(f"/sys/bus/pci/devices/{self.address}", self.pci_path)
         tree.mkdir(f"/sys/bus/pci/drivers/{model.driver}")
         tree.link(f"{self.pci_path}/driver", f"/sys/bus/pci/drivers/{model.driver}")
@@ -175,13 +182,11 @@ class Card:
         )
 
     def register(self, link_layer: str = "InfiniBand") -> None:
-        self.tree.write_all(
-            self.path,
-            node_guid=in_groups(f"{self.guid:016x}", 4),
-            fw_ver=self.model.firmware,
-            board_id=self.model.board_id,
-            hca_type=f"MT{self.model.pci_id}",
-        )
+        model = self.model
+        guid = in_groups(f"{self.guid:016x}", 4)
+        self.tree.write_all(self.path, node_guid=guid, fw_ver=model.firmware)
+        if model.board_id:  # only Mellanox's drivers have these two
+            self.tree.write_all(self.path, board_id=model.board_id, hca_type=f"MT{model.pci_id}")
         self.tree.raw_link(f"{self.path}/device", f"../../../{self.address}")
         for port in self.ports:
             port.create(link_layer)

@@ -133,11 +133,13 @@ def test_a_connectx3_in_ethernet_mode(ibmedic, expect):
     assert finding["check"] == "wrong_link_layer" and "LINK_TYPE_P1=1" in finding["advice"]
 
 
-def test_roce_ports_are_judged_only_on_request(ibmedic):
-    catalog.roce_only(ibmedic.root).cards[1].port.down()
+def test_roce_ports_beside_infiniband_are_judged_only_on_request(ibmedic, node):
+    for index in (1, 2):
+        port = node.add_card(f"mlx5_{index}", card.CX6_DX, link_layer="Ethernet").port
+    port.down()
     assert ibmedic.findings() == []
     ibmedic.configure(expect={"link_layers": ["InfiniBand", "Ethernet"]})
-    assert ibmedic.findings() == ["port_down mlx5_1:1"]
+    assert ibmedic.findings() == ["port_down mlx5_2:1"]
 
 
 @pytest.mark.parametrize("rate", ["40 Gb/sec (4X QDR)", "100 Gb/sec (2X HDR)"])
