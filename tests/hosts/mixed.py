@@ -122,7 +122,8 @@ def efa(root: Path) -> Node:
         node.remove(f"{port.path}/counters")
         traffic = dict(tx_bytes=4000 + index, rx_bytes=3000, tx_pkts=40, rx_pkts=30, rx_drops=0)
         node.write_all(f"{port.path}/hw_counters", lifespan=12, **traffic)
-    node.driver.install(None)
+    node.driver.modules = ["efa", "ib_core", "ib_uverbs"]
+    node.driver.use(None)
     return node
 
 
@@ -130,7 +131,8 @@ def broadcom(root: Path) -> Node:
     node = Node(root)
     for index in range(4):
         node.add_card(f"bnxt_re{index}", card.THOR, link_layer="Ethernet")
-    node.driver.install(None)
+    node.driver.modules = ["bnxt_en", "bnxt_re", "ib_core", "ib_uverbs"]
+    node.driver.use(None)
     return node
 
 

@@ -35,7 +35,7 @@ class TestTheBridgeToNvSwitches:
     def test_is_exported_as_management(self, ibmedic, big_node, add_bridge):
         names = [function.name for function in add_bridge(big_node)]
         assert groups(ibmedic) == dict.fromkeys(names, "management")
-        assert len(ibmedic.metrics().find("ib_port_state")) == 12
+        assert len(ibmedic.metrics().find("ib_port_state_id")) == 12
 
     def test_is_not_judged(self, ibmedic, big_node, add_bridge):
         functions = add_bridge(big_node)
@@ -194,6 +194,7 @@ def test_broadcom_cards_without_their_rdma_module(ibmedic, fresh):
     assert ibmedic.findings() == []
     for added in node.cards:
         added.unregister()
+    node.remove("/sys/module/bnxt_re")
     findings = ibmedic.check(fresh=fresh)["findings"]
     assert [finding["subject"] for finding in findings] == [added.address for added in node.cards]
     assert "Broadcom" in findings[0]["message"] and "no RDMA driver" in findings[0]["message"]
@@ -216,7 +217,7 @@ class TestANodeOnWhichNothingCanBeJudged:
         if has_folder:
             node.mkdir("/sys")
         assert "sysfs is not mounted" in ibmedic.run("check", code=3).stdout
-        assert ibmedic.metrics()("ibmedic_health_status") == 3
+        assert ibmedic.metrics()("ibmedic_node_status") == 3
 
     @pytest.mark.parametrize(
         "flag", ["--no-collector.infiniband", "--collector.infiniband.device-include=mlx4"]

@@ -1,5 +1,8 @@
 """Nodes with ports of several kinds: groups, flat counts and baselines."""
 
+import re
+import shutil
+
 import pytest
 import yaml
 
@@ -30,6 +33,19 @@ def use_baseline(ibmedic):
     ibmedic.config.write_text(text := ibmedic.run("baseline").stdout)
     assert ibmedic.findings(fresh=True) == []
     return yaml.safe_load(text)["expect"]
+
+
+def test_the_example_of_the_manual_is_what_the_program_prints(ibmedic, node):
+    manual = (SOURCE / "docs/checks.md").read_text()
+    shown = dict(re.findall(r"```console\n\$ ibmedic (\w+).*?\n(.*?)```", manual, re.DOTALL))
+    printed = {"baseline": ibmedic.run("baseline").stdout}
+    ibmedic.config.write_text(printed["baseline"])
+    shutil.rmtree(ibmedic.state)
+    node.cards[3].port.set(rate="200 Gb/sec (2X NDR)")
+    printed["check"] = ibmedic.run("check", code=1).stdout
+    for command, output in printed.items():
+        pattern = ".*".join(map(re.escape, shown[command].split("...\n")))
+        assert re.fullmatch(pattern, output, re.DOTALL), output
 
 
 class TestAFlatCount:
@@ -207,7 +223,7 @@ class TestGroups:
         node.cards[8].port.down()
         node.cards[9].pull()
         assert ibmedic.findings() == []
-        assert ibmedic.metrics()("ib_port_state", device="mlx5_8") == 1
+        assert ibmedic.metrics()("ib_port_state_id", device="mlx5_8") == 1
 
     def test_the_flat_keys_are_for_the_ports_in_no_group(self, ibmedic, node):
         group(ibmedic, STORAGE, ports=8, rate_gbps=400)

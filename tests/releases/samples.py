@@ -5,6 +5,7 @@ from pathlib import Path
 
 import scenes
 from harness import PATIENT, Program
+from hosts import mixed
 from offer import keys_in, table
 
 
@@ -96,6 +97,11 @@ def cluster(program: Program, source: Path, folder: Path) -> None:
 def configs(program: Program, source: Path, folder: Path) -> None:
     scenes.healthy_node(program, 2)
     (folder / "baseline.yaml").write_text(program.run("baseline", PATIENT).stdout)
+    for host in (mixed.rails_and_storage, mixed.hgx_b200, mixed.multi_plane):
+        with scenes.program_in(program.directory / host.__name__) as other:
+            host(other.root)
+            baseline = other.run("baseline", PATIENT).stdout
+        (folder / f"baseline-{host.__name__}.yaml").write_text(baseline)
     (folder / "config.yaml").write_text(text := scenes.full_config(program))
     used = {path.replace("Lab_2x200", "NAME") for path, _ in keys_in(scenes.parse_config(text))}
     if unused := [key for key, *_ in table(source, "keys") if key not in used]:
