@@ -103,11 +103,12 @@ Device RandomNode::device_of(const Card& card) const {
                                                      : rail_board),
                 .ports = std::vector{port}};
   if (has_second_ports_ && !is_storage && !is_bridge) device.ports->push_back(uncabled_port(2));
-  if (card.fault == Fault::hung) {
-    device.ports = Error{Cause::timed_out, "a read has not returned"};
-    device.stuck_for = 1min;
-  }
-  return device;
+  if (card.fault != Fault::hung) return device;
+  return {.name = device.name,
+          .pci_address = device.pci_address,
+          .node_guid = device.node_guid,
+          .ports = Error{Cause::timed_out, "a read has not returned"},
+          .stuck_for = 1min};
 }
 
 Snapshot RandomNode::snapshot() const {
