@@ -105,11 +105,12 @@ Outcome mark_as_failed(Api& api, OwnNode& node, Fleet& fleet, const std::string&
   const bool is_new =
       fleet.holds_slot() || repair_mark_of(node.object(), fleet) != RepairMark::failed;
   if (!is_new) return done;
-  const std::string cause = printable(
-      words.empty()
-          ? annotation(node.object(), failure_annotation).text().value_or("its repair failed")
-          : words,
-      1000);
+  // A node that another has listed as failed has no words of its own yet.
+  const std::string earlier =
+      annotation(node.object(), failure_annotation)
+          .text()
+          .value_or("its repair failed; check the node, then run `ibmedic heal reset`");
+  const std::string cause = printable(words.empty() ? earlier : words, 1000);
   if (Outcome set = set_cordon(api, node, RepairMark::failed, cause); !set) return set;
   if (Outcome listed = fleet.list_as_failed(cause); !listed) return listed;
   if (Outcome freed = fleet.free_slot(); !freed) return freed;
