@@ -50,11 +50,7 @@ class PoolAccountant {
 
   void add(const AbsentPort& absent) {
     if (absent.vanished != nullptr) {
-      // A count that has been lowered to what is left accepts the loss.
-      const auto left = kinds_.find(*absent.kind);
-      if (pool_.ports && left != kinds_.end() && left->second.accounted == pool_.ports->value &&
-          !has_lost_card_)
-        return;
+      if (!has_lost_card_ && is_lowered_for(*absent.kind)) return;
       has_lost_card_ = true;
       const auto is_in_slot = [&](const PortRecord* other) {
         return slot_of(other->card) == slot_of(absent.vanished->card);
@@ -88,9 +84,11 @@ class PoolAccountant {
         fmt::format("{} asks for {}", pool_.ports->source, count_of(wanted_, "active port"));
 
     if (!is_flat || accounted() != wanted_ || !is_from_flat_baseline(node_))
-      blame_by_share(suspects);
+      blame_by_kind(suspects);
+    if (of_unknown_kind_ > 0) blame_used_ports();
     int lacking = wanted_ - accounted();
     if (lacking <= 0 && is_flat && of_unknown_kind_ == 0) lacking = borrowed_ports(wanted_, kinds_);
+    if (lacking > 0 && has_switched_port()) lacking -= blame_layers(lacking, evidence_);
     if (lacking > 0) lacking -= blame_idle_ports(lacking);
     if (lacking > 0) lacking -= blame_layers(lacking, evidence_);
     if (lacking > 0) lacking -= blame_driverless_cards();
@@ -105,6 +103,17 @@ class PoolAccountant {
     tally.gbps = std::max(tally.gbps, gbps);
   }
 
+  // A count that is what is left of this kind, and of no other, accepts the loss of a card.
+  bool is_lowered_for(const PortKind& lost) const {
+    bool is_left = false;
+    for (const auto& [kind, tally] : kinds_) {
+      if (!pool_.ports || tally.accounted != pool_.ports->value) continue;
+      if (kind != lost) return false;
+      is_left = true;
+    }
+    return is_left;
+  }
+
   int accounted() const {
     int sum = of_unknown_kind_;
     for (const auto& [kind, tally] : kinds_) sum += tally.accounted;
@@ -117,18 +126,49 @@ class PoolAccountant {
   }
 
   // A suspect is a spare if enough ports of its own kind are up.
-  void blame_by_share(const std::vector<Blamed>& suspects) {
+  void blame_by_kind(const std::vector<Blamed>& suspects) {
     if (suspects.empty()) return;
-    for (const auto& [kind, share] : share_out(wanted_ - of_unknown_kind_, kinds_)) {
-      const int lacking = share - kinds_[kind].accounted;
+    const int count = wanted_ - of_unknown_kind_;
+    const std::vector<PortKind> meant = kinds_meant_by(count, kinds_);
+    if (meant.empty()) return blame_for_sum(suspects);
+    for (const PortKind& kind : meant) {
+      const int lacking = count - kinds_[kind].accounted;
       if (lacking <= 0) continue;
-      std::vector<Blamed> of_kind;
-      for (const Blamed& suspect : suspects) {
-        if (kind_of(*suspect.port) == kind) of_kind.push_back(suspect);
-      }
+      std::vector<Blamed> of_kind = suspects;
+      std::erase_if(of_kind, [&](const Blamed& each) { return kind_of(*each.port) != kind; });
       narrow_down(of_kind, lacking, shows_use);
       for (const Blamed& suspect : of_kind) blame(suspect);
     }
+  }
+
+  // A sum that is met leaves the rest as spares, unless one has been in use.
+  void blame_for_sum(std::vector<Blamed> suspects) {
+    narrow_down(suspects, wanted_ - accounted(), shows_use);
+    for (const Blamed& suspect : suspects) blame(suspect);
+  }
+
+  // A card whose kind is unknown may be of another, so it does not excuse a port that has been in
+  // use.
+  void blame_used_ports() {
+    for (const SeenPort& seen : node_.ports) {
+      if (&seen.pool == &pool_ && is_down(seen) && shows_use(seen) && !seen.record.retired &&
+          !is_among(accounting_.down, seen) && accounted() - of_unknown_kind_ < wanted_)
+        blame({&seen, evidence_});
+    }
+  }
+
+  // Whether a port of another link layer is a likelier fabric port than its card's next connector.
+  bool has_switched_port() const {
+    return std::any_of(
+        node_.other_ports.begin(), node_.other_ports.end(), [&](const SeenPort& other) {
+          const auto like = kinds_.find(kind_of(other));
+          const bool is_usually_up = like != kinds_.end() && like->second.accounted > 0;
+          const auto is_next = [&](const SeenPort& seen) {
+            return seen.slot() == other.slot() && seen.connector() > other.connector();
+          };
+          return &other.pool == &pool_ && (is_usually_up || !is_link_up(other.port)) &&
+                 std::any_of(node_.ports.begin(), node_.ports.end(), is_next);
+        });
   }
 
   // If more ports are down than are lacking, those on a card with a working or already blamed port

@@ -16,6 +16,21 @@ std::vector<int> ports_by_board(const KindTallies& kinds) {
   return sizes;
 }
 
+// A twin goes with its card, so its planes are counted for each card that the count implies.
+int plane_ports_in(int count, const Node& node, const KindTallies& kinds) {
+  const auto& devices = node.snapshot.devices.or_empty();
+  const auto twin = std::find_if(devices.begin(), devices.end(), [](const Device& device) {
+    return device.role == DeviceRole::subnet_management && device.ports;
+  });
+  if (twin == devices.end()) return 0;
+  int cards = 0;
+  for (const auto& [kind, tally] : kinds)
+    twin->board_id.is(kind.board) ? cards += tally.accounted : count -= tally.accounted;
+  const int planes = static_cast<int>(twin->ports->size());
+  const int implied = count / (1 + planes);
+  return implied >= cards ? implied * planes : 0;
+}
+
 }  // namespace
 
 PortKind kind_of(const SeenPort& seen) {
@@ -27,27 +42,18 @@ PortKind kind_of(const PortRecord& record) {
           record.number + (is_pci_address(record.card) ? record.card.back() - '0' : 0)};
 }
 
-std::map<PortKind, int> share_out(int count, const KindTallies& kinds) {
-  std::vector<std::pair<PortKind, KindTally>> order(kinds.begin(), kinds.end());
-  const auto sort_from = [&](auto first, auto merit) {
-    std::stable_sort(first, order.end(), [&](const auto& one, const auto& other) {
-      return merit(one.second) > merit(other.second);
-    });
-  };
-  if (order.empty()) return {};
-  sort_from(order.begin(), [&](const KindTally& tally) {
+std::vector<PortKind> kinds_meant_by(int count, const KindTallies& kinds) {
+  const auto merit = [&](const KindTally& tally) {
     return std::tuple(tally.size() == count, tally.size(), tally.gbps);
-  });
-  // A rail whose card was replaced by another board comes before a slower storage port.
-  sort_from(order.begin() + 1, [gbps = order.front().second.gbps](const KindTally& tally) {
-    return tally.gbps == gbps;
-  });
-  std::map<PortKind, int> shares;
-  for (const auto& [kind, tally] : order) {
-    shares[kind] = std::min(count, tally.size());
-    count -= shares[kind];
+  };
+  const auto likeliest = std::max_element(
+      kinds.begin(), kinds.end(),
+      [&](const auto& one, const auto& other) { return merit(one.second) < merit(other.second); });
+  std::vector<PortKind> meant;
+  for (const auto& [kind, tally] : kinds) {
+    if (tally.size() >= count && tally.gbps >= likeliest->second.gbps) meant.push_back(kind);
   }
-  return shares;
+  return meant;
 }
 
 bool spans_boards(int count, const KindTallies& kinds) {
@@ -67,16 +73,17 @@ int borrowed_ports(int count, const KindTallies& kinds) {
 bool is_from_flat_baseline(const Node& node) {
   const Expectations& expect = node.expect;
   if (!expect.port_groups.empty() || !expect.rate_gbps) return false;
-  std::set<std::string> boards;
+  std::map<std::string, double> fastest;  // by board
   for (const Device& device : node.snapshot.devices.or_empty()) {
     for (const Port& port : device.ports.or_empty()) {
       if (!port.active() || !expect.judges(port.link_layer.or_empty())) continue;
-      if (port.rate.or_empty().gbps < *expect.rate_gbps) return false;
-      boards.insert(device.board_id.or_empty());
+      double& gbps = fastest[device.board_id.or_empty()];
+      gbps = std::max(gbps, port.rate.or_empty().gbps);
     }
   }
-  return std::all_of(boards.begin(), boards.end(),
-                     [&](const std::string& board) { return expect.firmware.contains(board); });
+  return std::all_of(fastest.begin(), fastest.end(), [&](const auto& board) {
+    return expect.firmware.contains(board.first) && board.second >= *expect.rate_gbps;
+  });
 }
 
 int management_ports_in(int count, const Node& node, const KindTallies& kinds) {
@@ -84,7 +91,7 @@ int management_ports_in(int count, const Node& node, const KindTallies& kinds) {
   int active = 0;
   bool accepts_their_rate = false;
   for (const Device& device : node.snapshot.devices.or_empty()) {
-    if (device.role == DeviceRole::fabric) continue;
+    if (device.role != DeviceRole::switch_management) continue;
     for (const Port& port : device.ports.or_empty()) {
       ++all;
       active += port.active() ? 1 : 0;
@@ -99,12 +106,13 @@ int management_ports_in(int count, const Node& node, const KindTallies& kinds) {
     size += tally.size();
   }
   // The fabric's ports, dead or alive, are enough to explain the count.
-  if (all == 0 || (count <= size && !is_from_flat_baseline(node))) return 0;
+  if (count <= size && !is_from_flat_baseline(node)) return 0;
   for (const int counted : {all, active}) {
     // Four rails beside a bridge are likelier the rest of eight than a whole node.
-    if (count - counted >= accounted && (accepts_their_rate || count - counted > 4)) return counted;
+    if (count - counted >= accounted && (accepts_their_rate || count - counted > 4))
+      return counted + plane_ports_in(count - counted, node, kinds);
   }
-  return 0;
+  return plane_ports_in(count, node, kinds);
 }
 
 }  // namespace ibmedic

@@ -30,9 +30,9 @@ struct KindTally {
 };
 using KindTallies = std::map<PortKind, KindTally>;
 
-// Shares the count out among the kinds, starting with the one that it most likely means. Each kind
-// gets the number of its ports that must be up.
-std::map<PortKind, int> share_out(int count, const KindTallies& kinds);
+// The kinds that the count may be about alone: the likeliest, and any that is as fast and has
+// enough ports. There is none if the count is a sum of several kinds.
+std::vector<PortKind> kinds_meant_by(int count, const KindTallies& kinds);
 
 // A flat count may be that of one board's ports, or the sum of whole boards. Returns how many ports
 // are lacking if it is neither, so that it would be met only by borrowing from another board.

@@ -1,6 +1,8 @@
 // What must hold for any node, fault, history and config.
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "health/baseline.h"
 #include "health/random_node.h"
 #include "support/test.h"
@@ -18,6 +20,11 @@ constexpr const char* style_names[] = {"a count of rails", "a count of rails and
                                        "a baseline",       "groups",
                                        "no config"};
 enum class Past { none, this_boot, earlier_boot };
+
+unsigned trials() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  return std::getenv("IBMEDIC_ENDURANCE") != nullptr ? 20000 : 600;
+}
 
 // That release counted every active InfiniBand port, and took the lowest rate.
 Expectations first_baseline_of(const Snapshot& snapshot) {
@@ -128,6 +135,31 @@ bool is_accepted(const Trial& trial, const RandomNode::Card& card) {
   return is_storage && counts_rails && card.fault == Fault::down && trial.past == Past::none;
 }
 
+// A count of all that the rails' board could fill with its spares reads the same as a count of
+// rails with some dead, and is taken for that. Only a whole baseline shows how it was meant.
+bool is_count_ambiguous(const Trial& trial) {
+  const int storage = trial.node.is_storage_ethernet ? 0 : trial.node.count(Use::storage);
+  return (trial.style == Style::every_port || trial.style == Style::first_baseline) &&
+         storage > 0 && trial.node.count(Use::spare) >= storage;
+}
+
+// Whether the node and the config still say which card is at fault, and that it is the only one.
+bool can_tell(const Trial& trial, const RandomNode::Card& card) {
+  const RandomNode& node = trial.node;
+  const bool is_out_of_sight = card.fault != Fault::down && card.fault != Fault::slow;
+  if (trial.past != Past::none) {
+    // The planes that the first release counted are known only while some card has its twin.
+    return !(trial.style == Style::first_baseline && node.has_plane_twins && is_out_of_sight &&
+             node.count(Use::rail) == 1);
+  }
+  // With no past, only groups say what each card should be, and not which of them is the spare.
+  const bool has_spares =
+      node.count(Use::spare) > 0 ||
+      (node.has_second_ports && node.count(Use::rail) == 2 && card.fault == Fault::pulled);
+  return (trial.style == Style::baseline || trial.style == Style::groups) &&
+         !(has_spares && is_out_of_sight);
+}
+
 Severity most_severe(const Trial& trial, const RandomNode::Card& card) {
   const PortGroup* group = card.use == Use::storage ? trial.storage_group() : nullptr;
   return group != nullptr ? group->severity.value_or(Severity::critical) : Severity::critical;
@@ -135,9 +167,9 @@ Severity most_severe(const Trial& trial, const RandomNode::Card& card) {
 
 }  // namespace
 
-TEST_CASE("An expectation never hides a fault") {
-  int compared = 0;
-  for (unsigned seed = 0; seed < 3000; ++seed) {
+TEST_CASE("An expectation never hides a fault", "[verdicts]") {
+  unsigned compared = 0;
+  for (unsigned seed = 0; seed < trials(); ++seed) {
     Trial trial(seed, static_cast<int>(Style::none));
     for (auto faults = 1 + trial.dice.below(3); faults > 0; --faults) trial.break_a_card();
     const std::vector<Finding> configured = trial.findings(trial.settings);
@@ -150,7 +182,8 @@ TEST_CASE("An expectation never hides a fault") {
       if (card == cards.end() || is_accepted(trial, *card)) continue;
       const Severity owed = std::min(plain.severity, most_severe(trial, *card));
       const auto stands_for_it = [&](const Finding& finding) {
-        return card->is_subject(finding.subject) && finding.severity >= owed;
+        const bool is_explained = is_count_ambiguous(trial) && finding.check == plain.check;
+        return (card->is_subject(finding.subject) || is_explained) && finding.severity >= owed;
       };
       ++compared;
       if (std::none_of(configured.begin(), configured.end(), stands_for_it))
@@ -158,24 +191,21 @@ TEST_CASE("An expectation never hides a fault") {
                            << trial.text(configured));
     }
   }
-  CHECK(compared > 3000);
+  CHECK(compared > trials());
 }
 
-TEST_CASE("One fault on a sound node gives one finding, on the right subject") {
-  int judged = 0;
-  for (unsigned seed = 0; seed < 3000; ++seed) {
+TEST_CASE("One fault on a sound node gives one finding, on the right subject", "[verdicts]") {
+  unsigned judged = 0;
+  for (unsigned seed = 0; seed < trials(); ++seed) {
     Trial trial(seed, static_cast<int>(Style::none) + 1);
-    const bool has_spares = trial.node.count(Use::spare) > 0;
-    if (has_spares && trial.style == Style::none) continue;
+    // Nothing tells a spare from a dead rail but the config.
+    if (trial.style == Style::none && trial.node.count(Use::spare) > 0) continue;
+    if (trial.style == Style::every_port && is_count_ambiguous(trial)) continue;
     if (const auto found = trial.findings(trial.settings); !found.empty())
       FAIL_CHECK("seed " << seed << " makes a sound node sick\n" << trial.text(found));
 
     const RandomNode::Card& card = trial.break_a_card();
-    const bool has_groups = trial.style == Style::baseline || trial.style == Style::groups;
-    const bool is_out_of_sight = card.fault != Fault::down && card.fault != Fault::slow;
-    // With no past, only groups say what each card should be, and not which of them is the spare.
-    if (trial.past == Past::none && (!has_groups || (has_spares && is_out_of_sight))) continue;
-    if (is_accepted(trial, card)) continue;
+    if (is_count_ambiguous(trial) || !can_tell(trial, card) || is_accepted(trial, card)) continue;
     const auto found = trial.findings(trial.settings);
     const bool is_nameless = trial.past == Past::none && card.fault == Fault::pulled;
     ++judged;
@@ -183,7 +213,7 @@ TEST_CASE("One fault on a sound node gives one finding, on the right subject") {
         !(is_nameless ? found[0].check == "device_missing" : card.is_subject(found[0].subject)))
       FAIL_CHECK("seed " << seed << "\n" << trial.text(found));
   }
-  CHECK(judged > 1500);
+  CHECK(judged > trials() / 2);
 }
 
 }  // namespace ibmedic

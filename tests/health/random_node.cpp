@@ -54,8 +54,8 @@ Device plane_twin_of(const Device& device, std::string name) {
 RandomNode::RandomNode(Dice& dice)
     : storage_gbps(100 << dice.below(3)),
       is_storage_ethernet(dice.one_in(4)),
-      has_second_ports_(dice.one_in(4)),
-      has_plane_twins_(!has_second_ports_ && dice.one_in(5)) {
+      has_second_ports(dice.one_in(4)),
+      has_plane_twins(!has_second_ports && dice.one_in(5)) {
   std::vector<Use> uses(1U << dice.below(4), Use::rail);
   const auto add = [&](Use use, std::uint64_t count) {
     for (; count > 0; --count) uses.insert(uses.begin() + static_cast<int>(dice.below(2)), use);
@@ -90,7 +90,7 @@ Device RandomNode::device_of(const Card& card) const {
   if (card.use == Use::spare) port = uncabled_port(1);
   if ((is_storage && is_storage_ethernet) || card.fault == Fault::ethernet)
     port.link_layer = std::string(ethernet_layer);
-  if (card.fault == Fault::down) take_link(port);
+  if (card.fault == Fault::down || card.fault == Fault::ethernet) take_link(port);
   if (card.fault == Fault::slow) port.rate = Rate{port.rate->gbps / 2, 2};
   if (card.fault == Fault::no_manager) port.state = PortState::init;
   Device device{.name = card.name,
@@ -102,7 +102,7 @@ Device RandomNode::device_of(const Card& card) const {
                                         : is_storage ? storage_board
                                                      : rail_board),
                 .ports = std::vector{port}};
-  if (has_second_ports_ && !is_storage && !is_bridge) device.ports->push_back(uncabled_port(2));
+  if (has_second_ports && !is_storage && !is_bridge) device.ports->push_back(uncabled_port(2));
   if (card.fault != Fault::hung) return device;
   return {.name = device.name,
           .pci_address = device.pci_address,
@@ -129,7 +129,7 @@ Snapshot RandomNode::snapshot() const {
     const Device device = device_of(card);
     function.rdma_devices->push_back(card.name);
     snapshot.devices->push_back(device);
-    if (has_plane_twins_ && card.use == Use::rail && !is_ethernet)
+    if (has_plane_twins && card.use == Use::rail && !is_ethernet)
       snapshot.devices->push_back(plane_twin_of(device, "smi-of-" + card.name));
   }
   assign_roles(*snapshot.devices);
@@ -147,7 +147,7 @@ std::string RandomNode::text() const {
   }
   return fmt::format("{}; storage at {} Gb/s{}{}{}", join(parts, ", "), storage_gbps,
                      is_storage_ethernet ? " on Ethernet" : "",
-                     has_second_ports_ ? "; second ports" : "", has_plane_twins_ ? "; twins" : "");
+                     has_second_ports ? "; second ports" : "", has_plane_twins ? "; twins" : "");
 }
 
 }  // namespace ibmedic

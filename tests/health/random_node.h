@@ -32,6 +32,8 @@ class RandomNode {
   std::vector<Card> cards;
   double storage_gbps;
   bool is_storage_ethernet;
+  bool has_second_ports;  // without cables, on the rails' board
+  bool has_plane_twins;
 
   int count(Use use) const;
   Card& any_card_in_use(Dice& dice);
@@ -40,9 +42,6 @@ class RandomNode {
 
  private:
   Device device_of(const Card& card) const;
-
-  bool has_second_ports_;
-  bool has_plane_twins_;
 };
 
 constexpr double rail_gbps = 400;

@@ -1,0 +1,17 @@
+# A node as ibmedic 0.1.0 found it. Take out what may differ.
+expect:
+  ports: 10
+  rate_gbps: 200
+  pkeys: [0xffff]
+  driver:
+    flavor: vendor
+    version: "24.10-1.1.4.0"
+  firmware:
+    MT_0000000223: "20.39.1002"
+    MT_0000000838: "28.41.1000"
+  modules: [ib_uverbs, ib_umad, ib_ipoib]
+  ipoib:
+    interfaces: 8
+    mode: datagram
+    mtu: 2044
+    address: true
