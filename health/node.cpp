@@ -94,7 +94,11 @@ bool Node::may_be_judged(const Device& device, const PciFunction* card,
   const Pool* pool = pool_of_card(identity_of(device));
   const PortGroup* group = pool != nullptr ? pool->group : nullptr;
   if (pool != nullptr && pool->is_ignored()) return false;
+  const auto may_take_it = [&](const PortGroup& other) {
+    return pool == nullptr && !other.ignore && other.link_layer == ethernet_layer;
+  };
   return !is_ethernet || scope.asks_for(group, ethernet_layer) ||
+         std::any_of(expect.port_groups.begin(), expect.port_groups.end(), may_take_it) ||
          scope.judges_unasked(ethernet_layer, device.pci_address.or_empty());
 }
 

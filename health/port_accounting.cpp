@@ -152,7 +152,7 @@ class PoolAccountant {
   void blame_used_ports() {
     for (const SeenPort& seen : node_.ports) {
       if (&seen.pool == &pool_ && is_down(seen) && shows_use(seen) && !seen.record.retired &&
-          !is_among(accounting_.down, seen) && accounted() - of_unknown_kind_ < wanted_)
+          !is_among(accounting_.down, seen) && kinds_[kind_of(seen)].accounted < wanted_)
         blame({&seen, evidence_});
     }
   }
@@ -291,7 +291,8 @@ void place_unknown_card(std::vector<PoolAccountant>& accountants) {
 void blame_dead_node(const Node& node, PortAccounting& accounting) {
   const auto& ports = node.ports;
   const auto is_lent = [](const PciFunction* card) { return card->is_lent; };
-  if (!accounting.down.empty() || !std::all_of(ports.begin(), ports.end(), is_down) ||
+  if (!accounting.down.empty() || !accounting.wrong_layer.empty() ||
+      !std::all_of(ports.begin(), ports.end(), is_down) ||
       std::any_of(node.cards.begin(), node.cards.end(), is_lent))
     return;
   for (const SeenPort& seen : ports) {

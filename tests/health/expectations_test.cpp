@@ -1,10 +1,9 @@
 // What must hold for any node, fault, history and config.
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "health/baseline.h"
 #include "health/random_node.h"
+#include "host/process/self.h"
 #include "support/test.h"
 
 namespace ibmedic {
@@ -21,10 +20,7 @@ constexpr const char* style_names[] = {"a count of rails", "a count of rails and
                                        "no config"};
 enum class Past { none, this_boot, earlier_boot };
 
-unsigned trials() {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe)
-  return std::getenv("IBMEDIC_ENDURANCE") != nullptr ? 20000 : 600;
-}
+unsigned trials() { return environment_variable("IBMEDIC_ENDURANCE").is("full") ? 20'000 : 600; }
 
 // That release counted every active InfiniBand port, and took the lowest rate.
 Expectations first_baseline_of(const Snapshot& snapshot) {
@@ -129,6 +125,14 @@ bool is_accepted(const Trial& trial, const RandomNode::Card& card) {
   if (card.fault == Fault::none) return card.use == Use::spare;
   const bool is_storage = card.use == Use::storage;
   if (is_storage && trial.storage_group() != nullptr) return trial.storage_group()->ignore;
+  // A rate is known to be meant for the storage only while some of that is seen to run at it.
+  const auto is_sound_storage = [](const RandomNode::Card& other) {
+    return other.use == Use::storage && other.fault == Fault::none;
+  };
+  if (card.use == Use::rail && card.fault == Fault::slow &&
+      trial.settings.expect.rate_gbps.value_or(rail_gbps) <= rail_gbps / 2 &&
+      std::none_of(trial.node.cards.begin(), trial.node.cards.end(), is_sound_storage))
+    return true;
   const bool counts_rails = trial.style == Style::rails || trial.style == Style::rails_and_rate;
   // Storage on Ethernet is judged only for lack of InfiniBand, which these configs ask for.
   if (is_storage && trial.node.is_storage_ethernet) return trial.style != Style::groups;
