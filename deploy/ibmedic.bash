@@ -24,6 +24,7 @@ _ibmedic() {
     'report') words='--prolog' ;;
     'service') words='install uninstall' ;;
     'status') words='--format --json --watch' ;;
+    'ticket') words='--format --json' ;;
   esac
   how=(-W "$words")
   [[ $command != capture ]] || how=(-f)
@@ -60,6 +61,7 @@ _ibmedic() {
     'events':--subject) how=(-W '') ;;
     'events':--workload) how=(-W '') ;;
     'events':--format) how=(-W 'text json') ;;
+    'ticket':--format) how=(-W 'text json') ;;
     'probe':--device) how=(-W '') ;;
     'probe':--min-gbps) how=(-W '') ;;
     'probe':--max-latency-us) how=(-W '') ;;

@@ -87,7 +87,7 @@ TEST_CASE("The probe takes a port's P_Key and CPUs, and limited keys end a loopb
   const Port port{.number = 1,
                   .state = PortState::active,
                   .pkeys = std::vector<PartitionKey>{{1, 0x7fff}, {2, 0x0001}}};
-  Report report;
+  Report report{std::make_shared<Config>()};
   report.snapshot.devices = std::vector<Device>{{.name = "mlx5_0", .ports = std::vector{port}}};
   const auto ports = *choose_ports(host, report, {"mlx5_0"});
   CHECK(ports.at(0).settings->pkey_index == 1);
