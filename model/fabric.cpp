@@ -58,6 +58,7 @@ void describe(Fields& fields, Peer& peer) {
   describe_shown(fields, "name", peer.name);
   describe_shown(fields, "guid", peer.guid);
   fields("port", peer.port);
+  fields("plane", peer.plane);
 }
 
 void describe(Fields& fields, SubnetManager& manager) {
@@ -86,6 +87,7 @@ void describe(Fields& fields, Survey& survey) {
 void describe(Fields& fields, FabricView& view) {
   fields("survey", view.survey);
   fields("peer", view.peer);
+  fields("former_peer", view.former_peer);
   fields("peer_changes", view.peer_changes);
   describe_shown(fields, "master_guid", view.master_guid);
   fields("master_changes", view.master_changes);

@@ -17,6 +17,9 @@ struct Peer {
   std::string name;
   std::string guid;
   unsigned port = 0;
+  // Through which plane of a multi-plane card it was seen, or else 0. Each plane of one cable can
+  // end at a chip with a GUID of its own.
+  unsigned plane = 0;
 
   bool is_same_port(const Peer& other) const { return guid == other.guid && port == other.port; }
   std::string text() const;  // "leaf07 port 12"
@@ -83,6 +86,9 @@ struct FabricView {
   Survey survey;
   // The members below are kept while the link is down, and across restarts and reboots.
   std::optional<Peer> peer;
+  // A link that has come up again may lead somewhere else. Until a survey has told where, `peer` is
+  // unset and the last known far end is here.
+  std::optional<Peer> former_peer;
   std::uint64_t peer_changes = 0;
   std::string master_guid;
   std::uint64_t master_changes = 0;

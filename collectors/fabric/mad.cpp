@@ -14,16 +14,51 @@ std::string link_signs(const Port& port) {
                      port.manager_lid.value_or(0), port.rate.or_empty().gbps);
 }
 
+bool has_link(const Port& port) { return port.state.value_or(PortState::down) > PortState::down; }
+
+// Like rdma-core, this takes the first plane that has a link.
+std::optional<Plane> plane_of(const std::vector<const Device*>& twins, const Device& device,
+                              const Port& port) {
+  std::optional<Plane> first;
+  for (const Device* twin : twins) {
+    for (const Port& plane : twin->ports.or_empty()) {
+      const bool is_of_port =
+          plane.guid == port.guid || (device.ports->size() == 1 && device.pci_address &&
+                                      twin->pci_address == device.pci_address);
+      if (!is_of_port) continue;
+      if (has_link(plane)) return Plane{twin->name, plane.number};
+      if (!first) first = Plane{twin->name, plane.number};
+    }
+  }
+  return first;
+}
+
 std::vector<FabricPoller::Target> targets_in(const Snapshot& snapshot) {
+  std::vector<const Device*> twins;
+  for (const Device& device : snapshot.devices.or_empty()) {
+    if (device.role == DeviceRole::subnet_management) twins.push_back(&device);
+  }
   std::vector<FabricPoller::Target> targets;
   for (const Device& device : snapshot.devices.or_empty()) {
-    if (is_lent_to_guests(snapshot, device)) continue;
+    if (device.role != DeviceRole::fabric || is_lent_to_guests(snapshot, device)) continue;
     for (const Port& port : device.ports.or_empty()) {
       if (!takes_mads(device, port) || !port.guid || !port.state) continue;
-      targets.push_back({subject_of(device, port), device.name, port.number, *port.guid,
-                         default_pkey_index(port), port.active() ? port.lid.value_or(0) : 0,
-                         is_virtual_function(snapshot, device), link_signs(port),
-                         device.registration});
+      const auto plane = plane_of(twins, device, port);
+      targets.push_back(
+          {.subject = subject_of(device, port),
+           .device = device.name,
+           .number = port.number,
+           .guid = *port.guid,
+           .pkey_index = default_pkey_index(port),
+           .lid = port.active() ? port.lid.value_or(0) : 0,
+           .is_virtual = is_virtual_function(snapshot, device),
+           .link_signs = link_signs(port) + (plane ? fmt::format(" {}", plane->number) : ""),
+           .registration = device.registration,
+           .is_up = has_link(port),
+           // A link whose rate cannot be read must still differ from one that is down.
+           .gbps = has_link(port) ? std::max(port.rate.or_empty().gbps, 1.0) : 0,
+           .downs = port.counters.or_empty().find("link_downed"),
+           .plane = plane});
     }
   }
   return targets;

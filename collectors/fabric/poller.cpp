@@ -37,6 +37,23 @@ bool is_recent(const Survey& survey, const Round& round) {
   return age >= 0ms && age <= round.settings->fabric.interval * intervals;
 }
 
+// An earlier release stored neither the rate nor the count.
+bool has_bounced(const StoredSurvey& known, const FabricPoller::Target& target) {
+  return (known.gbps ? *known.gbps != target.gbps : known.link_signs != target.link_signs) ||
+         (known.downs && target.downs && *known.downs != *target.downs);
+}
+
+// A link that is down is named by where it last led. One that is up is named only by where it
+// leads now.
+void follow_cable(StoredSurvey& known, const FabricPoller::Target& target, bool may_have_moved) {
+  FabricView& view = known.view;
+  if (target.is_up && may_have_moved && view.peer)
+    view.former_peer = std::exchange(view.peer, std::nullopt);
+  if (!target.is_up && view.former_peer) view.peer = std::exchange(view.former_peer, std::nullopt);
+  known.gbps = target.gbps;
+  if (target.downs) known.downs = target.downs;
+}
+
 }  // namespace
 
 struct FabricPoller::Slot {
@@ -97,13 +114,15 @@ struct FabricPoller::Job {
     if (!claim) return cannot(Obstacle::not_asked, claim.error());
     if (const Outcome loaded = shared->host->load_mad_library(); !loaded)
       return cannot(Obstacle::no_library, loaded.error());
-    const auto port = shared->host->open_mad_port(target.device, target.number);
+    const auto port =
+        target.plane ? open_with_plane(*shared->host, target.device, target.number, *target.plane)
+                     : shared->host->open_mad_port(target.device, target.number);
     if (!port) {
       const bool is_denied = port.error().cause == Cause::denied;
       return cannot(is_denied ? Obstacle::no_permission : Obstacle::no_umad, port.error());
     }
     survey_port({**port, target.number, target.pkey_index, target.lid, target.is_virtual,
-                 round.settings->fabric, *sm_info},
+                 round.settings->fabric, *sm_info, target.plane ? target.plane->number : 0},
                 memory, known.view);
   }
 };
@@ -126,8 +145,11 @@ FabricPoller::Slot& FabricPoller::slot_for(const Target& target, const Round& ro
   // stays valid across a reload, as long as the link is the same as before.
   const bool is_reloaded =
       std::exchange(slot.registration, target.registration) != target.registration && !is_new;
+  const bool may_have_moved =
+      is_reloaded || slot.known.boot_id != boot_id || has_bounced(slot.known, target);
+  follow_cable(slot.known, target, may_have_moved);
   // The link may have changed, so the last survey no longer describes it.
-  if (is_reloaded || slot.known.link_signs != target.link_signs || slot.known.boot_id != boot_id) {
+  if (may_have_moved || slot.known.link_signs != target.link_signs) {
     survey = {};
     slot.memory = {};
     slot.known.link_signs = target.link_signs;

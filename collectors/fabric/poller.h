@@ -3,6 +3,7 @@
 #include <memory>
 #include <random>
 
+#include "collectors/fabric/plane_port.h"
 #include "collectors/fabric/store.h"
 #include "collectors/reader.h"
 
@@ -23,6 +24,10 @@ class FabricPoller {
     // The port's state, LIDs and rate as text. When it changes, the port is surveyed again.
     std::string link_signs;
     std::uint64_t registration = 0;
+    bool is_up = false;
+    double gbps = 0;  // 0 unless the link is up
+    std::optional<std::uint64_t> downs;
+    std::optional<Plane> plane;  // set for a multi-plane card
   };
 
   explicit FabricPoller(std::shared_ptr<Host> host);

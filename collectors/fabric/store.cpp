@@ -11,6 +11,8 @@ void describe(Fields& fields, StoredSurvey& survey) {
   fields("view", survey.view);
   fields("boot_id", survey.boot_id);
   fields("link_signs", survey.link_signs);
+  fields("gbps", survey.gbps);
+  fields("downs", survey.downs);
 }
 
 namespace {

@@ -13,6 +13,9 @@ struct StoredSurvey {
   FabricView view;
   std::string boot_id;
   std::string link_signs;  // of the link that was surveyed
+  // The link's rate, or 0 if it was down, and its link_downed. A cable that is moved changes these.
+  std::optional<double> gbps;
+  std::optional<std::uint64_t> downs;
 };
 using StoredSurveys = std::map<std::string, StoredSurvey>;  // by port GUID
 

@@ -105,11 +105,13 @@ class Surveying {
     const auto identity = get({Target::neighbour, attribute::node_info});
     if (!identity) return identity.error();
     const NodeInfo node = parse_node_info(*identity);
-    Peer peer{.guid = node.guid, .port = node.arrival_port};
-    if (view_.peer && view_.peer->is_same_port(peer)) {
-      peer.name = view_.peer->name;
+    Peer peer{.guid = node.guid, .port = node.arrival_port, .plane = task_.plane};
+    const std::optional<Peer> last = view_.peer ? view_.peer : view_.former_peer;
+    view_.former_peer.reset();
+    if (last && last->is_same_port(peer)) {
+      peer.name = last->name;
     } else {
-      view_.peer_changes += view_.peer ? 1 : 0;
+      view_.peer_changes += last && last->plane == peer.plane ? 1 : 0;
       memory_ = {};
     }
     if (const auto name = get({Target::neighbour, attribute::node_description}))

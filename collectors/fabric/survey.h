@@ -53,6 +53,7 @@ struct SurveyTask {
   bool is_virtual = false;
   const FabricSettings& settings;
   SmInfoCache& sm_info;
+  unsigned plane = 0;  // through which a multi-plane card is asked
 };
 
 // Writes a new survey into the view, and counts a change of the far end or of the master. The

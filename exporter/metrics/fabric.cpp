@@ -56,10 +56,16 @@ void add_peers(const std::vector<SurveyedPort>& ports, Exposition& out) {
   auto wait = out.counter("ib_port_peer_transmit_wait_total", labels,
                           "Ticks in which the far end had data for this node and could not send.");
   for (const auto& [device, number, view] : ports) {
-    if (!view.peer) continue;
-    info.add({device, number, printable(view.peer->name), printable(view.peer->guid),
-              std::to_string(view.peer->port)},
-             1);
+    if (!view.peer && !view.former_peer) continue;
+    // Alerts take labels from this series, and would start anew if it went each time that a
+    // flapping link waits for its survey.
+    const bool awaits_survey = view.survey.obstacle == Obstacle::not_asked;
+    if (view.peer || awaits_survey) {
+      const Peer& peer = view.peer ? *view.peer : *view.former_peer;
+      info.add(
+          {device, number, printable(peer.name), printable(peer.guid), std::to_string(peer.port)},
+          1);
+    }
     changes.add({device, number}, static_cast<double>(view.peer_changes));
     if (!view.survey.peer_counters) continue;
     for (const auto& [name, value] : view.survey.peer_counters->values) {
