@@ -16,6 +16,12 @@ bool is_network_direct_module(std::string_view name) {
   return name.starts_with(network_direct_module);
 }
 
+std::string loaded_name_of(std::string_view module) {
+  std::string name(module);
+  std::replace(name.begin(), name.end(), '-', '_');
+  return name;
+}
+
 const DriverBuild* KernelModules::find(std::string_view module) const {
   const auto found = builds.find(std::string(module));
   return found == builds.end() ? nullptr : &found->second;
@@ -38,6 +44,11 @@ const KernelModules* Driver::modules_of(std::string_view kernel) const {
 
 std::string to_text(const DriverBuild& build) {
   return std::string(name_of(build.flavor)) + (build.version ? " " + build.version->text() : "");
+}
+
+bool is_for_other_kernel(const DriverBuild& build, const std::string& kernel) {
+  return build.built_for_kernel && *build.built_for_kernel != kernel &&
+         !build.path.starts_with("weak-updates/");
 }
 
 Reading<Version> installed_version(const Driver& driver) {

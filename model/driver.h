@@ -36,6 +36,31 @@ struct DriverBuild {
   // The path and the kernel are known only for a module on disk.
   std::string path;  // relative to the kernel's module directory
   Reading<std::string> built_for_kernel;
+  Reading<bool> is_signed;  // whoever signed it
+};
+
+// A module that a card or the config may need, and that is not loaded.
+struct UnloadedModule {
+  Reading<DriverBuild> file;  // absent if the running kernel has none on disk
+  // The modules that it needs and that are not loaded either, in the order of loading.
+  Strings needs;
+};
+
+// A setting that keeps a module from being loaded at boot, or at all.
+struct ModuleBan {
+  std::string place;      // a file, or the kernel's command line
+  std::string directive;  // "blacklist", "install", "module_blacklist"
+  bool stops_modprobe = false;
+};
+
+// What can keep the kernel from loading a module that is on disk.
+struct LoadRules {
+  // Whether modules must be signed, and why.
+  enum class Signatures { optional, for_secure_boot, for_lockdown, for_sig_enforce };
+
+  Signatures signatures = Signatures::optional;
+  bool is_loading_disabled = false;       // until the next boot
+  std::map<std::string, ModuleBan> bans;  // by module
 };
 
 // The modules that decide which driver one kernel gets.
@@ -63,6 +88,10 @@ struct Driver {
   Reading<Version> bundle_version;
   // Every module that is loaded or built in.
   Reading<Strings> modules;
+  Strings built_in;  // those among the drivers and the expected modules
+  // By module. One of which the running kernel's index tells nothing is left out.
+  std::map<std::string, UnloadedModule> unloaded;
+  LoadRules load_rules;
 
   // The modules of the running kernel and of the next one to boot. If the running kernel has no
   // vendor's driver, all other installed kernels are listed too. A kernel without a module index is
@@ -82,8 +111,14 @@ constexpr std::string_view network_direct_module = "hv_network_direct";
 // Ubuntu has one for each version of the host's driver: hv_network_direct_144_0.
 bool is_network_direct_module(std::string_view name);
 
+// modprobe takes a dash for an underscore, and the kernel shows only underscores.
+std::string loaded_name_of(std::string_view module);
+
 // "vendor 24.10-1.1.4", "inbox".
 std::string to_text(const DriverBuild& build);
+
+// weak-updates/ holds links to another kernel's build, on purpose.
+bool is_for_other_kernel(const DriverBuild& build, const std::string& kernel);
 
 // The module's own version, or else the bundle's.
 Reading<Version> installed_version(const Driver& driver);

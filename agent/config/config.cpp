@@ -69,6 +69,7 @@ constexpr std::string_view warning_comment = "# warning: ";
 void direct_collectors(const HealthSettings& health, CollectorSettings& collectors) {
   const Expectations& expect = health.expect;
   collectors.expected_extension = expect.extension;
+  collectors.expected_modules = expect.modules;
   collectors.dapl_provider = expect.dapl_provider;
   collectors.opensm_service = expect.opensm_service;
   collectors.knows_vm_size = !expect.vm_size.empty();

@@ -1,4 +1,5 @@
 #include "collectors/driver/boot_loader.h"
+#include "collectors/driver/load_rules.h"
 #include "collectors/driver/module_index.h"
 #include "collectors/list.h"
 #include "collectors/node/system.h"
@@ -54,10 +55,22 @@ Result<std::string> extract_module_names(OpenFile& file) {
   return names;
 }
 
+// The modules of which a check may have to say why they are not loaded.
+Strings modules_of_interest(const CollectorSettings& settings) {
+  Strings modules(std::begin(driver_modules), std::end(driver_modules));
+  modules.insert(modules.end(), std::begin(companion_modules), std::end(companion_modules));
+  for (const std::string& module : settings.expected_modules)
+    modules.push_back(loaded_name_of(module));
+  if (!settings.driver_module.empty()) modules.push_back(settings.driver_module);
+  return modules;
+}
+
 class DriverReader : public SlowReader<Driver> {
  public:
   explicit DriverReader(const std::shared_ptr<Host>& host)
-      : SlowReader(host, "/sys/module and /lib/modules", &Snapshot::driver), installed_(files()) {}
+      : SlowReader(host, "/sys/module and /lib/modules", &Snapshot::driver),
+        installed_(files()),
+        load_rules_(*host) {}
 
  private:
   // The driver is read in full only rarely. This cheap look at the loaded module makes a reload
@@ -78,15 +91,16 @@ class DriverReader : public SlowReader<Driver> {
   Reading<Driver> load(const Round& round) override {
     if (round.fresh) installed_.forget();
     const std::string& configured = round.settings->driver_module;
+    of_interest_ = modules_of_interest(*round.settings);
     Driver driver;
-    driver.modules = read_loaded_modules();
+    driver.modules = read_loaded_modules(driver.built_in);
     const std::string script = "/usr/bin/ofed_info";
     driver.bundle_version = files().parsed(files().host().extract(script, extract_bundle_version),
                                            script, Version::parse);
 
     const auto running = read_kernel_release(files());
     const auto index = running.then(
-        [&](const std::string& kernel) { return installed_.index(kernel, configured); });
+        [&](const std::string& kernel) { return installed_.index(kernel, of_interest_); });
     driver.has_module_index = static_cast<bool>(index);
     const std::string module =
         configured.empty() ? pick_driver_module(driver.modules.or_empty()) : configured;
@@ -100,8 +114,11 @@ class DriverReader : public SlowReader<Driver> {
     if (driver.modules && index) {
       for (const std::string& name : index->built_in) {
         if (!contains(*driver.modules, name)) driver.modules->push_back(name);
+        if (!contains(driver.built_in, name)) driver.built_in.push_back(name);
       }
     }
+    driver.load_rules = load_rules_.read();
+    if (driver.modules && index) read_unloaded(*index, round.settings->expected_modules, driver);
 
     read_kernels(running.or_empty(), configured, driver);
     driver.from_container = !files().list("/run/mellanox/drivers").or_empty().empty();
@@ -109,6 +126,32 @@ class DriverReader : public SlowReader<Driver> {
     watched_module_ = module.empty() ? "ib_core" : module;
     has_changed(round);
     return driver;
+  }
+
+  void read_unloaded(const ModuleIndex& index, const Strings& expected, Driver& driver) {
+    using enum InstalledModules::Depth;
+    const bool needs_signatures = driver.load_rules.signatures != LoadRules::Signatures::optional;
+    const auto add = [&](const std::string& module) {
+      if (contains(*driver.modules, module)) return false;
+      if (!index.has(module) && !contains(index.lacking, module) && !is_rdma_module(module))
+        return false;
+      // To look inside can mean to unpack megabytes, and most of these modules are for cards that
+      // the node does not have.
+      const bool is_expected = std::any_of(expected.begin(), expected.end(), [&](const auto& name) {
+        return loaded_name_of(name) == module;
+      });
+      const bool look_inside = is_expected || (needs_signatures && index.may_be_added(module));
+      driver.unloaded[module].file = installed_.build(index, module, look_inside ? content : place);
+      return true;
+    };
+    for (const std::string& module : of_interest_) {
+      if (!add(module) || !index.needs.contains(module)) continue;
+      const Strings& needs = index.needs.at(module);
+      for (const std::string& needed : Strings(needs.rbegin(), needs.rend())) {
+        if (driver.unloaded.contains(needed) || add(needed))
+          driver.unloaded[module].needs.push_back(needed);
+      }
+    }
   }
 
   void read_kernels(const std::string& running, const std::string& configured, Driver& driver) {
@@ -120,7 +163,7 @@ class DriverReader : public SlowReader<Driver> {
     for (const std::string& kernel : Strings(installed.rbegin(), installed.rend())) {
       const bool boots = kernel == running || kernel == next;
       if (!boots && (!wants_others || ++others > other_kernel_limit)) continue;
-      auto modules = installed_.index(kernel, configured).then([&](const ModuleIndex& index) {
+      auto modules = installed_.index(kernel, of_interest_).then([&](const ModuleIndex& index) {
         return read_modules(index, configured, boots);
       });
       if (modules) driver.kernels.emplace_back(std::move(*modules)).kernel = kernel;
@@ -149,15 +192,31 @@ class DriverReader : public SlowReader<Driver> {
 
   // /sys/module also lists built-in modules, which /proc/modules does not. Both are read, since a
   // copy of a node's files may have only one of them.
-  Reading<Strings> read_loaded_modules() {
+  Reading<Strings> read_loaded_modules(Strings& built_in) {
     auto modules = files().list("/sys/module");
     const auto table = files().noted(files().host().extract("/proc/modules", extract_module_names));
+    const auto loadable = split_words(table.or_empty());
+    for (const std::string& module : of_interest_) {
+      if (contains(modules.or_empty(), module) && !contains(loadable, module) &&
+          looks_built_in(module, static_cast<bool>(table)))
+        built_in.push_back(module);
+    }
     if (!table) return modules.absent() ? table.error() : modules;
     Strings names = std::move(modules).or_empty();
     for (const std::string_view name : split_words(*table)) {
       if (!contains(names, name)) names.emplace_back(name);
     }
     return names;
+  }
+
+  // This tells even where modules.builtin cannot be seen. A copy of a node's files may hold only
+  // the version of a module, so without /proc/modules the lack of those files proves nothing.
+  bool looks_built_in(const std::string& module, bool is_known_unlisted) {
+    const Strings entries = files().host().list("/sys/module/" + module).or_empty();
+    for (const char* of_loadable : {"initstate", "refcnt", "taint", "coresize"}) {
+      if (contains(entries, of_loadable)) return false;
+    }
+    return is_known_unlisted || contains(entries, "parameters") || contains(entries, "uevent");
   }
 
   Reading<DriverBuild> read_installed(const ModuleIndex& index, const std::string& module) {
@@ -182,6 +241,8 @@ class DriverReader : public SlowReader<Driver> {
   }
 
   InstalledModules installed_;
+  LoadRulesReader load_rules_;
+  Strings of_interest_;
   std::string watched_module_ = "ib_core";
   std::pair<bool, std::string> watched_signs_;
 };

@@ -48,20 +48,20 @@ Result<std::string> read_modinfo(OpenFile& file) {
   return invalid("the module has no .modinfo section");
 }
 
-Result<std::string> read_packed_modinfo(OpenFile& file) {
-  auto bytes = file.read_all(packed_module_limit).then([](const std::string& packed) {
-    return decompress(packed, unpacked_module_limit);
-  });
-  if (!bytes) return bytes;
-  MemoryFile unpacked(*bytes);
-  return read_modinfo(unpacked);
+// A signature is appended to the ELF file, and ends with a marker. The file's size is not known, so
+// its end is found by bisection.
+bool ends_with_signature(OpenFile& file) {
+  constexpr std::string_view marker = "~Module signature appended~\n";
+  std::uint64_t inside = 0;
+  for (std::uint64_t step = std::uint64_t{1} << 30; step > 0; step /= 2) {
+    if (!file.read_at(inside + step, 1).or_empty().empty()) inside += step;
+  }
+  return inside >= marker.size() &&
+         file.read_at(inside + 1 - marker.size(), marker.size()).is(marker);
 }
 
-}  // namespace
-
-Result<std::string> extract_module_facts(OpenFile& file) {
-  const bool packed = is_compressed(file.read_at(0, 8).or_empty());
-  const auto modinfo = packed ? read_packed_modinfo(file) : read_modinfo(file);
+Result<std::string> read_module_facts(OpenFile& file) {
+  const auto modinfo = read_modinfo(file);
   if (!modinfo) return modinfo.error();
   std::string facts;
   for (const std::string_view entry : split(*modinfo, '\0')) {
@@ -70,7 +70,19 @@ Result<std::string> extract_module_facts(OpenFile& file) {
       facts += printable(entry) + "\n";
     }
   }
-  return facts;
+  return facts + (ends_with_signature(file) ? "signed=Y\n" : "signed=N\n");
+}
+
+}  // namespace
+
+Result<std::string> extract_module_facts(OpenFile& file) {
+  if (!is_compressed(file.read_at(0, 8).or_empty())) return read_module_facts(file);
+  const auto bytes = file.read_all(packed_module_limit).then([](const std::string& packed) {
+    return decompress(packed, unpacked_module_limit);
+  });
+  if (!bytes) return bytes.error();
+  MemoryFile unpacked(*bytes);
+  return read_module_facts(unpacked);
 }
 
 Result<std::string> find_fact(std::string_view facts, std::string_view key) {

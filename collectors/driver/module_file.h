@@ -11,7 +11,8 @@ namespace ibmedic {
 constexpr std::size_t packed_module_limit = 32 * mebibyte;
 constexpr std::size_t unpacked_module_limit = 128 * mebibyte;
 
-// The "version=", "srcversion=", "vermagic=" and "intree=" lines of a module's .modinfo section.
+// The "version=", "srcversion=", "vermagic=" and "intree=" lines of a module's .modinfo section,
+// and "signed=Y" or "signed=N".
 Result<std::string> extract_module_facts(OpenFile& file);
 
 // The value of the line "<key>=<value>".

@@ -2,6 +2,8 @@
 // capture could not hold what it read.
 #include "collectors/driver/module_index.h"
 
+#include <set>
+
 #include "collectors/driver/module_file.h"
 #include "collectors/node/system.h"
 
@@ -14,24 +16,48 @@ constexpr std::size_t extracts_kept = 64;
 // know.
 bool is_under_kernel(std::string_view path) { return path.starts_with("kernel/"); }
 
-// Keeps the paths of the RDMA modules and of the module `also`. It reads modules.dep, whose lines
-// are "path: dependencies", and modules.builtin, whose lines are "path".
-Host::Extractor rdma_paths(const std::string& also, bool may_be_empty) {
+// Keeps the paths of the RDMA modules, and the whole lines of the modules `also`. Each of those
+// that the file lacks gives a line "-name", since a capture can be replayed with a config that asks
+// for others. It reads modules.dep, whose lines are "path: dependencies", and modules.builtin,
+// whose lines are "path".
+Host::Extractor rdma_paths(const Strings& also, bool may_be_empty) {
   return [also, may_be_empty](OpenFile& file) -> Result<std::string> {
     std::string paths;
+    std::set<std::string> unseen(also.begin(), also.end());
     bool names_a_module = false;
     const Outcome outcome = file.for_each_line(module_index_limit, [&](std::string_view line) {
       const std::string_view path = line.substr(0, line.find(':'));
       names_a_module = names_a_module || has_text(path, ".ko");
       const std::string name = module_name_of(path);
-      if (!name.empty() && (is_rdma_module(name) || name == also)) paths.append(path).append("\n");
+      if (unseen.erase(name) > 0) {
+        paths.append(line).append("\n");
+      } else if (is_rdma_module(name)) {
+        paths.append(path).append("\n");
+      }
     });
     if (!outcome) return outcome.error();
     // modprobe reads modules.dep.bin and not this file, so a damaged one does not show that the
     // driver is missing.
     if (!names_a_module && !may_be_empty) return invalid("it names no module");
+    for (const std::string& name : unseen) paths.append("-").append(name).append("\n");
     return paths;
   };
+}
+
+void add_index_line(std::string_view line, ModuleIndex& index) {
+  const auto colon = std::min(line.find(':'), line.size());
+  const std::string_view path = trim(line.substr(0, colon));
+  if (path.empty()) return;
+  if (path.starts_with('-')) {
+    index.lacking.emplace_back(path.substr(1));
+    return;
+  }
+  const std::string name = module_name_of(path);
+  index.paths.emplace(name, path);
+  for (const std::string_view needed : split_words(line.substr(std::min(colon + 1, line.size())))) {
+    index.needs[name].push_back(module_name_of(needed));
+    index.paths.emplace(module_name_of(needed), needed);
+  }
 }
 
 }  // namespace
@@ -61,9 +87,7 @@ std::string ModuleIndex::file_of(const std::string& module) const {
 
 std::string module_name_of(std::string_view path) {
   const std::string_view file = base_name(path);
-  std::string name(file.substr(0, file.find(".ko")));
-  std::replace(name.begin(), name.end(), '-', '_');
-  return name;
+  return loaded_name_of(file.substr(0, file.find(".ko")));
 }
 
 Reading<std::string> InstalledModules::extract(const std::string& path,
@@ -78,7 +102,8 @@ Reading<std::string> InstalledModules::extract(const std::string& path,
   return text;
 }
 
-Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const std::string& also) {
+Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const Strings& also) {
+  if (std::exchange(also_, also) != also) forget();
   ModuleIndex index;
   Reading<std::string> paths;
   for (const char* root : {"/lib/modules/", "/usr/lib/modules/"}) {
@@ -87,14 +112,14 @@ Reading<ModuleIndex> InstalledModules::index(const std::string& kernel, const st
     if (!paths.absent()) break;
   }
   if (!paths) return paths.error();
-  for (const std::string_view path : split_words(*paths))
-    index.paths.emplace(module_name_of(path), path);
+  for (const std::string_view line : split(*paths, '\n')) add_index_line(line, index);
 
   const auto built_in =
       files_.noted(extract(index.directory + "/modules.builtin", rdma_paths(also, true)));
   if (built_in.failed()) return built_in.error();
-  for (const std::string_view path : split_words(built_in.or_empty()))
-    index.built_in.push_back(module_name_of(path));
+  for (const std::string_view path : split_words(built_in.or_empty())) {
+    if (!path.starts_with('-')) index.built_in.push_back(module_name_of(path));
+  }
   index.from_dkms = find_dkms_modules(index, kernel);
   return index;
 }
@@ -176,6 +201,8 @@ Reading<DriverBuild> InstalledModules::build(const ModuleIndex& index, const std
   };
   build.version = fact("version").then(Version::parse);
   build.source_checksum = fact("srcversion");
+  build.is_signed =
+      fact("signed").then([](const std::string& word) { return Result(word == "Y"); });
   build.built_for_kernel = fact("vermagic").then([](const std::string& magic) {
     return parse_label(magic.substr(0, magic.find(' ')));
   });

@@ -15,6 +15,9 @@ struct ModuleIndex {
   std::string directory;
   std::map<std::string, std::string> paths;  // by module name; relative to the directory
   Strings built_in;
+  // For each module that was asked for, those that it needs. The last is loaded first.
+  std::map<std::string, Strings> needs;
+  Strings lacking;    // those that were asked for, and that modules.dep does not name
   Strings from_dkms;  // the modules under kernel/ that DKMS has put there
 
   bool has(const std::string& module) const {
@@ -38,8 +41,8 @@ class InstalledModules {
 
   explicit InstalledModules(Files& files) : files_(files) {}
 
-  // `also` is a module to index although it is none of the known RDMA ones.
-  Reading<ModuleIndex> index(const std::string& kernel, const std::string& also);
+  // `also` are modules to index although they may be none of the known RDMA ones.
+  Reading<ModuleIndex> index(const std::string& kernel, const Strings& also);
 
   // Absent when the index lacks the module, or names a file that is not there.
   Reading<DriverBuild> build(const ModuleIndex& index, const std::string& module,
@@ -56,6 +59,7 @@ class InstalledModules {
   Reading<std::string> extract(const std::string& path, const Host::Extractor& extractor);
 
   Files& files_;
+  Strings also_;  // for which the indexes were extracted
   std::map<std::string, std::pair<FileStatus, Reading<std::string>>> extracts_;
 };
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "health/check.h"
+#include "health/checks/advice.h"
 
 namespace ibmedic {
 namespace {
@@ -24,6 +25,8 @@ Reading<DriverBuild> effective_build(const Driver& driver) {
 
 void judge_driver_drift(const Node& node, Verdict& verdict) {
   const DriverExpectation& expect = node.expect.driver;
+  if (!expect.version && !expect.accept.empty())
+    verdict.note("expect.driver.accept has no effect without expect.driver.version.");
   if (!expect.flavor && !expect.version) return;
   const auto build = node.snapshot.driver.then(effective_build);
   if (build.absent() && node.is_explained()) return;
@@ -47,10 +50,14 @@ void judge_driver_drift(const Node& node, Verdict& verdict) {
       right_flavor && std::any_of(expect.accept.begin(), expect.accept.end(), allows);
   const auto on_disk = installed_version(*node.snapshot.driver);
   std::string advice = "Install the expected driver and load it, or correct expect.driver.";
-  if (expect.version && on_disk && expect.version->allows(*on_disk) &&
-      node.snapshot.driver->loaded) {
+  const bool is_on_disk =
+      expect.version && on_disk && expect.version->allows(*on_disk) && node.snapshot.driver->loaded;
+  if (is_on_disk)
     advice = "The expected version is on disk: reload the driver or reboot, once the node is idle.";
-  }
+  const DriverBuild next = is_on_disk ? node.snapshot.driver->installed.or_empty()
+                                      : DriverBuild{.module = build->module};
+  if (const auto obstacle = why_not_reloaded(node, next))
+    advice = fmt::format("Do not reload the driver: {}. {}", obstacle->cause, obstacle->advice);
   verdict.report(
       {.subject = "driver",
        .observed = to_text(*build),

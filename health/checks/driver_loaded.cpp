@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "health/check.h"
+#include "health/checks/advice.h"
 
 namespace ibmedic {
 namespace {
@@ -31,6 +32,8 @@ bool would_lose_driver(const Node& node, const Driver& driver, const DriverBuild
 }
 
 std::string stale_advice(const Node& node, const Driver& driver, const DriverBuild& on_disk) {
+  if (const auto obstacle = why_not_reloaded(node, on_disk))
+    return fmt::format("Do not reload the driver: {}. {}", obstacle->cause, obstacle->advice);
   if (!would_lose_driver(node, driver, on_disk)) {
     return "Reload the driver or reboot, once the node is idle. If the old one returns, it is in "
            "the initramfs: build that again.";
@@ -81,15 +84,18 @@ void judge_module_missing(const Node& node, Verdict& verdict) {
   if (!loaded) return verdict.blind(why_missing(loaded.error(), "the loaded modules"));
   if (node.is_explained()) return;
   verdict.applies();
-  for (std::string module : node.expect.modules) {
-    std::replace(module.begin(), module.end(), '-', '_');
-    if (contains(*loaded, module)) continue;
-    verdict.report(
-        {.subject = module,
-         .observed = "not loaded",
-         .expected = "loaded (expect.modules)",
-         .message = fmt::format("The module {} is not loaded.", module),
-         .advice = fmt::format("Run `modprobe {}`, and list it in /etc/modules-load.d.", module)});
+  Strings judged;
+  for (const std::string& name : node.expect.modules) {
+    const std::string module = loaded_name_of(name);
+    if (contains(*loaded, module) || contains(judged, module)) continue;
+    judged.push_back(module);
+    const auto [cause, advice] = why_not_loaded(node, module);
+    verdict.report({.subject = module,
+                    .observed = "not loaded",
+                    .expected = "loaded (expect.modules)",
+                    .message = fmt::format("The module {} is not loaded{}{}.", module,
+                                           cause.empty() ? "" : ": ", cause),
+                    .advice = advice});
   }
 }
 

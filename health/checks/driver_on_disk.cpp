@@ -2,14 +2,11 @@
 #include <fmt/core.h>
 
 #include "health/check.h"
+#include "health/checks/advice.h"
 #include "model/driver_modules.h"
 
 namespace ibmedic {
 namespace {
-
-constexpr std::string_view rebuild_advice =
-    "Build the driver for that kernel: `dkms autoinstall -k {0}` with its headers installed, or "
-    "`mlnxofedinstall --add-kernel-support -k {0}`.";
 
 // The modules that the judged cards need.
 Strings needed_modules(const Node& node) {
@@ -59,12 +56,6 @@ bool is_loaded(const Driver& driver, const std::string& module) {
   return module == network_direct_module
              ? std::any_of(loaded.begin(), loaded.end(), is_network_direct_module)
              : contains(loaded, module);
-}
-
-// weak-updates/ holds links to another kernel's build, on purpose.
-bool is_for_other_kernel(const DriverBuild& build, const std::string& kernel) {
-  return build.built_for_kernel && *build.built_for_kernel != kernel &&
-         !build.path.starts_with("weak-updates/");
 }
 
 // The vendor's mlx modules work only with the vendor's ib_core, and the other way round.
@@ -155,7 +146,7 @@ void judge_driver_kernel_mismatch(const Node& node, Verdict& verdict) {
         observed = fmt::format("{} is installed for {}", module, other->kernel);
         if (build != nullptr && !driver->bundle_version && !wants_own_build)
           at_most = Severity::warning;
-      } else if (build != nullptr && driver->bundle_version) {
+      } else if (build != nullptr && driver->bundle_version && module.starts_with("mlx")) {
         observed =
             fmt::format("{} is installed without its modules", driver->bundle_version->text());
         if (!wants_own_build)
@@ -164,6 +155,9 @@ void judge_driver_kernel_mismatch(const Node& node, Verdict& verdict) {
     }
     if (observed.empty()) continue;
     const bool runs_inbox = fell_back && is_loaded(*driver, module);
+    std::string advice = advice_to_rebuild(module, kernel) + " Then reload it.";
+    if (const auto obstacle = why_not_reloaded(node, {.module = module}))
+      advice = fmt::format("{}. {}", obstacle->cause, obstacle->advice);
     return verdict.report(
         {.subject = "driver",
          .observed = observed,
@@ -174,7 +168,7 @@ void judge_driver_kernel_mismatch(const Node& node, Verdict& verdict) {
          .advice = node.is_network_direct
                        ? "Boot the kernel that the module was built for: microsoft-hyper-v-rdma "
                          "fits only one."
-                       : fmt::format(fmt::runtime(rebuild_advice), kernel) + " Then reload it.",
+                       : advice,
          .at_most = at_most});
   }
 }
@@ -186,7 +180,9 @@ void judge_driver_missing(const Node& node, Verdict& verdict) {
 
   for (const std::string& module : needed_modules(node)) {
     verdict.applies();
-    if (modules != nullptr && modules->find(module) != nullptr) continue;
+    if ((modules != nullptr && modules->find(module) != nullptr) ||
+        contains(driver->built_in, module))
+      continue;
     const auto is_driven = [&](const PciFunction* card) {
       return card->model() != nullptr && card->model()->module == module &&
              (card->driver || !node.is_unbound(*card));
@@ -205,8 +201,7 @@ void judge_driver_missing(const Node& node, Verdict& verdict) {
          .message =
              fmt::format("No driver is installed for the running kernel: {} is not on disk{}.",
                          module, works ? ", and works only until it is reloaded" : ""),
-         .advice = "Install the vendor's driver, or the kernel's own (on Ubuntu it is in "
-                   "linux-modules-extra).",
+         .advice = advice_to_install(node, module),
          .at_most = works ? Severity::warning : Severity::critical});
   }
 }
@@ -241,7 +236,7 @@ void judge_driver_next_boot(const Node& node, Verdict& verdict) {
          .advice =
              "Do not reboot yet. " +
              (flavor == Flavor::vendor
-                  ? fmt::format(fmt::runtime(rebuild_advice), next)
+                  ? advice_to_rebuild(module, next)
                   : "Install that kernel's modules, or keep the running kernel the default.")});
   }
 }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "health/check.h"
+#include "health/checks/advice.h"
 
 namespace ibmedic {
 namespace {
@@ -103,6 +104,8 @@ void report_slow_link(const SeenPort& seen, const FasterRate& faster, Verdict& v
       rate.lanes == 1 || rate.lanes == 2
           ? "Lanes have dropped out: reseat or replace the cable."
           : "Check the cable's rating and the speeds that the switch port has enabled.";
+  if (is_hosted(seen.device, seen.model) || is_software_device(seen.device))
+    cause = advice_for_bad_link(seen);
   if (faster.may_be_card_limit)
     cause = "An HDR100 or NDR200 card can do no more. If it is not one: " + cause;
   std::string acceptance = fmt::format("run `ibmedic ack {}`", seen.subject);

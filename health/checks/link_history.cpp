@@ -6,18 +6,14 @@
 #include <cmath>
 
 #include "health/check.h"
+#include "health/checks/advice.h"
 
 namespace ibmedic {
 namespace {
 
-constexpr std::string_view cable_advice =
-    "Reseat the cable and clean its connectors, or replace it; then try another switch port.";
-constexpr std::string_view provider_advice =
-    "The cable and the switch are the host's: report the node to its provider, or redeploy it.";
-
 std::string advice_for(const SeenPort& seen) {
-  return fmt::format("{} `ibmedic ack {}` starts the count again.",
-                     seen.is_virtual() ? provider_advice : cable_advice, seen.subject);
+  return fmt::format("{} `ibmedic ack {}` starts the count again.", advice_for_bad_link(seen),
+                     seen.subject);
 }
 
 bool has_been_watched(const CounterTrack* track) { return track != nullptr && track->compared; }
@@ -186,14 +182,7 @@ void judge_counter_saturated(const Node& node, Verdict& verdict) {
          .expected = "below the maximum (where a counter stops)",
          .message = fmt::format("{} is blind to new errors: {} stopped at the maximum.",
                                 seen.link(), join(saturated, ", ")),
-         .advice =
-             seen.is_virtual() ? "Only the host can reset these counters."
-             : node.snapshot.is_windows
-                 ? "Find out why they rose, then reset them with `perfquery -R` from any node of "
-                   "the fabric."
-                 : fmt::format("Find out why they rose, then reset them with `perfquery -R -C "
-                               "{} -P {}`. ibmedic never resets a counter.",
-                               seen.device.name, seen.port.number),
+         .advice = advice_for_saturated(node, seen),
          .at_most = seen.is_virtual() || accepted ? Severity::info : Severity::critical});
   }
 }

@@ -60,6 +60,7 @@ std::string advice_for_shortage(const Node& node, const Pool& pool) {
   } else if (node.pools.size() > 1) {
     advice += " expect.ports counts only the ports that are in no group.";
   } else if (node.ports.empty() && !node.size_facts &&
+             !names_layer(node.expect, nullptr, ethernet_layer) &&
              (!node.snapshot.cards_without_rdma.empty() ||
               std::any_of(node.other_ports.begin(), node.other_ports.end(), is_active_ethernet))) {
     advice += " Ethernet ports count only if expect.link_layers has Ethernet.";

@@ -132,8 +132,9 @@ TEST_CASE("The checks page is current") {
     events[rule.event].second.push_back(code(trim(rule.text)));
   }
   std::string rules = heading({"`event`", "Counts as", "Lines that hold"});
-  constexpr const char* kinds[] = {"a fault",   "a recovery",    "a recovery",
-                                   "a warning", "`overheating`", "info"};
+  constexpr const char* kinds[] = {
+      "a fault",       "a recovery", "a recovery", "a warning",
+      "`overheating`", "info",       "a timeout",  "a reason in other findings"};
   for (const auto& [event, facts] : events)
     rules += row({code(event), kinds[static_cast<int>(facts.first)], join(facts.second, ", ")});
   check_tables("docs/checks.md",

@@ -102,11 +102,11 @@ TEST_CASE("Module files give their facts, and damaged ones give an error or less
   using namespace std::string_view_literals;
   const std::string good = smallest_module("srcversion=AB\0author=x\0version=5.8-3.0.7\0"sv);
   const auto facts = extract(extract_module_facts, good);
-  CHECK(facts.is("srcversion=AB\nversion=5.8-3.0.7\n"));
+  CHECK(facts.is("srcversion=AB\nversion=5.8-3.0.7\nsigned=N\n"));
   CHECK(find_fact(facts.or_empty(), "version").is("5.8-3.0.7"));
   Dice dice(6);
   for (int round = 0; round < 3000; ++round) {
-    REQUIRE(split(extract(extract_module_facts, dice.damaged(good)).or_empty(), '\n').size() <= 5);
+    REQUIRE(split(extract(extract_module_facts, dice.damaged(good)).or_empty(), '\n').size() <= 6);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "collectors/azure/network_direct.h"
 #include "collectors/azure/waagent_conf.h"
 #include "collectors/driver/boot_loader.h"
+#include "collectors/driver/load_rules.h"
 #include "collectors/driver/module_file.h"
 #include "collectors/driver/module_index.h"
 #include "collectors/node/kernel_log.h"
@@ -61,6 +62,14 @@ void check_file(const std::string& name, const std::string& content) {
     add_kernel_lines(content, std::nullopt, events);
     for (const KernelEvent& event : events)
       require(is_pci_address(event.pci_address) && event.count > 0, "an event is a card's");
+    for (const KernelEvent& event : events) require_text(event.line + event.detail());
+    ModuleRefusals refusals;
+    add_module_refusals(content, refusals);
+    for (const ModuleRefusal& refusal : refusals) require_text(refusal.module + refusal.line);
+  } else if (name.ends_with(".conf") || name.ends_with("cmdline")) {
+    const auto bans =
+        name.ends_with(".conf") ? extract_modprobe_bans(file) : extract_command_line_bans(file);
+    if (accepted(bans)) require_text(*bans, "\n");
   }
 }
 
@@ -71,7 +80,7 @@ void check_kernels(Files& files) {
   require_text(next);
   require(!has_text(next, "/"), "the next kernel is one name", next);
   for (const std::string& kernel : kernels) {
-    const ModuleIndex index = installed.index(kernel, "").or_empty();
+    const ModuleIndex index = installed.index(kernel, {"mlx5_ib"}).or_empty();
     for (const std::string& module : index.names()) {
       const DriverBuild build = installed.build(index, module).or_empty();
       require_text(build.path + build.version.or_empty().text() +

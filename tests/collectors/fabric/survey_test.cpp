@@ -61,6 +61,8 @@ class FabricHost : public MemoryHost {
   std::uint64_t symbol_errors = 0;
   bool wide_errors = true;
   std::uint64_t transmit_wait = 0;  // in PortCounters
+  unsigned first_switch_port = 10;
+  bool is_multi_plane = false;
 
   bool is_live() const override { return true; }
   Result<std::string> read_link(const std::string& path) override {
@@ -69,9 +71,9 @@ class FabricHost : public MemoryHost {
   }
   Outcome load_mad_library() override { return done; }
   Result<std::unique_ptr<MadPort>> open_mad_port(const std::string& device,
-                                                 unsigned /*port*/) override {
+                                                 unsigned port) override {
     if (cannot_open) return *cannot_open;
-    return std::unique_ptr<MadPort>(std::make_unique<Card>(*this, device.back() - '0'));
+    return std::unique_ptr<MadPort>(std::make_unique<Card>(*this, device, port));
   }
 
   int sent(Target target, unsigned attribute) {
@@ -81,15 +83,22 @@ class FabricHost : public MemoryHost {
 
  private:
   struct Card : MadPort {
-    Card(FabricHost& owner, unsigned index) : host(owner), number(index) {}
+    Card(FabricHost& owner, std::string name, unsigned number)
+        : host(owner), device(std::move(name)), port(number) {}
     Result<std::string> get(const MadQuery& query, Duration /*timeout*/) override {
-      return host.answer(number, query);
+      const bool is_plane = device.starts_with("smi");
+      const bool is_smp = query.target != Target::counters_at_lid;
+      if (host.is_multi_plane && is_smp != is_plane) return mad_rejected();
+      if (query.target == Target::own_port && query.port != port) return mad_rejected();
+      // Each plane ends at a chip of its own.
+      return host.answer(device.back() - '0', is_plane ? port : 0, query);
     }
     FabricHost& host;
-    unsigned number;
+    std::string device;
+    unsigned port;
   };
 
-  Result<std::string> answer(unsigned card, const MadQuery& query) {
+  Result<std::string> answer(unsigned card, unsigned plane, const MadQuery& query) {
     const std::lock_guard lock(mutex_);
     ++sent_[{query.target, query.attribute}];
     if (const auto error = fault ? fault(query) : std::nullopt) return *error;
@@ -97,8 +106,10 @@ class FabricHost : public MemoryHost {
       case attribute::port_info:
         return port_info(query.target == Target::own_port ? 7 : switch_speeds, active_speed);
       case attribute::node_info:
-        return packed(
-            {{16, 8, 2}, {96, 64, 0x77}, {160, 64, 0xa0 + card / 2}, {288, 8, card + 10}});
+        return packed({{16, 8, 2},
+                       {96, 64, 0x77 + plane},
+                       {160, 64, 0xa0 + card / 2},
+                       {288, 8, card + first_switch_port}});
       case attribute::node_description: return std::string("leaf\n07\0old name", 16);
       case attribute::sm_info: return packed({{0, 64, 0xa0 + card / 2}, {164, 4, 3}});
       case attribute::class_port_info:
@@ -187,7 +198,9 @@ TEST_CASE_METHOD(Rig, "A silent manager is down only if the neighbour answers") 
   host->fault = [](const MadQuery& query) {
     return query.target != Target::own_port ? std::optional(silence) : std::nullopt;
   };
-  CHECK(scrape_for(3min).result_of("no_subnet_manager")->status == Status::unknown);
+  const Assessment later = scrape_for(3min);
+  CHECK(later.result_of("no_subnet_manager")->status == Status::unknown);
+  CHECK(later.result_of("no_subnet_manager")->sound_subjects.empty());
 }
 
 TEST_CASE_METHOD(Rig, "An M_Key, no QP0 or no permission give no verdict, and a long back-off") {
@@ -203,6 +216,8 @@ TEST_CASE_METHOD(Rig, "An M_Key, no QP0 or no permission give no verdict, and a 
   CHECK(assessment.status == Status::ok);
   CHECK(assessment.result_of("no_subnet_manager")->status == Status::unknown);
   CHECK_THAT(assessment.result_of("no_subnet_manager")->unknown_because, Contains(error.message));
+  // A finding on a port that was in INIT must be able to end.
+  CHECK(assessment.result_of("no_subnet_manager")->sound_subjects.size() == 4);
   CHECK(host->sent(Target::own_port, attribute::port_info) == 4 * queries);
 
   host->fault = {};
@@ -351,6 +366,82 @@ TEST_CASE_METHOD(Rig, "No MAD is sent while a hook runs") {
   access->forbid(false);
   scrape();
   CHECK((survey().manager_up() == true && port().counters));
+}
+
+TEST_CASE_METHOD(Rig, "A cable that was moved is named by its new far end or by none") {
+  const std::string port = "/sys/class/infiniband/mlx5_3/ports/1/";
+  const auto set_link = [&](std::string state, std::string rate) {
+    host->write(port + "state", std::move(state));
+    host->write(port + "rate", std::move(rate));
+  };
+  const auto message = [&] { return scrape_for(1min).findings.at(0).message; };
+  host->write(port + "counters/link_downed", std::string("0"));
+  scrape();
+  set_link("1: DOWN", "10 Gb/sec (4X SDR)");
+  host->write(port + "counters/link_downed", std::string("1"));
+  if (GENERATE(false, true)) CHECK_THAT(message(), Contains("port 13 is down"));
+
+  host->first_switch_port = 20;
+  host->fault = [](const MadQuery& query) {
+    return query.target == Target::neighbour ? std::optional(silence) : std::nullopt;
+  };
+  set_link("4: ACTIVE", "100 Gb/sec (4X EDR)");
+  CHECK_THAT(message(), Contains("mlx5_3:1 runs at 100"));
+  host->fault = {};
+  scrape_for(45min);
+  CHECK_THAT(message(), Contains("port 23 runs at 100"));
+  CHECK(snapshot.fabric->at("mlx5_3:1").peer_changes == 1);
+}
+
+TEST_CASE_METHOD(Rig, "A link that has bounced between two looks is asked where it leads") {
+  const std::string counter = "/sys/class/infiniband/mlx5_3/ports/1/counters/link_downed";
+  settings.fabric.interval = 1h;
+  host->write(counter, std::string("0"));
+  scrape();
+  host->first_switch_port = 20;
+  host->write(counter, std::string("1"));
+  scrape();
+  CHECK(snapshot.fabric->at("mlx5_3:1").peer->port == 23);
+  CHECK(snapshot.fabric->at("mlx5_2:1").peer->port == 12);
+}
+
+TEST_CASE_METHOD(Rig, "A multi-plane card is surveyed through a plane that has a link") {
+  const auto set_plane = [&](int card, int plane, const std::string& state) {
+    const std::string path = fmt::format("/sys/class/infiniband/smi{}/ports/{}/", card, plane);
+    host->write(path + "state", state);
+    host->write(path + "counters/symbol_error", std::string("0"));
+    host->write(path + "gids/0", fmt::format("fe80:0000:0000:0000:0000:0000:0000:001{}", card));
+  };
+  host->is_multi_plane = true;
+  for (int card = 0; card < 4; ++card) {
+    for (int plane = 1; plane <= 4; ++plane) set_plane(card, plane, "4: ACTIVE");
+    const std::string main = fmt::format("mlx5_{}", card);
+    const std::string twin = fmt::format("smi{}", card);
+    host->write(fmt::format("/sys/class/infiniband_verbs/uverbs{}/ibdev", card), main);
+    for (const std::string& name : {main, twin}) {
+      const std::string path = "/sys/class/infiniband/" + name;
+      host->write(path + "/ports/1/link_layer", std::string("InfiniBand"));
+      for (const std::string& on_function : {main, twin})
+        host->write(fmt::format("{}/device/infiniband/{}/uevent", path, on_function),
+                    std::string());
+    }
+  }
+  const auto view = [&] { return snapshot.fabric->at("mlx5_3:1"); };
+  CHECK(scrape().findings.empty());
+  CHECK(snapshot.fabric->size() == 4);
+  REQUIRE(view().peer);
+  CHECK((view().peer->port == 13 && view().peer->guid.ends_with("78")));
+  CHECK((survey().manager_up() == true && survey().peer_counters));
+
+  set_plane(3, 1, "1: DOWN");
+  scrape_for(1min);
+  CHECK_THAT(view().peer->guid, Contains("79"));
+  CHECK(view().peer_changes == 0);
+
+  host->write("/sys/class/infiniband/mlx5_3/ports/1/state", std::string("1: DOWN"));
+  const Assessment assessment = scrape();
+  REQUIRE(assessment.findings.size() == 1);
+  CHECK_THAT(assessment.findings[0].message, Contains("port 13 is down"));
 }
 
 TEST_CASE("PortInfo's widths and speeds give the kernel's rates") {
