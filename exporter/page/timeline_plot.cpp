@@ -40,6 +40,7 @@ Html timeline_plot(const Events& events, WallTime from, WallTime to) {
                       tag("title", event_line(event)));
   };
   int up_again = place(to);
+  // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s reverse_view.
   for (auto event = events.rbegin(); event != events.rend(); ++event) {
     const int at = place(event->time);
     if (event->kind == EventKind::link_up) {

@@ -148,6 +148,7 @@ void trim_events(Events& events, std::size_t bytes) {
   sizes.clear();
   std::size_t total = 0;
   Events kept;
+  // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s reverse_view.
   for (auto event = events.rbegin(); event != events.rend(); ++event) {
     const std::size_t size = stored_size(*event);
     if ((sizes[event->subject] += size) <= share && (total += size) <= bytes)
