@@ -1,5 +1,7 @@
 #include "agent/node_facts.h"
 
+#include <functional>
+
 namespace ibmedic {
 
 NodeFacts node_facts_of(const Report& report) {
@@ -16,6 +18,9 @@ NodeFacts node_facts_of(const Report& report) {
   const auto needs_card = [](const Finding& finding) {
     return traits_of(finding.check).needs == Needs::card;
   };
+  const auto may_work = [](const SeenPort& seen) {
+    return !seen.port.state || is_link_up(seen.port);
+  };
   return {
       .driver_owner = std::string(name_of(
           node.is_driver_external ? DriverOwner::external
@@ -26,9 +31,9 @@ NodeFacts node_facts_of(const Report& report) {
       .has_working_port =
           !snapshot.devices ||
           (node.is_network_direct && snapshot.services.or_empty().has_sound_provider()) ||
-          std::any_of(
-              node.ports.begin(), node.ports.end(),
-              [](const SeenPort& seen) { return !seen.port.state || is_link_up(seen.port); }),
+          std::any_of(node.ports.begin(), node.ports.end(), may_work) ||
+          std::any_of(node.ignored_ports.begin(), node.ignored_ports.end(), may_work) ||
+          std::any_of(node.cards.begin(), node.cards.end(), std::mem_fn(&PciFunction::is_lent)),
       .is_windows = snapshot.is_windows};
 }
 

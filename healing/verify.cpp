@@ -42,6 +42,8 @@ Baseline ports_modules_and_checks(Host& host, const Observation& now) {
   Baseline baseline;
   // Ports are recorded by PCI address and number, since a driver reload can rename every device.
   for (const Device& device : now.snapshot.devices.or_empty()) {
+    // A card's twin has only its name to go by, and the card's own port speaks for its planes.
+    if (device.role == DeviceRole::subnet_management) continue;
     for (const Port& port : device.ports.or_empty()) {
       if (port.active()) baseline.ports.push_back(identity_of(device, port.number));
     }

@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 
 from harness import BINARY, SOURCE, eventually, tool
+from hosts import card
 from members import Member, repairs
 from repairs import AT_ONCE, REPAIR, heal_in_turn
 from slurm import NAMES, OTHERS, Slurm
@@ -153,6 +154,23 @@ def test_a_finding_drains_up_to_the_cap_and_its_end_resumes(slurm):
     eventually(lambda: "DRAIN" not in slurm.field("n1", "State"))
     slurm.call(*snippet("health-check", second))
     assert slurm.field("n2", "Reason").startswith("ibmedic fault")
+
+
+def test_a_drain_follows_the_severity_of_the_ports_group(slurm):
+    member = slurm.members[0]
+    storage = member.node.add_card("mlx5_1", card.CX6).port
+    member.configure(
+        cluster=slurm.settings(member, keep_jobs_off=True),
+        expect={"port_groups": [{"name": "s", "match": {"device": "_1"}, "severity": "warning"}]},
+    )
+    member.check()
+    storage.down()
+    assert member.findings() == ["port_down mlx5_1:1"]
+    run(slurm, member, "report", code=0)
+    assert "DRAIN" not in slurm.field("n1", "State")
+    member.node.cards[0].port.down()
+    run(slurm, member, "report", code=0)
+    assert slurm.shows("n1").startswith(PORT_DOWN)
 
 
 def test_a_flapping_link_is_drained_while_it_flaps_and_stays_so(slurm):
