@@ -11,6 +11,7 @@ import pytest
 
 from harness import BINARY, LIMIT, eventually
 from hosts import catalog
+from mirror import HANG, mounted
 from repairs import REPAIR, configure
 from simulator import Fabric
 from timelines import (
@@ -227,6 +228,14 @@ def test_a_workloads_name_stays_text(ibmedic, node):
     assert terminal.count(name) == 2 and "<img" not in page
     for text in (terminal, page, server.log):
         assert not {"\x1b", "\u202e"} & set(text) and "\nlevel=error" not in text
+
+
+def test_the_past_is_told_while_a_card_hangs(ibmedic, bounced):
+    source = ibmedic.root.rename(ibmedic.directory / "source")
+    with mounted(source, ibmedic.root) as mirror:
+        mirror.set_faults({"*/mlx5_0/ports/1/state": HANG})
+        found = events(ibmedic, "--subject=mlx5_0:1", "--collect.timeout=1s")
+    assert kinds(found)[:2] == BOUNCE
 
 
 def test_a_capture_holds_the_timeline(ibmedic, bounced):
