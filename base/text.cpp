@@ -161,6 +161,9 @@ std::string nearest_name(std::string_view name, const Strings& candidates) {
 
 // strverscmp() does nearly this, but Windows lacks it, and a capture must replay in the same order.
 bool natural_less(std::string_view left, std::string_view right) {
+  // /proc has thousands of plain numbers to sort.
+  if (all_digits(left) && all_digits(right) && left[0] != '0' && right[0] != '0')
+    return left.size() != right.size() ? left.size() < right.size() : left < right;
   std::string_view one = left;
   std::string_view other = right;
   while (!one.empty() && !other.empty()) {

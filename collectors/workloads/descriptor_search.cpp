@@ -7,6 +7,8 @@ namespace {
 
 // After a burst of searches that a sign has caused, the next waits this long for each process.
 constexpr Duration search_rest_per_process = 50ms;
+// The same for a listing of /proc, which any process that starts or ends gives cause for.
+constexpr Duration listing_rest_per_process = 120ms;
 constexpr int search_burst = 6;
 // Where no sign would show that an old process has opened a device, a walk is due after this time
 // for each process.
@@ -37,14 +39,15 @@ bool DescriptorSearch::update(Host& host, const Round& round, std::optional<std:
   if (std::exchange(sign_, sign) != sign || (sign && has_closed)) wants_walk_ = true;
   const Duration period = std::max(shortest_walk_period, walk_period_per_process * count);
   if (!walked_at_ || round.fresh || now - *walked_at_ >= period ||
-      (wants_walk_ && may_spend(now))) {
+      (wants_walk_ && may_spend(now, search_rest_per_process))) {
     walk(host, now);
     return true;
   }
   if (sign) return false;
 
   std::vector<ProcessId> due;
-  if (host.status("/proc") != listed_status_ && may_spend(now)) due = list_newcomers(host, now);
+  if (host.status("/proc") != listed_status_ && may_spend(now, listing_rest_per_process))
+    due = list_newcomers(host, now);
   if (!newest_.empty() && now >= newest_due_) {
     due.insert(due.end(), newest_.begin(), newest_.end());
     newest_due_ = now + std::max<Duration>(now - newest_since_, 200ms);
@@ -84,8 +87,8 @@ bool DescriptorSearch::drop_closed(Host& host) {
   return std::erase_if(open_, is_closed) > 0;
 }
 
-bool DescriptorSearch::may_spend(Duration now) {
-  const Duration rest = search_rest_per_process * static_cast<Duration::rep>(processes_.size());
+bool DescriptorSearch::may_spend(Duration now, Duration rest_per_process) {
+  const Duration rest = rest_per_process * static_cast<Duration::rep>(processes_.size());
   if (spent_until_ - now > rest * (search_burst - 1)) return false;
   spent_until_ = std::max(spent_until_, now) + rest;
   return true;

@@ -24,7 +24,7 @@ class DescriptorSearch {
 
  private:
   bool drop_closed(Host& host);
-  bool may_spend(Duration now);
+  bool may_spend(Duration now, Duration rest_per_process);
   void walk(Host& host, Duration now);
   std::vector<ProcessId> list_newcomers(Host& host, Duration now);
   void look_at(Host& host, const std::vector<ProcessId>& processes);

@@ -52,6 +52,9 @@ TEST_CASE("Names sort by their numbers") {
   Strings names{"mlx5_10", "mlx5_2", "mlx5_02", "mlx4_0", "mlx5_"};
   std::sort(names.begin(), names.end(), natural_less);
   CHECK(names == Strings{"mlx4_0", "mlx5_", "mlx5_02", "mlx5_2", "mlx5_10"});
+  Strings processes{"100", "self", "9", "010", "10", "0", "11", "9a"};
+  std::sort(processes.begin(), processes.end(), natural_less);
+  CHECK(processes == Strings{"0", "9", "9a", "010", "10", "11", "100", "self"});
 }
 
 TEST_CASE("Durations") {
