@@ -122,9 +122,9 @@ bool IncidentStore::is_guest(const std::shared_ptr<const Config>& config) {
   if (directory_.empty()) return false;
   reload();
   const std::string lock_path = directory_ + "/serve.lock";
-  if (looker_ == Looker::keeper && !keeper_lock_) {
+  if (looker_ == Looker::keeper && !keeper_lock_ && !is_locked(lock_path).is(true)) {
     make_directories(directory_);
-    if (auto lock = lock_file(lock_path, 0ms)) keeper_lock_ = std::move(*lock);
+    if (auto lock = lock_file(lock_path, 0ms, Sharing::shared)) keeper_lock_ = std::move(*lock);
   }
   const bool is_beside_keeper = !keeper_lock_ && is_locked(lock_path).is(true);
   // Printing the config takes time, which a command that runs alone need not spend.

@@ -21,12 +21,15 @@ int run_capture(const CaptureFlags& own, const Options& options, const SharedCon
                   .device_include = options.device_include,
                   .device_exclude = options.device_exclude};
   const auto recorder = std::make_shared<RecordingHost>(open_local_host(options.paths));
-  NodeSource source = source_of(options);
-  source.host = recorder;
+  // A capture stores nothing, so the monitor gets copies of the past and no state directory.
+  NodeSource source{
+      .host = recorder,
+      .history = capture.history,
+      .incidents = std::make_shared<IncidentStore>(IncidentStore::peek(options.state_directory))};
   const auto report = Monitor(std::move(source), config).report(0ms, options.timeout);
   capture.recording = recorder->recording();
   capture.node = report->assessment.node;
-  capture.timeline = timeline_of(options, *report);
+  capture.timeline = peek_timeline(options.state_directory, report->snapshot);
   capture.incidents = *report->incidents;
   const Journal journal = open_healing_store(options.state_directory)->load().or_empty();
   capture.repair_awaits_reboot = awaits_reboot(journal, report->snapshot);

@@ -46,6 +46,7 @@ struct RdmaLine {
 constexpr RdmaLine rdma_lines[] = {
     {0x14e4, "Broadcom", "bnxt_en", "bnxt_re", 0x1750, 0x1760},
     {0x8086, "Intel", "ice", "irdma", 0x1591, 0x1593},
+    {0x8086, "Intel", "hfi1", "hfi1", 0x24f0, 0x24f1},
     {0x1d0f, "Amazon", "efa", "efa", 0xefa0, 0xefa3},
     {0x1425, "Chelsio", "cxgb4", "iw_cxgb4"},
     {0x1077, "Marvell", "qede", "qedr"},
@@ -65,10 +66,12 @@ bool makes_rdma_cards(unsigned vendor_id) { return find_rdma_line(vendor_id) != 
 
 std::string_view PciFunction::rdma_module() const {
   if (const CardModel* known = model()) return known->module == "mlx4_core" ? "mlx4_ib" : "mlx5_ib";
-  const RdmaLine* line = find_rdma_line(vendor_id);
-  if (line == nullptr) return {};
-  const bool is_listed = device_id >= line->first_id && device_id <= line->last_id;
-  return is_listed || driver.is(line->network_driver) ? line->rdma_module : "";
+  for (const RdmaLine& line : rdma_lines) {
+    const bool is_listed = device_id >= line.first_id && device_id <= line.last_id;
+    if (line.vendor_id == vendor_id && (is_listed || driver.is(line.network_driver)))
+      return line.rdma_module;
+  }
+  return {};
 }
 
 const CardModel* find_card_model(unsigned id) {

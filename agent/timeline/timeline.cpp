@@ -1,6 +1,17 @@
 #include "agent/timeline/timeline.h"
 
 namespace ibmedic {
+namespace {
+
+Timeline joined(const Result<StoredTimeline>& older, const StoredTimeline& recent) {
+  Timeline timeline{merge_events(older.or_empty().events, recent.events), older.or_empty().losses};
+  timeline.losses.insert(timeline.losses.end(), recent.losses.begin(), recent.losses.end());
+  if (older.failed())
+    timeline.notes.push_back("The older events cannot be read: " + older.error().message);
+  return timeline;
+}
+
+}  // namespace
 
 TimelineReader::TimelineReader(const Options& options)
     : directory_(options.state_directory),
@@ -34,11 +45,17 @@ Timeline TimelineReader::with_older(const StoredTimeline& recent, const Snapshot
     reload();
     if (lock && older_file_.needs_mending()) older_file_.save(*older_);
   }
-  const StoredTimeline& older = older_.or_empty();
-  Timeline timeline{merge_events(older.events, recent.events), older.losses};
-  timeline.losses.insert(timeline.losses.end(), recent.losses.begin(), recent.losses.end());
-  if (older_.failed())
-    timeline.notes.push_back("The older events cannot be read: " + older_.error().message);
+  return joined(older_, recent);
+}
+
+Timeline peek_timeline(const std::string& directory, const Snapshot& snapshot) {
+  const auto load = [&](TimelineFile file) {
+    return file.load(snapshot.system.machine, snapshot.taken_at.wall);
+  };
+  const auto recent = load(TimelineFile::recent(directory));
+  Timeline timeline = joined(load(TimelineFile::older(directory)), recent.or_empty());
+  if (recent.failed())
+    timeline.notes.push_back("The recent events cannot be read: " + recent.error().message);
   return timeline;
 }
 

@@ -27,6 +27,9 @@ class TimelineReader {
   Result<StoredTimeline> older_;
 };
 
+// Gives what is stored, and mends nothing.
+Timeline peek_timeline(const std::string& directory, const Snapshot& snapshot);
+
 inline Timeline timeline_of(const Options& options, const Report& report) {
   return TimelineReader(options).read(report);
 }

@@ -24,7 +24,9 @@ Reading<PciFunction> identify(Files& files, const std::string& address) {
   const auto vendor = files.parse(path + "/vendor", parse_small_hex);
   if (!vendor) return vendor.error();
   const bool is_other_makers = !is_infiniband && *vendor != mellanox_vendor;
-  if (is_other_makers && (type != 0x0200 || !makes_rdma_cards(*vendor))) return {};
+  // The second class is Omni-Path's.
+  const bool may_do_rdma = (type == 0x0200 || type == 0x0208) && makes_rdma_cards(*vendor);
+  if (is_other_makers && !may_do_rdma) return {};
   const auto device = files.parse(path + "/device", parse_small_hex);
   if (!device) return device.error();
 
@@ -41,7 +43,7 @@ Reading<PciFunction> identify(Files& files, const std::string& address) {
 }
 
 bool is_plain_network_card(const PciFunction& function) {
-  return function.kind == PciFunction::Kind::ethernet && function.vendor_id != mellanox_vendor &&
+  return function.kind != PciFunction::Kind::infiniband && function.vendor_id != mellanox_vendor &&
          function.rdma_devices.or_empty().empty() && !function.is_lent;
 }
 

@@ -121,7 +121,9 @@ std::uint64_t file_stamp(const std::string& path) {
 
 // Only the owner may open the lock file, because anyone who can open it can hold the lock.
 Result<Descriptor> open_locked(const std::string& path, Duration patience, Sharing sharing) {
-  Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+  // A file that is open for writing keeps its filesystem from being remounted read-only.
+  const int access = sharing == Sharing::shared ? O_RDONLY : O_RDWR;
+  Descriptor file(::open(path.c_str(), access | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
   if (!file) return write_error(path);
   const auto deadline = std::chrono::steady_clock::now() + patience;
   struct flock range = whole_file();

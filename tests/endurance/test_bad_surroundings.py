@@ -67,7 +67,6 @@ class Volume:
 
     def __init__(self, path):
         self.path = path
-        self.is_covered = False
 
     def mount(self, options):
         command = [tool("mount"), "-t", "tmpfs", "-o", options, "none", self.path]
@@ -75,19 +74,14 @@ class Volume:
 
     def spoil(self, how):
         if how == "read-only":
-            # The kernel refuses a read-only remount while `serve` has its lock file open, so the
-            # directory is covered by a read-only view of itself.
-            subprocess.run([tool("mount"), "-o", "bind,ro", self.path, self.path], check=True)
-            self.is_covered = True
-            return
+            # The kernel refuses a read-only remount while a file is open for writing.
+            return eventually(lambda: self.mount("remount,ro"))
         with pytest.raises(OSError) as refusal:
             (self.path / "filler").write_bytes(bytes(16 << 20))
         assert refusal.value.errno == errno.ENOSPC
 
     def mend(self):
-        if self.is_covered:
-            subprocess.run([tool("umount"), "--lazy", self.path], check=True)
-        self.is_covered = False
+        assert self.mount("remount,rw")
         (self.path / "filler").unlink(missing_ok=True)
 
 
@@ -98,7 +92,6 @@ def volume(ibmedic):
     if not volume.mount("size=8m,mode=755"):
         pytest.skip("this machine refuses a tmpfs mount")
     yield volume
-    volume.mend()
     subprocess.run([tool("umount"), "--lazy", ibmedic.state], check=True)
 
 

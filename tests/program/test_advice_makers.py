@@ -121,7 +121,7 @@ def test_no_advice_names_another_makers_tool(ibmedic, tmp_path, maker):
             texts |= dict.fromkeys(verdict["notes"], "note")
     assert [text for text in texts if re.search(f"{NVIDIAS}|{INFINIBANDS}", text, re.I)] == []
     everywhere = {"port_down", "device_missing", "module_missing", "driver_drift"}
-    on_bus = set() if maker in (SOFT_ROCE, OMNI_PATH) else {"pcie_degraded", "device_unbound"}
+    on_bus = set() if maker is SOFT_ROCE else {"pcie_degraded", "device_unbound"}
     of_links = set() if maker is EFA else {"link_flapping"}
     assert (everywhere | on_bus | of_links) - set(texts.values()) == set()
 

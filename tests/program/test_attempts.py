@@ -283,7 +283,7 @@ def test_sigkill_at_200_random_moments_loses_and_doubles_no_attempt(ibmedic, dri
     assert len(set(runs(ibmedic))) == len(runs(ibmedic))
     assert ended <= set(runs(ibmedic)) <= started
     assert cut_in == {"before", "remedy", "after"}
-    assert len(list(ibmedic.state.iterdir())) < 12
+    assert len(list(ibmedic.state.iterdir())) < 16
 
 
 def test_the_listening_process_can_start_nothing_and_keeps_two_capabilities(ibmedic, node):

@@ -6,7 +6,6 @@ import json
 import os
 import pty
 import re
-import shutil
 import socket
 import subprocess
 
@@ -208,7 +207,6 @@ class TestCapture:
         healing = {"mode": "enforce", "hold": "0s", "standalone": True, "remedies": [remedy]}
         ibmedic.configure(expect={"driver": {"version": "99.1"}}, healing=healing)
         capture = ibmedic.capture()
-        shutil.rmtree(ibmedic.state)  # Making the capture was a look at the node.
         capture["config"] = ibmedic.config.read_text()
         capture["recording"]["answers"]["read /../../escape"] = {"text": "x"}
         (file := ibmedic.directory / "c.json").write_text(json.dumps(capture))

@@ -128,7 +128,7 @@ def test_the_agents_rdma_switch_is_set_only_on_an_idle_node(tools, node):
 @pytest.mark.parametrize(
     "remedy, text",
     [
-        ({"name": "reload-drivr"}, 'such as "reload-driver"'),
+        ({"name": "reload-drivr"}, 'did you mean "reload-driver"'),
         ({**RELOAD, "disruptive": False}, "is disruptive, whatever"),
         ({**RELOAD, "after": ["mount", "-a"]}, "absolute path"),
     ],

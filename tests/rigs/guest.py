@@ -145,6 +145,10 @@ class Guest:
         assert code in (None, actual), f"exit {actual} from {script}\n{text}"
         return text
 
+    def output(self, command, code=0):
+        """Leaves out standard error, where ibmedic logs the events that it finds."""
+        return self.run(f"{command} 2>/dev/null", code)
+
     def write(self, path, text, mode="644"):
         (self.share / "upload").write_text(text)
         self.run(f"install -D -m {mode} /share/upload {path}")

@@ -703,7 +703,7 @@ class TestRepair:
         guest.configure(**config)
         if running == "vendor":
             # A reload would lose the driver that still runs.
-            verdict = json.loads(guest.run(f"ibmedic {PATIENT} check --format=json 2>/dev/null", 1))
+            verdict = json.loads(guest.output(f"ibmedic {PATIENT} check --format=json", 1))
             [finding] = verdict["findings"]
             assert finding["check"] == "driver_stale" and "rebuild" in finding["advice"].lower()
             assert "Reload the driver or reboot" not in finding["advice"]

@@ -128,7 +128,7 @@ def test_a_module_replaced_on_disk_and_not_reloaded_is_stale(guest):
     guest.run(guest.install_script("1.0") + "rmmod rdma_rxe" + ADD_DEVICE + "ibmedic check")
     guest.run(guest.install_script("2.0"))
     stale = " 1.0, but vendor 2.0 is on disk"
-    headline = guest.run("ibmedic check", 1).splitlines()[0]
+    headline = guest.output("ibmedic check", 1).splitlines()[0]
     assert "driver_stale" in headline and stale in headline
     guest.run("rmmod rdma_rxe" + ADD_DEVICE + "ibmedic check")
 
@@ -148,7 +148,7 @@ def closed_gates(guest, wrapper=""):
     """Returns the evidence of each gate that is not open, for a remedy that is wanted."""
     [finding] = [
         finding
-        for finding in json.loads(guest.run(f"{wrapper} ibmedic heal explain --format=json"))[
+        for finding in json.loads(guest.output(f"{wrapper} ibmedic heal explain --format=json"))[
             "findings"
         ]
         if finding["remedies"]

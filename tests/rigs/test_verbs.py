@@ -18,7 +18,7 @@ END_JOB = "kill $(</tmp/job); while ss -Htln | grep -q 18515; do sleep 0.1; done
 def test_probe_passes_in_loopback_and_judges_its_pass_marks(guest):
     sent = "cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts"
     before = int(guest.run(sent))
-    verdict = json.loads(guest.run("ibmedic probe --format=json"))
+    verdict = json.loads(guest.output("ibmedic probe --format=json"))
     [port] = verdict["ports"]
     assert (verdict["status"], verdict["loopback"], port["subject"]) == ("ok", True, "rxe0:1")
     assert port["gbps"] > 0 and port["latency_microseconds"] > 0
@@ -67,7 +67,7 @@ def test_another_processs_queue_pairs_are_seen_and_keep_probe_away(guest):
 
 
 def test_limits_and_mtus_equal_ibv_devinfos_and_netlinks_counters_the_files(guest):
-    metrics = Metrics(guest.run("ibmedic metrics"))
+    metrics = Metrics(guest.output("ibmedic metrics"))
     theirs = dict(
         line.split()[:2] for line in guest.run("ibv_devinfo -v | grep :.*[0-9]").splitlines()
     )
@@ -80,7 +80,7 @@ def test_limits_and_mtus_equal_ibv_devinfos_and_netlinks_counters_the_files(gues
 
     def hardware(flag):
         trace = "strace -f -y -o /tmp/trace -e read,pread64"
-        series = Metrics(guest.run(f"{trace} ibmedic metrics {flag}")).series
+        series = Metrics(guest.output(f"{trace} ibmedic metrics {flag}")).series
         files = guest.run("grep -c hw_counters/sent_pkts /tmp/trace", None)
         return {key: series[key] for key in series if key[0].startswith("ib_port_hw_")}, int(files)
 
