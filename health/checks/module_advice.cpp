@@ -6,7 +6,7 @@
 namespace ibmedic {
 namespace {
 
-using Trouble = std::optional<ModuleTrouble>;
+using AnyModuleTrouble = std::optional<ModuleTrouble>;
 
 std::string kernel_of(const Node& node) { return node.snapshot.system.kernel.value_or("KERNEL"); }
 
@@ -51,7 +51,7 @@ class ModuleInquiry {
       unloaded_ = &found->second;
   }
 
-  Trouble run() const {
+  AnyModuleTrouble run() const {
     if (unloaded_ != nullptr && unloaded_->file.absent()) {
       return {{fmt::format("{} is not on disk for the kernel {}", called_, kernel_of(node_)),
                advice_to_install(node_, module_)}};
@@ -63,7 +63,7 @@ class ModuleInquiry {
   }
 
  private:
-  Trouble ban() const {
+  AnyModuleTrouble ban() const {
     const auto found = driver_.load_rules.bans.find(module_);
     if (found == driver_.load_rules.bans.end() || !found->second.stops_modprobe) return {};
     const ModuleBan& ban = found->second;
@@ -74,7 +74,7 @@ class ModuleInquiry {
                  : "Take it off the command line in the boot loader's config, and reboot."}};
   }
 
-  Trouble logged() const {
+  AnyModuleTrouble logged() const {
     const ModuleRefusal* refusal = refusal_of(node_, module_);
     if (refusal == nullptr) return {};
     const auto refused = [&](std::string_view why) {
@@ -108,7 +108,7 @@ class ModuleInquiry {
         kernel_of(node_));
   }
 
-  Trouble file() const {
+  AnyModuleTrouble file() const {
     if (unloaded_ == nullptr || !unloaded_->file) return {};
     const DriverBuild& build = *unloaded_->file;
     const LoadRules& rules = driver_.load_rules;
@@ -139,7 +139,7 @@ class ModuleInquiry {
   const UnloadedModule* unloaded_ = nullptr;
 };
 
-Trouble obstacle_to(const Node& node, const std::string& module) {
+AnyModuleTrouble obstacle_to(const Node& node, const std::string& module) {
   const Driver& driver = node.snapshot.driver.or_empty();
   if (auto own = ModuleInquiry(node, module, "it").run()) return own;
   if (const auto found = driver.unloaded.find(module); found != driver.unloaded.end()) {
