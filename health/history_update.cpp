@@ -234,10 +234,17 @@ class Advance {
     const bool rose = rise.amount > 0;
     if (rose && record.reload_pending) --rise.amount;
     if (rose || port.active()) set(record.reload_pending, false);
+    const bool is_late = was_down && is_behind_state(record, track);
     track.add(rise);
-    // The counter can show a fall a look later than the state did.
-    if (rise.amount > (was_down ? 1U : 0U)) note_fall(record);
+    if (rise.amount > (is_late ? 1U : 0U)) note_fall(record);
     return rose;
+  }
+
+  // A counter can show a fall a look later than the state did.
+  static bool is_behind_state(const PortRecord& record, const CounterTrack& counter) {
+    const CounterTrack* state = record.track(downs_by_state);
+    return state != nullptr && !state->rises.empty() &&
+           (counter.rises.empty() || counter.rises.back().to < state->rises.back().to);
   }
 
   // IPoIB's carrier also changes when the interface is made, switched off or reconfigured. So it
@@ -263,9 +270,10 @@ class Advance {
     news_ |= track.last != *interface->carrier_changes;
     const CounterTrack::Rise rise = track.follow(*interface->carrier_changes, now_);
     if (counts_its_downs(snapshot_, device, port)) return false;
+    const bool is_late = was_down && is_behind_state(record, track);
     track.add(rise);
     // A fall and its return are two changes, and the state may have shown one such pair.
-    if (rise.amount > (was_down ? 2U : 1U)) note_fall(record);
+    if (rise.amount > (is_late ? 2U : 1U)) note_fall(record);
     return rise.amount > 0;
   }
 

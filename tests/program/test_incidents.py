@@ -99,6 +99,22 @@ def test_a_link_that_comes_and_goes_is_one_incident_until_it_is_steady(ibmedic, 
     assert metrics(LAST_DOWN) == max(falls)
 
 
+@pytest.mark.parametrize("is_counted_late", [False, True])
+def test_a_link_that_is_down_at_every_look_flaps_by_its_counter(ibmedic, node, is_counted_late):
+    def recurring():
+        return ibmedic.metrics()("ibmedic_finding_recurring", check="link_flapping")
+
+    port = node.cards[0].port
+    ibmedic.check()
+    port.down()
+    if is_counted_late:
+        assert not recurring()
+    port.count(link_downed=1)
+    assert not recurring()
+    port.count(link_downed=1)
+    assert recurring()
+
+
 def test_a_fall_after_a_quiet_minute_is_a_new_incident(ibmedic, node):
     port = node.cards[0].port
     ibmedic.check()
