@@ -50,7 +50,7 @@ groups:
 
       - alert: IBLinkFaulty
         expr: |-
-          subject:ibmedic_finding:located{check=~"link_flapping|link_degraded|link_errors|counter_saturated", severity!="info"}
+          subject:ibmedic_finding:located{check=~"link_flapping|link_degraded|link_errors|link_quality|cable_fault|counter_saturated", severity!="info"}
         for: 2m
         annotations:
           summary: A link flaps, counts errors, is slow, or can no longer count

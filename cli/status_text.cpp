@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <cctype>
+
+#include "agent/text/cable_summary.h"
 #include "agent/text/port_summary.h"
 #include "agent/traffic_log.h"
 #include "healing/pass.h"
@@ -100,6 +103,19 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
   return rows.size() == 1 ? "This node has no RDMA device.\n" : aligned(rows, palette);
 }
 
+std::string cables_table(const Snapshot& snapshot, const Palette& palette) {
+  std::vector<Row> rows;
+  for (const Strings& texts : cable_rows(snapshot)) {
+    Row& row = rows.emplace_back();
+    for (const std::string& text : texts) row.push_back({text});
+  }
+  if (rows.empty()) return {};
+  for (Cell& heading : rows[0]) {
+    for (char& letter : heading.text) letter = static_cast<char>(std::toupper(letter));
+  }
+  return "\n" + aligned(rows, palette);
+}
+
 Strings healing_lines(const Report& report) {
   const HealingSettings& settings = report.config->healing;
   if (settings.remedies.empty()) return {};
@@ -138,6 +154,9 @@ std::string facts_text(const Report& report, const Palette& palette) {
   if (const std::string why = why_holders_are_unseen(snapshot);
       !snapshot.workloads.absent() && !why.empty())
     add("Held by", "not all can be seen: " + why);
+  std::string_view cables_label = "Not read";
+  for (const std::string& line : unread_cables(snapshot))
+    add(std::exchange(cables_label, ""), line);
   add("VM size", vm_size_of(snapshot, report.config->health.expect));
   for (const Extension& extension : snapshot.extensions.or_empty())
     add("Extension",
@@ -151,7 +170,8 @@ std::string facts_text(const Report& report, const Palette& palette) {
 
 std::string status_text(const Report& report, const Snapshot* earlier, const Palette& palette) {
   return headline(report.assessment, palette) + "\n\n" + ports_table(report, earlier, palette) +
-         facts_text(report, palette) + details(report.assessment, palette, true);
+         cables_table(report.snapshot, palette) + facts_text(report, palette) +
+         details(report.assessment, palette, true);
 }
 
 }  // namespace ibmedic

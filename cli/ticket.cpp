@@ -28,6 +28,14 @@ int run_ticket(const TicketFlags& own, const Options& options, const SharedConfi
                         failure("the kernel_log collector is switched off")};
   if (config->collectors.runs("kernel_log"))
     sources.kernel_lines = read_card_log(*source.host, *subject);
+  for (const TicketedPort& port : subject->ports) {
+    const bool is_there = subject->device != nullptr && subject->device->node_guid;
+    const std::string guid = is_there                 ? *subject->device->node_guid
+                             : port.record != nullptr ? port.record->node_guid
+                                                      : "";
+    sources.cables[port.number] = load_cable_record(
+        source.state_directory, subject->identity + "/" + std::to_string(port.number), guid);
+  }
   const Ticket ticket = make_ticket(*subject, sources);
   return conclude(own.format == "json" ? ticket_json(ticket).dump(2) + "\n" : ticket_text(ticket));
 }

@@ -33,6 +33,7 @@ struct CollectorSettings {
   Strings ipoib_adapters;  // the names of the Windows adapters that are known to be IPoIB
   CounterSource counter_source = CounterSource::sysfs;
   FabricSettings fabric;
+  Duration phy_interval = 5min;
   Duration verbs_interval = 15min;
 
   // These are set by the command that runs, and have no config key.

@@ -100,6 +100,11 @@ Strings saturated_counters(const Port& port) {
   return names;
 }
 
+void describe(Fields& fields, CableEndRecord& record) {
+  fields("serial_number", record.serial_number);
+  fields("comparable_since", record.comparable_since);
+}
+
 void describe(Fields& fields, PortRecord& record) {
   fields("device", record.device);
   fields("card", record.card);
@@ -118,6 +123,7 @@ void describe(Fields& fields, PortRecord& record) {
   fields("acknowledgements", record.acknowledgements);
   fields("last_down", record.last_down);
   fields("down_before", record.down_before);
+  fields("cable_ends", record.cable_ends);
   fields("up_since_boot", record.up_since_boot);
   fields("up", record.up);
   fields("up_at", record.up_at);
@@ -143,6 +149,7 @@ void describe(Fields& fields, Retention& retention) {
   fields("downs_ms", retention.downs);
   fields("errors_ms", retention.errors);
   fields("pcie_ms", retention.pcie);
+  fields("symbol_errors_ms", retention.symbol_errors);
 }
 
 void describe(Fields& fields, HistoryLoss& loss) {

@@ -22,6 +22,11 @@ constexpr const char* peer_prefix = "peer/";
 // The kind of PCIe error that only the root port has counted.
 constexpr std::string_view fatal_below_root_port = "fatal_below";
 
+struct CableEndRecord {
+  std::string serial_number;
+  Duration comparable_since{};  // of the counts that its track follows
+};
+
 struct PortRecord {
   // The card that was last seen here.
   std::string device;
@@ -47,6 +52,7 @@ struct PortRecord {
   // to have been the driver's doing.
   std::optional<WallTime> last_down;
   std::optional<WallTime> down_before;
+  std::map<std::string, CableEndRecord> cable_ends;  // "local" and "peer"
 
   // The members from here on describe the current boot. Only the rises in `tracks` outlast it.
   bool up_since_boot = false;
@@ -82,6 +88,7 @@ struct Retention {
   Duration downs{};
   Duration errors{};
   Duration pcie{};
+  Duration symbol_errors{};  // at the ends of a cable
 };
 
 // A stored history was damaged.

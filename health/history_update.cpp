@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "health/cable_history.h"
 #include "health/history.h"
 #include "health/port_scope.h"
 #include "model/counters.h"
@@ -57,6 +58,8 @@ class Advance {
     set(kept.downs, std::max(kept.downs, limits.flap_window + limits.flap_clear_after));
     set(kept.errors, std::max(kept.errors, limits.error_window));
     set(kept.pcie, std::max(kept.pcie, limits.pcie_window));
+    kept.symbol_errors =
+        std::max({kept.symbol_errors, limits.short_errors.window, limits.long_errors.window});
 
     for (const PciFunction& function : snapshot_.pci.or_empty()) {
       on_bus_.insert(function.address);
@@ -189,6 +192,8 @@ class Advance {
     fell |= follow_carrier(record, device, port, reloaded, was_down);
     follow_errors(record, port, fell || reloaded || !up);
     follow_peer(record, fabric_view_of(snapshot_, device, port), fell || reloaded || !up);
+    news_ |=
+        follow_cable(record, cable_view_of(snapshot_, device, port), now_, fell || reloaded || !up);
     forget_old(record);
   }
 
@@ -329,7 +334,8 @@ class Advance {
     for (auto& [name, track] : record.tracks) {
       const bool counts_downs =
           name == downs_by_counter || name == downs_by_state || name == carrier_changes;
-      track.forget_before(now_ - (counts_downs ? kept.downs : kept.errors));
+      const Duration of_errors = is_symbol_track(name) ? kept.symbol_errors : kept.errors;
+      track.forget_before(now_ - (counts_downs ? kept.downs : of_errors));
     }
   }
 

@@ -34,6 +34,14 @@ struct Thresholds {
   double bit_error_rate = 1e-12;
   std::map<std::string, int, std::less<>> error_limits;  // one for each rule; 0 is off
 
+  struct RatioWindow {
+    Duration window;
+    double ratio;
+  };
+  RatioWindow short_errors{12min, 1e-14};
+  RatioWindow long_errors{125min, 1e-15};
+  double raw_error_ratio = 1e-5;
+
   Duration unresponsive_after = 2s;
   Duration fault_window = 24h;
   Duration kernel_warning_window = 1h;

@@ -73,12 +73,19 @@ void describe(Fields& fields, AgentCounters& counters) {
   fields("wide_errors", counters.wide_errors);
 }
 
+void describe(Fields& fields, PeerAddress& address) {
+  fields("lid", address.lid);
+  fields("is_switch", address.is_switch);
+  fields("is_nvidia", address.is_nvidia);
+}
+
 void describe(Fields& fields, Survey& survey) {
   fields("taken_at", survey.taken_at);
   fields("obstacle", survey.obstacle);
   describe_shown(fields, "reason", survey.reason);
   fields("own", survey.own);
   fields("peer_link", survey.peer_link);
+  fields("peer_address", survey.peer_address);
   fields("peer_counters", survey.peer_counters);
   describe_shown(fields, "peer_reason", survey.peer_reason);
   fields("manager", survey.manager);

@@ -65,6 +65,13 @@ constexpr std::array<Obstacle, 13> every(Obstacle /*kind*/) {
 }
 std::string_view name_of(Obstacle obstacle);
 
+// Where the far end's firmware can be asked.
+struct PeerAddress {
+  unsigned lid = 0;
+  bool is_switch = false;
+  bool is_nvidia = false;
+};
+
 // What one port's latest survey found.
 struct Survey {
   Instant taken_at;
@@ -73,6 +80,7 @@ struct Survey {
 
   std::optional<PortStatus> own;
   std::optional<LinkAbilities> peer_link;
+  std::optional<PeerAddress> peer_address;
   std::optional<AgentCounters> peer_counters;
   std::string peer_reason;  // why the far end gave no counters, if it was asked
   // The manager that answered at the port's SM LID, which need not be the master.

@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 #include "model/azure.h"
+#include "model/cable.h"
 #include "model/dapl.h"
 #include "model/driver.h"
 #include "model/extension.h"
@@ -62,6 +63,7 @@ struct Snapshot {
   Reading<Azure> azure;
   Reading<DaplProvider> dapl;
   Reading<Fabric> fabric;
+  Reading<Cables> cables;
   // This and the resources are keyed by the device's name.
   std::map<std::string, VerbsDevice> verbs;
   Reading<std::map<std::string, Resources>> resources;
@@ -98,6 +100,14 @@ inline const FabricView* fabric_view_of(const Snapshot& snapshot, const Device& 
   if (snapshot.fabric.or_empty().empty()) return nullptr;
   const auto found = snapshot.fabric->find(subject_of(device, port));
   return found == snapshot.fabric->end() ? nullptr : &found->second;
+}
+
+// Returns null for a port whose cable is not looked at.
+inline const CableView* cable_view_of(const Snapshot& snapshot, const Device& device,
+                                      const Port& port) {
+  if (snapshot.cables.or_empty().empty()) return nullptr;
+  const auto found = snapshot.cables->find(subject_of(device, port));
+  return found == snapshot.cables->end() ? nullptr : &found->second;
 }
 
 }  // namespace ibmedic

@@ -43,6 +43,17 @@ Json manager_json(const FabricView* view) {
                        {"changes", view->master_changes}});
 }
 
+Json cable_end_json(const CableEnd& end) {
+  if (!end.is_read()) return Json::object({{"unknown_because", end.reason}});
+  const Json all = stored::write(end);
+  Json json = Json::object({{"read_at", format_time(end.read_at.wall)},
+                            {"source", end.is_by_ethtool ? "ethtool" : "mad"}});
+  for (const char* key : {"counts", "ratios", "fec", "fec_histogram", "retransmissions", "module",
+                          "last_fall", "diagnosis"})
+    json.set(key, all[key]);
+  return json;
+}
+
 Json port_json(const Port& port, const FabricView* view) {
   Json errors = Json::object();
   for (const StandardCounter& counter : standard_counters()) {
@@ -79,6 +90,9 @@ Json device_json(const Report& report, const Device& device) {
     Json json = port_json(each, fabric_view_of(snapshot, device, each));
     if (const std::string group = group_text(report, device, each); !group.empty())
       json.set("group", group);
+    if (const CableView* cable = cable_view_of(snapshot, device, each))
+      json.set("cable", Json::object({{"local", cable_end_json(cable->local)},
+                                      {"peer", cable_end_json(cable->peer)}}));
     return json;
   };
   // An empty list says that nobody holds the device, so it needs proof.

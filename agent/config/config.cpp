@@ -30,6 +30,10 @@ Setting collectors_section(CollectorSettings& collectors) {
                    "The wait for each answer. A manager that is busy with a sweep can be slow."),
                setting("tries", collectors.fabric.tries, whole_number(1, 10),
                        "How often a query is sent before it counts as unanswered.")}),
+          section("phy",
+                  {setting("interval", collectors.phy_interval, duration(100ms),
+                           "How often both ends of each cable are read, give or take a quarter. "
+                           "The MADs take `mad.timeout` and `mad.tries`.")}),
           section(
               "verbs",
               {setting("interval", collectors.verbs_interval, duration(1s),

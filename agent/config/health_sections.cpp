@@ -122,8 +122,20 @@ std::map<CheckId, Settings> threshold_keys(Thresholds& limits) {
        {setting("window", limits.error_window, span, "Long enough to tell a rate from a burst."),
         setting(
             "bit_error_rate", limits.bit_error_rate, positive_number(),
-            "For `symbol_error`, against the link's rate over a whole window. ibdiagnet's limit."),
+            "For `symbol_error`, against the link's rate over a whole window. It was ibdiagnet's "
+            "limit for ConnectX-3 and -4; `link_quality` has those for newer links."),
         error_limits_section(limits)}},
+      {CheckId::link_quality,
+       {setting("window", limits.short_errors.window, span,
+                "The shorter of the two over which NVIDIA's UFM judges symbol errors."),
+        setting("symbol_error_ratio", limits.short_errors.ratio, positive_number(),
+                "UFM's limit for that window: 2 errors at 400 Gb/s."),
+        setting("long_window", limits.long_errors.window, span, "The longer of UFM's two."),
+        setting("long_symbol_error_ratio", limits.long_errors.ratio, positive_number(),
+                "UFM's limit for that window: 3 errors at 400 Gb/s."),
+        setting("raw_error_ratio", limits.raw_error_ratio, positive_number(),
+                "Before error correction. It is a guess, since NVIDIA's own table is not at "
+                "hand.")}},
       {CheckId::device_unresponsive,
        {setting("after", limits.unresponsive_after, span,
                 "A sound read takes milliseconds. Keep it under `--collect.timeout`, or `check` "

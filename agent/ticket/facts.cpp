@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/text/port_summary.h"
+#include "agent/ticket/cable_facts.h"
 #include "agent/ticket/counters.h"
 #include "health/check.h"
 
@@ -172,6 +173,10 @@ TicketPort port_for_ticket(const TicketSubject& card, const TicketedPort& port,
       view == nullptr && kept != sources.surveys.end())
     view = &kept->second.view;
   add_far_end_facts(made.facts, view, sources.timeline.events, alone);
+  const auto past = sources.cables.find(port.number);
+  made.cable = cable_for_ticket(
+      port.port != nullptr ? cable_view_of(snapshot, *card.device, *port.port) : nullptr,
+      past != sources.cables.end() ? &past->second : nullptr);
   return made;
 }
 

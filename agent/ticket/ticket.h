@@ -9,6 +9,7 @@
 #include "agent/ticket/card_log.h"
 #include "agent/ticket/subject.h"
 #include "collectors/fabric/store.h"
+#include "collectors/phy/record.h"
 
 // What a vendor or a technician needs to know of one card. All its text is printable.
 namespace ibmedic {
@@ -30,12 +31,19 @@ struct TicketCounter {
 };
 using TicketCounters = std::vector<TicketCounter>;
 
+struct TicketCableEnd {
+  LinkEnd end = LinkEnd::local;
+  TicketFacts facts;
+  Strings days;  // a line for each of the last days
+};
+
 struct TicketPort {
   std::string subject;
   TicketFacts facts;
   TicketCounters counters;
   TicketCounters peer_counters;
   Strings notes;
+  std::vector<TicketCableEnd> cable;
 };
 
 struct Ticket {
@@ -57,6 +65,7 @@ struct TicketSources {
   // These still know the far end of a card that is gone.
   StoredSurveys surveys;
   Result<std::vector<CardLogLine>> kernel_lines;
+  std::map<unsigned, CableRecord> cables;  // by the port's number
 };
 
 Ticket make_ticket(const TicketSubject& subject, const TicketSources& sources);

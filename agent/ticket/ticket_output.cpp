@@ -69,6 +69,11 @@ Json ticket_port_json(const TicketPort& port) {
   Json json = with_ticket_facts(Json::object({{"subject", port.subject}}), port.facts);
   json.set("counters", Json::array_of(port.counters, ticket_counter_json));
   json.set("peer_counters", Json::array_of(port.peer_counters, ticket_counter_json));
+  Json cable = Json::object();
+  for (const TicketCableEnd& end : port.cable)
+    cable.set(std::string(name_of(end.end)),
+              with_ticket_facts(Json::object({{"days", end.days}}), end.facts));
+  json.set("cable", cable);
   json.set("notes", port.notes);
   return json;
 }
@@ -91,6 +96,11 @@ std::string ticket_text(const Ticket& ticket) {
       text += ticket_section("Counters of " + port.subject, counter_lines(port.counters));
     if (!port.peer_counters.empty())
       text += ticket_section("Counters of its far end", counter_lines(port.peer_counters));
+    for (const TicketCableEnd& cable : port.cable) {
+      text += ticket_section(
+          cable.end == LinkEnd::local ? "Cable at " + port.subject : "Cable at its far end",
+          fact_lines(cable.facts) + join(cable.days, "\n"));
+    }
   }
   text += ticket_section("Timeline", events_table(ticket.events));
   text += ticket_section("Kernel log of this boot", card_log_text(ticket.kernel_lines));

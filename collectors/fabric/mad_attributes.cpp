@@ -67,7 +67,9 @@ constexpr CounterField traffic_fields[] = {
 }  // namespace
 
 NodeInfo parse_node_info(std::string_view bytes) {
-  return {field(bytes, 16, 8) == 2, guid_at(bytes, 96), guid_at(bytes, 160), small(bytes, 288, 8)};
+  constexpr unsigned mellanox_oui = 0x0002c9;
+  return {field(bytes, 16, 8) == 2, guid_at(bytes, 96), guid_at(bytes, 160), small(bytes, 288, 8),
+          field(bytes, 296, 24) == mellanox_oui};
 }
 
 std::string parse_node_description(std::string_view bytes) {

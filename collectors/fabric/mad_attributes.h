@@ -25,6 +25,7 @@ struct NodeInfo {
   std::string guid;
   std::string port_guid;
   unsigned arrival_port = 0;
+  bool is_nvidia = false;
 };
 NodeInfo parse_node_info(std::string_view bytes);
 std::string parse_node_description(std::string_view bytes);

@@ -125,6 +125,7 @@ class Surveying {
     const PortStatus far = parse_port_info(*port, *base);
     survey_.peer_link = far.link;
     if (!is_active() || far.lid == 0) return done;
+    survey_.peer_address = {far.lid, node.is_switch, node.is_nvidia};
     ask_unless_resting(memory_.peer_agent_rest, "performance agent",
                        "when both ends are limited members of the default partition",
                        [&] { return ask_peer_counters(far.lid, peer.port); });

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/build_info.h"
+#include "agent/text/cable_summary.h"
 #include "agent/text/port_summary.h"
 #include "agent/text/verdict_text.h"
 #include "agent/timeline/event_output.h"
@@ -129,6 +130,19 @@ Html ports(const Report& report, const Traffic& traffic) {
   return table(
       {"Port", "Group", "State", "Rate", "Far end", "Traffic, Gb/s", "IPoIB", "Held by", "Card"},
       rows);
+}
+
+Html cables(const Snapshot& snapshot) {
+  const std::vector<Strings> texts = cable_rows(snapshot);
+  std::vector<Row> rows;
+  for (std::size_t index = 1; index < texts.size(); ++index) {
+    rows.emplace_back(texts[index].begin(), texts[index].end());
+    rows.back()[0] = tag("b", texts[index][0]);
+  }
+  Html html = texts.empty() ? Html() : table(texts[0], rows);
+  for (const std::string& line : unread_cables(snapshot))
+    html += tag("p", faint("Not read: " + line));
+  return html;
 }
 
 Html versions(const Report& report) {
@@ -286,11 +300,11 @@ std::string render_page(const Report& report, const Traffic& traffic,
                                      format_time(report.snapshot.taken_at.wall))) +
                    Html::element("a", {{"href", "." + telemetry_path}}, "Metrics") +
                    Html::element("a", {{"href", "api/v1/status"}}, "JSON");
-  const Html content = tag("nav", bar) + verdict(report.assessment) +
-                       section("Findings", findings(report.assessment)) +
-                       section("Ports", ports(report, traffic)) +
-                       section("Versions", versions(report)) + section("Healing", healing(report)) +
-                       section("Timeline", timeline(report, past));
+  const Html content =
+      tag("nav", bar) + verdict(report.assessment) +
+      section("Findings", findings(report.assessment)) + section("Ports", ports(report, traffic)) +
+      section("Cables", cables(report.snapshot)) + section("Versions", versions(report)) +
+      section("Healing", healing(report)) + section("Timeline", timeline(report, past));
   const Html stale = Html::element("p", {{"id", "stale"}, {"role", "alert"}},
                                    "The node does not answer. What follows is out of date.");
   return "<!doctype html>\n" +

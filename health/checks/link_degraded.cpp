@@ -2,6 +2,7 @@
 
 #include "health/check.h"
 #include "health/checks/advice.h"
+#include "health/checks/cable_words.h"
 
 namespace ibmedic {
 namespace {
@@ -97,7 +98,20 @@ std::optional<FasterRate> faster_rate(const Node& node, const SeenPort& seen, do
   return std::nullopt;
 }
 
-void report_slow_link(const SeenPort& seen, const FasterRate& faster, Verdict& verdict) {
+// Returns a sentence if the link runs at just the rate for which its cable is made.
+std::string cable_as_limit(const CableView* cable, const Rate& rate) {
+  for (const LinkEnd end : every(LinkEnd())) {
+    if (cable == nullptr) break;
+    const auto rating = cable->at(end).cable_rating.best();
+    if (rating && rating->gbps == rate.gbps)
+      return fmt::format("Its cable{} is the limit: it is made for {}.", module_words(*cable, end),
+                         to_text(*rating));
+  }
+  return {};
+}
+
+void report_slow_link(const SeenPort& seen, const CableView* cable, const FasterRate& faster,
+                      Verdict& verdict) {
   const Rate& rate = *seen.port.rate;
   const auto& [gbps, source] = faster.rate;
   std::string cause =
@@ -108,18 +122,20 @@ void report_slow_link(const SeenPort& seen, const FasterRate& faster, Verdict& v
     cause = advice_for_bad_link(seen);
   if (faster.may_be_card_limit)
     cause = "An HDR100 or NDR200 card can do no more. If it is not one: " + cause;
+  const std::string limit = cable_as_limit(cable, rate);
+  if (!limit.empty()) cause = fmt::format("Replace the cable with one for {:g} Gb/s.", gbps);
   std::string acceptance = fmt::format("run `ibmedic ack {}`", seen.subject);
   if (seen.pool.gbps && source == seen.pool.gbps->source) {
     acceptance = "set " + seen.pool.key("rate_gbps") +
                  (seen.pool.group == nullptr ? ", or give the port a group of its own" : "");
   }
-  verdict.report(
-      {.subject = seen.subject,
-       .observed = to_text(rate),
-       .expected = fmt::format("{:g} Gb/s ({})", gbps, source),
-       .message = fmt::format("{} runs at {}, not {:g} Gb/s.", seen.link(), to_text(rate), gbps),
-       .advice = fmt::format("{} If the rate is meant to be so, {}.", cause, acceptance),
-       .at_most = faster.may_be_card_limit ? Severity::info : Severity::critical});
+  verdict.report({.subject = seen.subject,
+                  .observed = to_text(rate),
+                  .expected = fmt::format("{:g} Gb/s ({})", gbps, source),
+                  .message = fmt::format("{} runs at {}, not {:g} Gb/s.{}{}", seen.link(),
+                                         to_text(rate), gbps, limit.empty() ? "" : " ", limit),
+                  .advice = fmt::format("{} If the rate is meant to be so, {}.", cause, acceptance),
+                  .at_most = faster.may_be_card_limit ? Severity::info : Severity::critical});
 }
 
 // Returns whether it reported the bond. A member that has an RDMA device of its own is judged as
@@ -173,7 +189,7 @@ void judge_link_degraded(const Node& node, Verdict& verdict) {
       continue;
     }
     if (const auto faster = faster_rate(node, seen, highest)) {
-      report_slow_link(seen, *faster, verdict);
+      report_slow_link(seen, cable_of(node, seen), *faster, verdict);
     } else {
       verdict.sound(seen.subject);
     }

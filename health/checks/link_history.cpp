@@ -7,6 +7,7 @@
 
 #include "health/check.h"
 #include "health/checks/advice.h"
+#include "health/checks/cable_words.h"
 
 namespace ibmedic {
 namespace {
@@ -123,7 +124,7 @@ void judge_link_flapping(const Node& node, Verdict& verdict) {
                       .expected = fmt::format("fewer than {} (checks.link_flapping.flaps)", limit),
                       .message = fmt::format("{} is flapping: it went down {} within {}.",
                                              seen.link(), count_of(flaps, "time"), window),
-                      .advice = advice_for(seen)});
+                      .advice = last_fall_words(node, seen) + advice_for(seen)});
       continue;
     }
     const CounterTrack* counter = seen.record.track(downs_by_counter);

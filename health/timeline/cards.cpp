@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "health/checks/cable_words.h"
 #include "health/timeline/step.h"
 
 namespace ibmedic {
@@ -46,6 +47,7 @@ class PortFollower {
     follow_link();
     if (!step_.sighting.is_beside_server) {
       follow_peer();
+      follow_modules();
       follow_rate();
     }
     follow_errors();
@@ -190,6 +192,32 @@ class PortFollower {
       known_.peer_seen = {std::max(known_.peer_seen.steady, survey.taken_at.steady)};
     if (known_.peer_id != id || !peer->name.empty()) known_.peer = peer->text();
     known_.peer_id = id;
+  }
+
+  // A cable with fixed plugs has one serial number at both ends, and its change is told once.
+  void follow_modules() {
+    const CableView* cable = cable_view_of(step_.snapshot, device_, port_);
+    if (cable == nullptr) return;
+    Strings changes;
+    std::optional<Duration> read_at;
+    for (const LinkEnd end : every(LinkEnd())) {
+      const std::string serial = cable->at(end).serial_number();
+      if (serial.empty()) continue;
+      read_at = cable->at(end).read_at.steady;
+      const bool is_known = std::any_of(known_.serial_numbers.begin(), known_.serial_numbers.end(),
+                                        [&](const auto& entry) { return entry.second == serial; });
+      const std::string before =
+          std::exchange(known_.serial_numbers[std::string(name_of(end))], serial);
+      if (before.empty() || is_known) continue;
+      changes.push_back(fmt::format("{} ({}) in place of serial number {}",
+                                    is_one_piece(*cable)    ? "another cable"
+                                    : end == LinkEnd::local ? "another module at the card's end"
+                                                            : "another module at the far end",
+                                    cable->at(end).module->text(), before));
+    }
+    if (!changes.empty())
+      add(EventKind::cable_changed, known_.cable_seen, "has " + join(changes, ", and "));
+    if (read_at) known_.cable_seen = {std::max(known_.cable_seen.steady, *read_at)};
   }
 
   void follow_errors() {

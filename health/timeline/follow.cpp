@@ -77,7 +77,7 @@ void carry_times_over(LookStep& step) {
   for (auto& [identity, card] : step.look.cards) {
     card.firmware_seen.steady += shift;
     for (auto& [number, port] : card.ports) {
-      for (LastSeen* seen : {&port.link_seen, &port.rate_seen, &port.peer_seen})
+      for (LastSeen* seen : {&port.link_seen, &port.rate_seen, &port.peer_seen, &port.cable_seen})
         seen->steady += shift;
     }
   }

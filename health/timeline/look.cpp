@@ -53,6 +53,7 @@ void Look::catch_up_with(const History& history) {
       if (port.is_up != true) continue;
       if (port.rate_seen.steady >= port.fell_at) move_forward(port.rate_seen, *time);
       if (port.peer_seen.steady >= port.fell_at) move_forward(port.peer_seen, *time);
+      if (port.cable_seen.steady >= port.fell_at) move_forward(port.cable_seen, *time);
       if (!port.has_untold_errors) move_forward(port.errors_seen, *time);
     }
   }
@@ -72,6 +73,8 @@ void describe(Fields& fields, PortLook& port) {
   fields("peer_id", port.peer_id);
   fields("peer", port.peer);
   fields("peer_seen", port.peer_seen.steady);
+  fields("serial_numbers", port.serial_numbers);
+  fields("cable_seen", port.cable_seen.steady);
   fields("transport_errors", port.transport_errors);
   fields("errors_seen", port.errors_seen.steady);
   fields("error_streak", port.error_streak);

@@ -39,6 +39,9 @@ struct PortLook {
   std::string peer;
   LastSeen peer_seen;
 
+  std::map<std::string, std::string> serial_numbers;  // of the cable's modules, by end
+  LastSeen cable_seen;
+
   Counts transport_errors;
   LastSeen errors_seen;
   // The events about them that came in close succession, and when the last one came.

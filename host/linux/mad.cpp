@@ -53,6 +53,9 @@ struct Umad {
 
 constexpr int mad_size = 256;
 constexpr int data_offset = 64;
+// In the vendor's class, a key and the number of a block come before the data. Both stay zero.
+constexpr int vendor_class = 0x0a;
+constexpr int register_offset = 36;
 constexpr unsigned char method_get = 0x01;
 constexpr std::uint32_t status_busy = 0x01;
 constexpr int permissive_lid = 0xffff;
@@ -68,6 +71,7 @@ int class_of(Target target) {
     case Target::neighbour: return 0x81;
     case Target::node_at_lid: return 0x01;
     case Target::counters_at_lid: return 0x04;
+    case Target::registers_at_lid: return vendor_class;
   }
   return 0;
 }
@@ -85,6 +89,8 @@ std::uint32_t take(const unsigned char* at, int size) {
 Error no_answer() { return {Cause::timed_out, "no answer"}; }
 
 Error cannot_send(Target target) {
+  if (target == Target::registers_at_lid)
+    return {Cause::absent, "the port cannot send vendor queries"};
   return {Cause::absent, target == Target::counters_at_lid
                              ? "the port cannot send performance queries"
                              : "the port has no QP0"};
@@ -134,11 +140,13 @@ class UmadConnection {
     const int agent = agent_for(class_of(query.target));
     if (agent < 0) return cannot_send(query.target);
     const std::uint32_t id = ++last_id_;
-    Packet packet = request(query, id);
+    auto packet = query.target == Target::registers_at_lid ? register_request(query, id)
+                                                           : Result(request(query, id));
+    if (!packet) return packet.error();
     const auto awaited = answers_.try_emplace(id).first;
     ++unanswered_;
     lock.unlock();
-    const bool sent = umad_.send(descriptor_, agent, &packet, mad_size,
+    const bool sent = umad_.send(descriptor_, agent, &*packet, mad_size,
                                  static_cast<int>(timeout.count()), 0) == 0;
     const int number = errno;
     lock.lock();
@@ -170,14 +178,35 @@ class UmadConnection {
     return agent;
   }
 
-  Packet request(const MadQuery& query, std::uint32_t id) const {
-    Packet packet;
+  // Returns the MAD within the packet, which must be all zeros.
+  unsigned char* begin_get(Packet& packet, Target target, unsigned attribute,
+                           std::uint32_t id) const {
     auto* mad = static_cast<unsigned char*>(umad_.get_mad(&packet));
     mad[0] = mad[2] = 1;  // the base and class versions
-    mad[1] = class_of(query.target);
+    mad[1] = class_of(target);
     mad[3] = method_get;
     put(mad + 12, 4, id);  // the kernel owns the upper half of the transaction id
-    put(mad + 16, 2, query.attribute);
+    put(mad + 16, 2, attribute);
+    return mad;
+  }
+
+  Result<Packet> register_request(const MadQuery& query, std::uint32_t id) const {
+    constexpr unsigned first_multicast_lid = 0xc000;
+    if (query.lid == 0 || query.lid >= first_multicast_lid) return failure("no port has that LID");
+    const auto wanted = request_for(query.page, query.port, query.numbering);
+    if (!wanted) return wanted.error();
+    Packet packet;
+    unsigned char* mad = begin_get(packet, query.target, wanted->attribute, id);
+    put(mad + 20, 4, wanted->modifier);
+    std::copy(wanted->index.begin(), wanted->index.end(), mad + register_offset);
+    umad_.set_address(&packet, static_cast<int>(query.lid), 1, 0, general_services_qkey);
+    umad_.set_pkey(&packet, static_cast<int>(query.pkey_index));
+    return packet;
+  }
+
+  Packet request(const MadQuery& query, std::uint32_t id) const {
+    Packet packet;
+    unsigned char* mad = begin_get(packet, query.target, query.attribute, id);
     const auto lid = static_cast<int>(query.lid);
     if (query.target == Target::counters_at_lid) {
       mad[data_offset + 1] = query.port;
@@ -225,6 +254,9 @@ class UmadConnection {
       awaited->second = mad_busy();
     } else if (status != 0) {
       awaited->second = invalid(fmt::format("refused with status {:#x}", status));
+    } else if (mad[1] == vendor_class) {
+      awaited->second =
+          std::string(mad + register_offset, mad + std::clamp(size, register_offset, mad_size));
     } else {
       awaited->second = std::string(mad + data_offset, mad + mad_size);
     }

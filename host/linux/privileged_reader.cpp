@@ -111,12 +111,13 @@ Result<std::string> run_reader(const HostPaths& paths, PrivilegedRead read,
   ::_exit(0);
 }
 
-// Other users' descriptors need the first, and a card's PCI config space the second.
+// These are for other users' descriptors, a card's PCI config space, and a module's EEPROM.
 bool has_rights_for_reader() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   __user_cap_data_struct halves[2]{};
   return ::syscall(SYS_capget, &header, halves) == 0 &&
-         (halves[0].effective & (1U << CAP_SYS_PTRACE | 1U << CAP_SYS_ADMIN)) != 0;
+         (halves[0].effective &
+          (1U << CAP_SYS_PTRACE | 1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN)) != 0;
 }
 
 }  // namespace

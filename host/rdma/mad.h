@@ -8,6 +8,7 @@
 
 #include "base/result.h"
 #include "base/time.h"
+#include "host/rdma/registers.h"
 
 // Sends management datagrams through libibumad. Every query is a Get: this interface cannot express
 // a method that would change the fabric.
@@ -20,15 +21,18 @@ struct MadQuery {
     own_port,     // subnet management by directed route, which needs no LID
     neighbour,    // the same, one hop out
     node_at_lid,  // subnet management by LID
-    counters_at_lid
+    counters_at_lid,
+    registers_at_lid  // NVIDIA's own class, which takes `page` in place of an attribute
   };
 
   Target target = Target::own_port;
   unsigned attribute = 0;
   unsigned port = 0;  // the port that is asked about
   unsigned lid = 0;
-  unsigned pkey_index = 0;  // for counters
+  unsigned pkey_index = 0;  // for counters and registers
   std::optional<Gid> gid;   // for counters: the destination of a global route header (GRH)
+  PortRegister page = PortRegister::general_info;
+  PortNumbering numbering = PortNumbering::local;
 };
 
 // The kernel gave EINVAL, which does not say why. The port may demand a GRH, the function may not
@@ -42,7 +46,7 @@ class MadPort {
  public:
   virtual ~MadPort() = default;
 
-  // One try, which gives the attribute's bytes. Cause::timed_out: no answer came.
+  // One try, which gives the attribute's or the register's bytes. Cause::timed_out: no answer came.
   // Cause::absent: this port cannot send such a query. Cause::invalid: the answer is a refusal.
   // Cause::failed: mad_rejected(), mad_busy() or another error of the system.
   virtual Result<std::string> get(const MadQuery& query, Duration timeout) = 0;

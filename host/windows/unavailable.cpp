@@ -1,6 +1,7 @@
 // What only Linux has. The collectors that would ask for it do not run on Windows.
 
 #include "host/kernel.h"
+#include "host/net/ethtool.h"
 #include "host/net/stream.h"
 #include "host/rdma/netlink.h"
 #include "host/rdma/verbs.h"
@@ -28,6 +29,13 @@ Result<std::string> read_network_addresses() { return linux_only("netlink"); }
 Result<std::string> read_network_routes() { return linux_only("netlink"); }
 Result<std::string> read_ipoib_mode(unsigned /*index*/, const std::string& /*name*/) {
   return linux_only("netlink");
+}
+Result<Counts> read_ethtool_statistics(unsigned /*index*/, const std::string& /*name*/,
+                                       std::string_view /*ending*/) {
+  return linux_only("ethtool");
+}
+Result<std::string> read_module_eeprom(unsigned /*index*/, const EepromRange& /*range*/) {
+  return linux_only("ethtool");
 }
 Result<Counts> read_rdma_indexes() { return linux_only("netlink"); }
 Result<std::map<std::string, Counts>> read_rdma_resources() { return linux_only("netlink"); }

@@ -1,5 +1,6 @@
 """Every check: a host on which it fires, a near miss on which it does not, and that it clears."""
 
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Callable
@@ -526,8 +527,70 @@ def test_a_card_that_the_driver_gave_up_is_one_finding(ibmedic, big_node):
     ]
 
 
+def with_cable(ibmedic, far_end):
+    """No made-up tree answers MADs either. test_cables.py has these checks on a simulated fabric."""
+
+    def add_cable(capture):
+        view = {"local": {"obstacle": "none"}, "peer": {"obstacle": "none"} | far_end}
+        text = json.dumps({"mlx5_3:1": view})
+        capture["recording"]["answers"]["ask cables"] = {"text": text}
+
+    return ibmedic.replayed(add_cable)["findings"]
+
+
+def raw_ratio(ratio):
+    return {"counts": {"raw": [1, 2, 90, 3]}, "ratios": {"raw": ratio, "worst_lane": 2}}
+
+
+def module_with(quantity, low, high, *values):
+    gauge = {"values": values, "limits": {"low": low, "high": high}}
+    return {"module": {"serial_number": "MT01", quantity: gauge}}
+
+
+CABLE_CASES = [
+    ("link_quality", raw_ratio(1e-5), raw_ratio(2e-5), "lane 2"),
+    (
+        "cable_fault",
+        module_with("receive_power", 1e-4, 5e-3, 1e-3, 1e-4, 5e-3, 1e-3, 0),
+        module_with("receive_power", 1e-4, 5e-3, 1e-3, 9e-5, 1e-3, 1e-3),
+        "-10.5 dBm on lane 1",
+    ),
+    (
+        "cable_fault",
+        module_with("voltage", 2.97, 3.63, 2.97),
+        module_with("voltage", 2.97, 3.63, 2.9),
+        "MT01",
+    ),
+    ("cable_fault", {"module": {}}, {"module": {"has_failed": True}}, "fault"),
+    ("cable_fault", {"diagnosis": {"code": 15}}, {"diagnosis": {"code": 1031}}, "code 1031"),
+]
+
+
+@pytest.mark.parametrize("check, near_miss, fault, says", CABLE_CASES)
+def test_a_check_of_a_cable_spares_a_near_miss_and_fires_alone(
+    ibmedic, big_node, check, near_miss, fault, says
+):
+    assert with_cable(ibmedic, near_miss) == []
+    [finding] = with_cable(ibmedic, fault)
+    assert (finding["check"], finding["severity"]) == (check, "warning")
+    assert finding["subject"] == "mlx5_3:1" and finding["expected"].endswith(")")
+    assert "the far end" in finding["message"] and says in finding["message"]
+
+
+def test_a_lane_that_a_narrow_link_does_not_use_is_judged_only_if_it_should_be_wide(
+    ibmedic, big_node
+):
+    dark = module_with("receive_power", 1e-4, 5e-3, 1e-3, 1e-3, 1e-3, 0)
+    for each in big_node.cards:
+        each.port.set(rate="100 Gb/sec (2X HDR)")
+    assert with_cable(ibmedic, dark) == []
+    port(big_node).set(rate="50 Gb/sec (1X HDR)")
+    assert [each["check"] for each in with_cable(ibmedic, dark)] == ["link_degraded", "cable_fault"]
+
+
 def test_every_check_has_a_case(ibmedic):
     config = ibmedic.run("config").stdout
     checks = set(re.findall(r"^  (\w+):\n    enabled:", config, re.MULTILINE))
+    by_replay = {"kernel_fault"} | {case[0] for case in CABLE_CASES}
     in_test_windows = {"nd_provider", "opensm_stopped"}
-    assert checks == {case.check for case in CASES} | {"kernel_fault"} | in_test_windows
+    assert checks == {case.check for case in CASES} | by_replay | in_test_windows

@@ -27,6 +27,7 @@ boot_grace: 4m
 collectors:
   infiniband: {counters: mad}
   mad: {interval: 3m, timeout: 600ms, tries: 4}
+  phy: {interval: 6m}
   verbs: {interval: 20m}
   driver: {module: mlx5_core}
   extension: {names: [Example.Driver]}

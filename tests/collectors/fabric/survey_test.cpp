@@ -127,8 +127,9 @@ struct Rig {
   std::shared_ptr<FabricHost> host = std::make_shared<FabricHost>();
   std::shared_ptr<RdmaAccess> access = std::make_shared<RdmaAccess>();
   Collection collection{host, access};
-  CollectorSettings settings{.disabled = {"kernel_log", "ipoib", "verbs", "rdma_netlink", "azure"},
-                             .one_shot = true};
+  CollectorSettings settings{
+      .disabled = {"kernel_log", "ipoib", "verbs", "rdma_netlink", "azure", "phy"},
+      .one_shot = true};
   HealthSettings health;
   History history;
   Snapshot snapshot;

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "collectors/phy/rests.h"
+#include "collectors/settings.h"
+#include "host/rdma/mad.h"
+
+// Reads one end of a cable from its firmware's registers, by MAD.
+namespace ibmedic {
+
+// What is remembered of one end, so that the next read needs fewer queries.
+struct RegisterMemory {
+  CableRests rests;
+  // A switch's own number for the port, or 0, and how many numbers have been tried in vain.
+  unsigned local_port = 0;
+  unsigned numbers_tried = 0;
+};
+
+struct RegisterTask {
+  MadPort& port;
+  const CollectorSettings& settings;
+  Duration now{};
+  LinkEnd end = LinkEnd::local;
+  unsigned lid = 0;
+  unsigned number = 0;  // the port's, in InfiniBand
+  bool is_switch = false;
+  unsigned pkey_index = 0;
+  unsigned lanes = 0;
+};
+
+// The ratios are the firmware's averages. The caller sets the time.
+CableEnd read_by_registers(const RegisterTask& task, RegisterMemory& memory);
+
+}  // namespace ibmedic
