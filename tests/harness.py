@@ -31,12 +31,12 @@ LIMIT = 180
 
 
 def tool(name):
-    # The programs in newer-diags need the C library beside them, so they cannot run as they are.
+    # The programs in these two need the C library beside them, so they cannot run as they are.
     folders = [
         *(
             str(each)
             for each in sorted(TOOLS.glob("*/usr/*bin"))
-            if "newer-diags" not in each.parts
+            if not {"newer-diags", "mstflint"} & set(each.parts)
         ),
         os.environ["PATH"],
         "/usr/sbin",

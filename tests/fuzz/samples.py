@@ -8,6 +8,8 @@ from hosts.azure import dat_record
 from hosts.modules import module_file
 from hosts.node import KERNEL, status_text
 
+from . import cable_samples
+
 VALUES = [
     "4: ACTIVE",
     "200 Gb/sec (4X HDR)",
@@ -351,6 +353,7 @@ BY_TARGET = dict(
     values=VALUES,
     host_files=HOST_FILES,
     mad=list(mad_answers()),
+    cables=cable_samples.SEEDS,
     config=CONFIGS,
     documents=[
         {name: json.dumps({"version": 1, **body}, indent=0)} for name, body in DOCUMENTS.items()

@@ -19,6 +19,7 @@ SOURCES = dict(
     node="collectors/**/*.cpp model/*.cpp",
     capture="collectors/**/*.cpp model/*.cpp health/history.cpp host/recording.cpp",
     mad="collectors/fabric/mad_attributes.cpp",
+    cables="host/rdma/registers.cpp collectors/phy/record.cpp model/cable.cpp",
     config="agent/config/*.cpp exporter/http/web_config.cpp healing/remedies/shipped.cpp",
     documents="healing/journal/journal.cpp health/history.cpp model/fabric.cpp model/finding.cpp",
     timeline="base/typed_time.cpp health/timeline/*.cpp model/event.cpp",

@@ -9,16 +9,13 @@
 namespace ibmedic::fuzz {
 
 Target find_target(std::string_view name) {
-  constexpr std::pair<std::string_view, Target> targets[] = {{"values", values},
-                                                             {"host_files", host_files},
-                                                             {"node", node},
-                                                             {"capture", capture},
-                                                             {"mad", mad},
-                                                             {"config", config},
-                                                             {"documents", documents},
-                                                             {"timeline", timeline},
-                                                             {"requests", requests},
-                                                             {"cluster", cluster}};
+  constexpr std::pair<std::string_view, Target> targets[] = {
+      {"values", values},     {"host_files", host_files},
+      {"node", node},         {"capture", capture},
+      {"mad", mad},           {"cables", cables},
+      {"config", config},     {"documents", documents},
+      {"timeline", timeline}, {"requests", requests},
+      {"cluster", cluster}};
   log::configure(log::Level::error, log::Format::logfmt);
   for (const auto& [known, target] : targets) {
     if (known == name) return target;

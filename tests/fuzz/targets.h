@@ -11,11 +11,12 @@ void host_files(std::string_view input);  // the larger files of a node, each by
 void node(std::string_view input);        // a tree of files: read, judged and shown
 void capture(std::string_view input);     // a capture: loaded, replayed, judged and shown
 void mad(std::string_view input);         // the answers of a fabric
-void config(std::string_view input);      // the config and the web config
-void documents(std::string_view input);   // JSON, the state directory, and other processes' words
-void timeline(std::string_view input);    // a stored timeline, and the times that people type
-void requests(std::string_view input);    // what the program is asked: by HTTP or by arguments
-void cluster(std::string_view input);     // the answers of Kubernetes and Slurm
+void cables(std::string_view input);     // a cable's registers, its module's EEPROM, and its record
+void config(std::string_view input);     // the config and the web config
+void documents(std::string_view input);  // JSON, the state directory, and other processes' words
+void timeline(std::string_view input);   // a stored timeline, and the times that people type
+void requests(std::string_view input);   // what the program is asked: by HTTP or by arguments
+void cluster(std::string_view input);    // the answers of Kubernetes and Slurm
 
 using Target = void (*)(std::string_view input);
 

@@ -10,7 +10,7 @@ from harness import BINARY
 REPLAY = BINARY.parent / "fuzz_replay"
 # Fewer where one input is a whole node.
 MUTATIONS = dict(
-    node=100, capture=100, config=300, requests=300, mad=300, cluster=300, timeline=500
+    node=100, capture=100, config=300, requests=300, mad=300, cables=300, cluster=300, timeline=500
 )
 
 

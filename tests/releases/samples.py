@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import scenes
+from cable import Cable
 from harness import PATIENT, Program
 from hosts import mixed
 from offer import keys_in, table
@@ -39,6 +40,20 @@ def fabric(program: Program, source: Path, folder: Path) -> None:
     shutil.copyfile(program.state / "fabric.json", folder / "fabric.json")
     shutil.copyfile(program.state / "history.json", folder / "history-fabric.json")
     keep_capture(program, folder / "capture-fabric.json.gz")
+
+
+def cables(program: Program, source: Path, folder: Path) -> None:
+    cable = Cable(program)
+    try:
+        cable.run("check")
+        cable.card.run_for(60, raw=(1, 2, 3, 4))
+        cable.run("check")
+        cable.run("capture", program.directory / "capture.gz")
+    finally:
+        cable.close()
+    [record] = program.state.glob("cable-*.json")
+    shutil.copyfile(record, folder / "cable.json")
+    keep_capture(program, folder / "capture-cable.json.gz")
 
 
 def journals_and_pause(program: Program, source: Path, folder: Path) -> None:
@@ -108,4 +123,4 @@ def configs(program: Program, source: Path, folder: Path) -> None:
         raise SystemExit(f"add these keys to tests/releases/full_config.yaml: {', '.join(unused)}")
 
 
-WRITERS = [history_and_capture, fabric, journals_and_pause, cluster, configs]
+WRITERS = [history_and_capture, fabric, cables, journals_and_pause, cluster, configs]

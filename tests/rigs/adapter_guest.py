@@ -43,6 +43,7 @@ class AdapterGuest(Guest):
         for program in ("ibstat", "lspci", "strace", "systemctl"):
             tool(program)
         unpacked("newer-diags")
+        unpacked("ethtool")
         adapter.build(self.kernel, [OLD_RELEASE, NEW_RELEASE], self.share / "adapter")
         for name in "bin proc sys dev new".split():
             (root / name).mkdir(parents=True)
@@ -66,6 +67,8 @@ class AdapterGuest(Guest):
         shutil.copytree("/etc/libibverbs.d", root / "etc/libibverbs.d")
 
         self._copy_modules(MODULES, root / "usr")
+        # Soft RoCE is kept apart, so that no other test finds it on the disk.
+        self._copy_modules(["rdma_rxe", "crc32_generic"], self.share / "roce")
         for package in ("dkms", "opensm"):
             shutil.copytree(unpacked(package) / "usr/sbin", root / "usr/sbin", dirs_exist_ok=True)
         shutil.copy(Path(__file__).with_name("guest-init"), root / "usr/sbin")
@@ -136,7 +139,7 @@ class AdapterGuest(Guest):
             for card in card[0-{CARDS - 1}]; do
               echo 1 >$card/cable; echo 4 >$card/lanes; echo 0x15b3101b >$card/pci_id
               echo 50 >$card/lane_rate; echo 50 >$card/best_lane_rate
-              for file in $card/*counters/*; do echo 0 >$file; done
+              for file in $card/*counters/* $card/*registers; do echo 0 >$file; done
             done"""
         )
 

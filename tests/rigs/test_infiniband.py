@@ -14,7 +14,10 @@ from datetime import datetime
 
 import pytest
 
+import eeproms
 import field_tools
+import guest_cables
+import registers
 import vendor_driver
 from adapter_guest import CARDS, NEW_RELEASE, OLD_RELEASE, AdapterGuest
 from adapter_taker import Taker
@@ -91,13 +94,14 @@ route add 2001:db8:1::/64 via 2001:db8::1
 END"""
 
 
-def settings(counters="sysfs", mad_interval="3s", **sections):
+def settings(counters="sysfs", mad_interval="3s", phy_interval="1h", **sections):
     """A config whose waits suit an emulated processor on a busy machine."""
     return {
         "boot_grace": "0s",
         "collectors": {
             "infiniband": {"counters": counters},
             "mad": {"interval": mad_interval, "timeout": "5s"},
+            "phy": {"interval": phy_interval},
         },
         "checks": {"device_unresponsive": {"after": "20s"}},
     } | sections
@@ -158,6 +162,10 @@ def assert_works_in_full(metrics):
     assert metrics.each("ib_port_peer_info", "device") == everywhere
     assert set(metrics.each("ib_device_limit", "device", limit="max_qp")) == set(DEVICES)
     assert set(metrics.each("ib_port_transmit_bytes_total", "device")) == set(DEVICES)
+
+
+def assert_cables_were_asked(metrics):
+    assert not metrics.find("ib_phy_unknown", reason="not_read")
 
 
 def addresses_of(link):
@@ -384,6 +392,100 @@ def test_an_xdr_link_is_as_iblinkinfo_says(service, guest, prometheus):
     assert [links[device]["gbps"] for device in DEVICES] == ["212.5", "212.5", "106.25"]
     [finding] = service.wait_for_findings("link_degraded mlx5_2:1")
     assert "400 Gb/s" in finding["observed"] and "800 Gb/s" in finding["expected"]
+
+
+class TestCables:
+    CONFIG = settings(phy_interval="3s", expect={"link_layers": ["InfiniBand", "Ethernet"]})
+
+    def test_registers_are_read_at_both_ends_through_ib_umad(self, service, guest):
+        start_fabric(service, opensm=False)
+        own, switch = registers.End(), registers.switch_end(2)
+        guest_cables.plant(guest, 1, own, switch)
+        before = guest.requests(1)
+        service.start(self.CONFIG)
+
+        def check():
+            metrics = service.scrape()
+            for name, end in [("local", own), ("peer", switch)]:
+                labels = dict(device="mlx5_1", end=name)
+                assert metrics("ib_cable_info", serial_number=end.serial.decode(), **labels)
+                assert metrics("ib_phy_received_bits_total", **labels) == float(end.bits)
+                for metric, unit, planted in [
+                    ("ib_phy_raw_errors_total", 1, end.raw),
+                    ("ib_cable_receive_power_watts", 1e6, end.rx),
+                ]:
+                    lanes = metrics.each(metric, "lane", **labels)
+                    assert [round(lanes[lane] * unit) for lane in sorted(lanes)] == planted
+            assert metrics("ib_phy_unknown", device="mlx5_0", end="peer", reason="refused")
+            return metrics("ib_phy_read_timestamp_seconds", device="mlx5_1", end="peer")
+
+        def read_again(since):
+            assert check() > since
+
+        first = until(check)
+        until(lambda: read_again(first))
+        service.wait_for_findings()
+
+        switch.run_for(3, symbol=40)
+        guest_cables.plant(guest, 1, own, switch)
+        [finding] = service.wait_for_findings("link_quality mlx5_1:1")
+        assert "40 symbol errors" in finding["message"] and "at the far end" in finding["message"]
+        asked = Counter(guest.requests(1)) - Counter(before)
+        assert asked["vendor_mads"] > 0 and asked["set_mads"] == asked["unlisted_mads"] == 0
+
+        guest.control(1, cable=0)
+        service.wait_for_findings("port_down mlx5_1:1")
+        ticket = guest.run(f"ibmedic ticket mlx5_1:1 {PATIENT}")
+        assert own.serial.decode() in ticket and switch.serial.decode() in ticket
+
+    @pytest.fixture
+    def roce(self, service, guest):
+        service.stop()
+        guest.reset()
+        guest_cables.add_roce_port(guest, eeproms.qsfp())
+        yield
+        service.stop()
+        guest_cables.remove_roce_port(guest)
+
+    def test_a_roce_port_is_as_ethtool_says_under_the_shipped_unit(self, service, guest, roce):
+        folder = f"{guest_cables.ETHERNET}/statistics"
+        guest.run(f"n=0; for file in {folder}/rx_[ec]*; do echo $((n += 1001)) >$file; done")
+        service.start(self.CONFIG)
+
+        def scrape_with(serial):
+            metrics = service.scrape()
+            assert metrics("ib_cable_info", device="rxe0", serial_number=serial), service.log()
+            return metrics
+
+        for kind, serial in [
+            ("qsfp", "MT1915FT01234"),
+            ("cmis", "MT2204FT05678"),
+            ("sfp", "F2030512345"),
+        ]:
+            eeprom = getattr(eeproms, kind)()
+            guest_cables.write_table(guest, f"{guest_cables.ETHERNET}/eeprom", eeprom)
+            metrics = until(lambda: scrape_with(serial))
+            if kind == "qsfp":
+                assert not guest_cables.eeprom_bytes_read(guest) & set(eeproms.LATCHED)
+            guest_cables.assert_module_is_as_ethtool_says(guest, metrics)
+
+        theirs = guest_cables.ethtool(guest, "-S")
+        assert metrics.each("ib_phy_raw_errors_total", "lane", device="rxe0") == {
+            str(lane): int(theirs[f"rx_err_lane_{lane}_phy"]) for lane in range(4)
+        }
+        corrected = metrics("ib_phy_corrected_errors_total", device="rxe0")
+        assert corrected == int(theirs["rx_corrected_bits_phy"]) > 0
+
+        dark = eeproms.qsfp(receive=(8100, 8200, 1, 8400))
+        guest_cables.write_table(guest, f"{guest_cables.ETHERNET}/eeprom", dark)
+
+        def check():
+            assert "no light on lane 2" in str(service.findings().get("cable_fault rxe0:1"))
+
+        until(check)
+        status = guest.run("cat /proc/$(systemctl show -P MainPID ibmedic)/status")
+        net_admin = 1 << 12
+        assert not any(int(mask, 16) & net_admin for mask in re.findall(r"Cap\w+:\s+(\w+)", status))
 
 
 class TestFaults:
@@ -623,6 +725,7 @@ class TestFirmwareModel:
     def test_a_scrape_costs_what_the_model_says(self, service, guest, source, commands):
         service.start(settings(source, mad_interval="1h"), interval="1h")
         until(lambda: assert_works_in_full(service.scrape()))
+        until(lambda: assert_cables_were_asked(service.scrape()))
         service.scrape()
         guest.run(
             """strace -f -y -qq -o /tmp/trace -e trace=read,pread64 \\

@@ -9,6 +9,7 @@ static const char* const request_names[REQUESTS] = {
     [COUNTER_QUERIES] = "counter_queries", [HW_COUNTER_QUERIES] = "hw_counter_queries",
     [SUBNET_MADS] = "subnet_mads",         [PERFORMANCE_MADS] = "performance_mads",
     [SWITCH_MADS] = "switch_mads",         [SET_MADS] = "set_mads",
+    [VENDOR_MADS] = "vendor_mads",         [UNLISTED_MADS] = "unlisted_mads",
 };
 
 static bool is_boolean(u64 value) { return value <= 1; }
@@ -53,8 +54,30 @@ static int write_manager(void* unused, u64 is_on) {
 }
 DEFINE_DEBUGFS_ATTRIBUTE(manager_file, NULL, write_manager, "%llu\n");
 
-static void add_counts(struct dentry* parent, const char* name, const char* const* names,
-                       u64* counts, int size) {
+// One write replaces the whole table, so that no answer comes from half of one.
+static ssize_t write_table(struct file* file, const char __user* source, size_t size,
+                           loff_t* offset) {
+  struct table* const table = file->private_data;
+  void* bytes;
+
+  if (*offset != 0 || size > sizeof(table->bytes)) return -EFBIG;
+  bytes = memdup_user(source, size);
+  if (IS_ERR(bytes)) return PTR_ERR(bytes);
+  spin_lock_irq(&fabric_lock);
+  memcpy(table->bytes, bytes, size);
+  table->size = size;
+  spin_unlock_irq(&fabric_lock);
+  kfree(bytes);
+  return *offset = size;
+}
+static const struct file_operations table_file = {.open = simple_open, .write = write_table};
+
+void add_table(struct dentry* parent, const char* name, struct table* table) {
+  debugfs_create_file(name, 0200, parent, table, &table_file);
+}
+
+void add_counts(struct dentry* parent, const char* name, const char* const* names, u64* counts,
+                int size) {
   struct dentry* const folder = debugfs_create_dir(name, parent);
 
   for (int index = 0; index < size; ++index)
@@ -76,6 +99,8 @@ static void add_card(struct dentry* root, struct card* card) {
   debugfs_create_bool("mute", 0600, folder, &card->is_mute);
   debugfs_create_bool("fail", 0600, folder, &card->is_failing);
   debugfs_create_bool("hang", 0600, folder, &card->is_hung);
+  add_table(folder, "registers", &card->registers);
+  add_table(folder, "peer_registers", &card->peer_registers);
   add_counts(folder, "counters", counter_names, card->port.counters, COUNTERS);
   add_counts(folder, "peer_counters", counter_names, far_end(card)->counters, COUNTERS);
   add_counts(folder, "hw_counters", hw_counter_names, card->hw_counters, HW_COUNTERS);
@@ -87,4 +112,5 @@ void init_controls(void) {
 
   debugfs_create_file_unsafe("manager", 0200, root, NULL, &manager_file);
   for (struct card* card = cards; card < cards + CARDS; ++card) add_card(root, card);
+  add_ethernet_controls(root);
 }

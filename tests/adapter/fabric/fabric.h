@@ -6,7 +6,7 @@
 
 #include "card.h"
 
-enum { CARDS = 8 };
+enum { CARDS = 8, VENDOR_CLASS = 0x0a };
 
 #define SWITCH_GUID 0x0002c90300ff0000ULL
 #define FIRST_CARD_GUID 0x0002c90300a00000ULL
@@ -50,6 +50,8 @@ enum request {
   PERFORMANCE_MADS,
   SWITCH_MADS,
   SET_MADS,
+  VENDOR_MADS,
+  UNLISTED_MADS,
   REQUESTS
 };
 
@@ -58,6 +60,12 @@ struct link {
   u32 lanes;
   u32 lane_rate;
   u32 best_lane_rate;  // Both ends support and enable this rate, and those below it.
+};
+
+// Bytes that a test has written.
+struct table {
+  size_t size;
+  u8 bytes[32768];
 };
 
 struct port {
@@ -78,6 +86,7 @@ struct card {
   struct card_interrupts* interrupts;
   u64 hw_counters[HW_COUNTERS];
   u64 requests[REQUESTS];
+  struct table registers, peer_registers;
   bool has_wide_errors;  // PortCountersExtended has the error counters too.
   bool is_mute, is_failing, is_hung;
 };
@@ -102,6 +111,8 @@ u8 active_width(const struct port* port);
 u16 answer_subnet_mad(struct card* card, u8 arrival_port, struct ib_smp* smp);
 u16 answer_performance_mad(struct card* card, struct ib_mad* mad);
 u16 answer_administration_mad(struct ib_mad* mad);
+// `card` is the one that asks.
+u16 answer_vendor_mad(struct card* card, const struct table* table, struct ib_mad* mad);
 extern const char* const counter_names[COUNTERS];
 
 // switch.c
@@ -120,3 +131,9 @@ int set_pci_id(struct card* card, u16 vendor, u16 device);
 
 // controls.c
 void init_controls(void);
+void add_counts(struct dentry* parent, const char* name, const char* const* names, u64* counts,
+                int size);
+void add_table(struct dentry* parent, const char* name, struct table* table);
+
+// ethernet.c
+void add_ethernet_controls(struct dentry* root);

@@ -128,22 +128,26 @@ static bool is_for_agents(const struct ib_mad_hdr* header) {
   switch (header->mgmt_class) {
     case IB_MGMT_CLASS_SUBN_LID_ROUTED:
     case IB_MGMT_CLASS_SUBN_DIRECTED_ROUTE: return header->attr_id != IB_SMP_ATTR_SM_INFO;
+    case VENDOR_CLASS: return true;
     default: return header->mgmt_class == IB_MGMT_CLASS_PERF_MGMT;
   }
 }
 
 int card_process_mad(struct card* card, struct ib_mad* mad, bool is_from_sysfs) {
   const bool is_performance = mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_PERF_MGMT;
-  const enum request request = !is_performance ? SUBNET_MADS
-                               : is_from_sysfs ? COUNTER_QUERIES
-                                               : PERFORMANCE_MADS;
+  const bool is_vendors = mad->mad_hdr.mgmt_class == VENDOR_CLASS;
+  const enum request request = is_vendors        ? VENDOR_MADS
+                               : !is_performance ? SUBNET_MADS
+                               : is_from_sysfs   ? COUNTER_QUERIES
+                                                 : PERFORMANCE_MADS;
 
   if (!is_for_agents(&mad->mad_hdr)) return IB_MAD_RESULT_SUCCESS;
   if (begin_command(card, request) != 0) return IB_MAD_RESULT_FAILURE;
   if (card->is_mute) return end_command(IB_MAD_RESULT_FAILURE);
   card->requests[SET_MADS] += mad->mad_hdr.method == IB_MGMT_METHOD_SET;
-  make_response(mad, is_performance ? answer_performance_mad(card, mad)
-                                    : answer_subnet_mad(card, 1, (void*)mad));
+  make_response(mad, is_vendors       ? answer_vendor_mad(card, &card->registers, mad)
+                     : is_performance ? answer_performance_mad(card, mad)
+                                      : answer_subnet_mad(card, 1, (void*)mad));
   return end_command(IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY);
 }
 EXPORT_SYMBOL(card_process_mad);

@@ -64,6 +64,8 @@ static void answer(struct card* sender, struct packet* packet) {
       make_response(mad, answer_subnet_mad(NULL, card_number(sender) + 1, (void*)mad));
     else if (mad->mad_hdr.mgmt_class == IB_MGMT_CLASS_PERF_MGMT)
       make_response(mad, answer_performance_mad(NULL, mad));
+    else if (mad->mad_hdr.mgmt_class == VENDOR_CLASS)
+      make_response(mad, answer_vendor_mad(sender, &sender->peer_registers, mad));
     else
       make_response(mad, IB_MGMT_MAD_STATUS_BAD_VERSION);
   }
