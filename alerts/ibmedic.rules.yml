@@ -50,7 +50,7 @@ groups:
 
       - alert: IBLinkFaulty
         expr: |-
-          subject:ibmedic_finding:located{check=~"link_flapping|link_degraded|link_errors|link_quality|cable_fault|counter_saturated", severity!="info"}
+          subject:ibmedic_finding:located{check=~"link_flapping|link_degraded|link_errors|link_quality|cable_fault|counter_saturated|transport_errors", severity!="info"}
         for: 2m
         annotations:
           summary: A link flaps, counts errors, is slow, or can no longer count
@@ -113,6 +113,16 @@ groups:
           summary: IPoIB or another way to the fabric is not set up
           description: '{{ $labels.instance }} {{ $labels.subject }}{{ with $labels.peer_port }} to {{ or $labels.peer_name $labels.peer_guid }} port {{ . }}{{ end }}: {{ $labels.check }}'
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibinterfaceproblem'
+          page_url: 'http://{{ $labels.instance }}/'
+
+      - alert: IBNotReadyForJobs
+        expr: |-
+          subject:ibmedic_finding:located{check=~"verbs_unavailable|gpudirect_unavailable|gpudirect_redirected|memlock_low|roce_config", severity!="info"}
+        for: 10m
+        annotations:
+          summary: Jobs cannot use the fabric, or only slowly
+          description: '{{ $labels.instance }} {{ $labels.subject }}{{ with $labels.peer_port }} to {{ or $labels.peer_name $labels.peer_guid }} port {{ . }}{{ end }}: {{ $labels.check }}'
+          runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibnotreadyforjobs'
           page_url: 'http://{{ $labels.instance }}/'
 
       - alert: IBAzureSetupProblem

@@ -72,7 +72,7 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
     return printable(why_missing(snapshot.devices.error(), "The list of devices"), 1024) + "\n";
   std::vector<Row> rows(1);
   for (const char* title : {"PORT", "GROUP", "LAYER", "STATE", "RATE", "TX Gb/s", "RX Gb/s", "LID",
-                            "FAR END", "IPOIB", "HELD BY", "CARD", "FIRMWARE", "PCI"})
+                            "FAR END", "IPOIB", "HELD BY", "GPU", "CARD", "FIRMWARE", "PCI"})
     rows[0].push_back({title});
   for (const Device& device : *snapshot.devices) {
     const auto add = [&](Row row) {
@@ -97,7 +97,8 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
            {port.lid && port.active() ? std::to_string(*port.lid) : ""},
            {view != nullptr && view->peer ? printable(view->peer->text()) : ""},
            {ipoib_text(snapshot, device, port)},
-           {printable(holders_text(snapshot, device.name))}});
+           {printable(holders_text(snapshot, device.name))},
+           {gpu_column_text(snapshot, device)}});
     }
   }
   return rows.size() == 1 ? "This node has no RDMA device.\n" : aligned(rows, palette);

@@ -36,6 +36,21 @@ void add_notes(const Node& node, Assessment& assessment) {
   }
 }
 
+// So that a slow rank leads to its cable, and the other way round.
+void name_served_gpus(const Node& node, Assessment& assessment) {
+  for (Finding& finding : assessment.findings) {
+    const Area area = traits_of(finding.check).area;
+    if (area != Area::link_state && area != Area::link_quality) continue;
+    for (const SeenPort& seen : node.ports) {
+      const GpuAffinity* affinity = gpu_affinity_of(node.snapshot, seen.device);
+      if (seen.subject != finding.subject || affinity == nullptr || !affinity->serves) continue;
+      finding.message = printable(
+          fmt::format("{} The card serves {}.", finding.message, gpus_text(affinity->gpus)),
+          text_limit);
+    }
+  }
+}
+
 }  // namespace
 
 void Verdict::report(Report finding) {
@@ -111,6 +126,7 @@ Assessment assess(const Snapshot& snapshot, const History& history, const Health
          verdict.add_to(assessment, check.id, own.severity, node.in_boot_grace(), limit))
       earlier.push_back(std::move(finding));
   }
+  name_served_gpus(node, assessment);
   std::stable_sort(
       assessment.findings.begin(), assessment.findings.end(),
       [](const Finding& one, const Finding& other) { return one.severity > other.severity; });

@@ -132,6 +132,7 @@ void describe(Fields& fields, PortRecord& record) {
   fields("reload_pending", record.reload_pending);
   fields("counter_source", record.counter_source);
   fields("peer", record.peer);
+  fields("holders", record.holders);
   fields("tracks", record.tracks);
 }
 

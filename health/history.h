@@ -66,6 +66,7 @@ struct PortRecord {
   std::string counter_source;
   // The GUID and port of the far end whose counters the tracks follow.
   std::string peer;
+  Strings holders;  // the workloads that held the card at the last look
   CounterTracks tracks;
 
   const CounterTrack* track(std::string_view name) const;

@@ -6,6 +6,7 @@
 #include "health/cable_history.h"
 #include "health/history.h"
 #include "health/port_scope.h"
+#include "health/transport.h"
 #include "model/counters.h"
 #include "model/moment.h"
 
@@ -30,6 +31,7 @@ void begin_new_boot(History& history, const Instant& now) {
     port.gone_since.reset();
     port.registration = 0;
     port.reload_pending = false;
+    port.holders.clear();
     if (!history.seen_on) port.tracks.clear();
     for (auto& [name, track] : port.tracks)
       track.carry_over_reboot(now.steady - gap - history.seen_at);
@@ -191,6 +193,7 @@ class Advance {
     fell |= follow_link_downed(record, port, was_down);
     fell |= follow_carrier(record, device, port, reloaded, was_down);
     follow_errors(record, port, fell || reloaded || !up);
+    follow_holders(record, device);
     follow_peer(record, fabric_view_of(snapshot_, device, port), fell || reloaded || !up);
     news_ |=
         follow_cable(record, cable_view_of(snapshot_, device, port), now_, fell || reloaded || !up);
@@ -295,12 +298,24 @@ class Advance {
     };
     follow(symbol_errors, false);
     for (const ErrorRule& rule : error_rules()) follow(rule.counter, rule.is_transport);
+    // The first is among the rules.
+    for (const std::string_view name : std::span(exceeded_retry_counters).subspan(1))
+      follow(name, true);
+    for (const std::string_view name : peer_refusal_counters) follow(name, true);
 
     if (record.accepted_saturated.empty() || !port.counters) return;
     const Strings saturated = saturated_counters(port);
     std::erase_if(record.accepted_saturated, [&](const std::string& name) {
       return !contains(saturated, name) && port.counters->find(name);
     });
+  }
+
+  void follow_holders(PortRecord& record, const Device& device) {
+    if (!snapshot_.workloads) return;
+    const Strings before = std::exchange(record.holders, workloads_on(snapshot_, device.name));
+    const auto is_gone = [&](const std::string& name) { return !contains(record.holders, name); };
+    if (std::any_of(before.begin(), before.end(), is_gone))
+      record.tracks[ended_holders].add({history_.seen_at, now_, 1});
   }
 
   void follow_peer(PortRecord& record, const FabricView* view, bool disturbed) {

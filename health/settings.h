@@ -50,6 +50,8 @@ struct Thresholds {
   int temperature_margin = 5;
   int temperature_limit = 100;
   Duration extension_stuck_after = 1h;
+  int memlock_mebibytes = 1024;
+  int lost_connections = 5;
 };
 
 struct CheckSettings {

@@ -22,7 +22,10 @@ struct FileStatus {
   bool is_directory = false;
   std::uint64_t size = 0;
   WallTime modified{};
-  std::uint64_t links = 0;  // A capture does not keep it.
+  // A capture does not keep these.
+  std::uint64_t links = 0;
+  unsigned permissions = 0;
+  unsigned group = 0;
 
   bool operator==(const FileStatus&) const = default;
 };

@@ -85,6 +85,19 @@ struct Bond {
   std::vector<BondMember> members;
 };
 
+// What the GID table and the network interface of an active Ethernet port say.
+struct RoceSetup {
+  bool is_roce = true;  // and not iWARP
+  // Whether a GID of that version has an IP address, other than a link-local one.
+  bool has_v2_address = false;
+  bool has_v1_address = false;
+  std::string interface;
+  Reading<unsigned> mtu;  // the interface's
+  bool is_in_other_namespace = false;
+  // Whether the card has virtual functions. It is read only for a port without an address.
+  bool has_functions = false;
+};
+
 struct Port {
   unsigned number = 0;
   Reading<std::string> link_layer;
@@ -102,6 +115,7 @@ struct Port {
   Reading<Counters> extended_counters;
   Reading<Counters> hardware_counters;
   Reading<Bond> bond;
+  Reading<RoceSetup> roce;
 
   bool active() const { return state.is(PortState::active) || state.is(PortState::active_defer); }
 };

@@ -11,11 +11,13 @@
 #include "model/driver.h"
 #include "model/extension.h"
 #include "model/fabric.h"
+#include "model/gpu.h"
 #include "model/kernel_log.h"
 #include "model/machine.h"
 #include "model/network.h"
 #include "model/pci.h"
 #include "model/rdma.h"
+#include "model/readiness.h"
 #include "model/resources.h"
 #include "model/workload.h"
 
@@ -68,6 +70,9 @@ struct Snapshot {
   std::map<std::string, VerbsDevice> verbs;
   Reading<std::map<std::string, Resources>> resources;
   Reading<Workloads> workloads;
+  Reading<Readiness> readiness;
+  Reading<Gpus> gpus;
+  std::vector<PauseCounters> pauses;
   // For each library that is loaded at run time, why it is missing, or an empty string if it is
   // loaded.
   std::map<std::string, std::string> libraries;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,8 +35,18 @@ struct Holders {
   bool is_shared() const { return count() > 1; }
 };
 
+// The lowest limit of locked memory among the processes of one workload that hold a device.
+struct HolderMemlock {
+  std::string device;
+  Workload workload;
+  std::optional<std::uint64_t> bytes;  // unset for unlimited, and with CAP_IPC_LOCK
+  std::string unit;                    // the process's service of systemd, if it has a limit
+};
+
 struct Workloads {
   std::map<std::string, Holders> by_device;
+  std::vector<HolderMemlock> memlocks;
+  std::string memlock_problem;  // why a limit is missing from those
   // If there may be more holders than these, what it would take to see them.
   std::string lacking;
 };

@@ -84,6 +84,16 @@ Json port_json(const Port& port, const FabricView* view) {
        {"subnet_manager", manager_json(view)}});
 }
 
+// It is null where the GPUs could not be read.
+Json gpus_json(const Snapshot& snapshot, const Device& device) {
+  if (!snapshot.gpus) return {};
+  const GpuAffinity* found = gpu_affinity_of(snapshot, device);
+  const GpuAffinity affinity = found != nullptr ? *found : GpuAffinity();
+  return Json::array_of(affinity.gpus, [&](const Gpu& gpu) {
+    return Json::object({{"pci_address", gpu.address}, {"path", name_of(affinity.path)}});
+  });
+}
+
 Json device_json(const Report& report, const Device& device) {
   const Snapshot& snapshot = report.snapshot;
   const auto port = [&](const Port& each) {
@@ -110,6 +120,7 @@ Json device_json(const Report& report, const Device& device) {
        {"workloads",
         sees_all || holders.count() > 0 ? Json(workloads_on(snapshot, device.name)) : Json()},
        {"shared", sees_all || holders.is_shared() ? Json(holders.is_shared()) : Json()},
+       {"gpus", gpus_json(snapshot, device)},
        {"ports", list_or_null(device.ports, port)}});
 }
 

@@ -158,6 +158,14 @@ std::map<CheckId, Settings> threshold_keys(Thresholds& limits) {
         setting(
             "celsius", limits.temperature_limit, whole_number(1, 200),
             "For a sensor that names no critical temperature; a ConnectX chip's is about 105.")}},
+      {CheckId::memlock_low,
+       {setting("mebibytes", limits.memlock_mebibytes, whole_number(1, 1'000'000'000),
+                "A lower limit is low. The defaults of Linux and systemd are 64 MiB at most, and "
+                "a job registers more.")}},
+      {CheckId::transport_errors,
+       {setting("connections", limits.lost_connections, whole_number(1, 1'000'000'000),
+                "Those that ran out of retries within `link_errors.window`, and that no job's end "
+                "explains. One peer that dies can end a few.")}},
       {CheckId::extension_stuck,
        {setting("after", limits.extension_stuck_after, span,
                 "Building the driver takes well under an hour.")}},

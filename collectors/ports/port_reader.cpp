@@ -84,6 +84,11 @@ const Port& PortReader::read(const Round& round, const Device& device) {
   if (by_mad) read_agent_counters(round, device);
   if (due) read_identity();
   port_.bond = bond_.empty() ? Reading<Bond>() : read_bond(files_, bond_);
+  if (port_.link_layer.is(ethernet_layer) && port_.active()) {
+    roce_.update(files_, attributes_.path(), round, due, port_.roce);
+  } else {
+    port_.roce = {};
+  }
   return port_;
 }
 

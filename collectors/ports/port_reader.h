@@ -2,6 +2,7 @@
 
 #include "collectors/ports/hardware_counters.h"
 #include "collectors/ports/local_mads.h"
+#include "collectors/ports/roce.h"
 
 namespace ibmedic {
 
@@ -39,6 +40,7 @@ class PortReader {
   // next round reads those again.
   bool changed_by_mad_ = false;
   std::string bond_;
+  RoceWatch roce_;
   Refresh layer_;
   Refresh facts_;
   Refresh pkeys_;

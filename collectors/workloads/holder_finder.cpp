@@ -42,6 +42,23 @@ void forget_unseen_owners(Host& host, ContextOwners& contexts) {
   }
 }
 
+// Keeps one for each workload and device. Those of the present device begin at `first`.
+void add_memlock(Workloads& workloads, std::size_t first, const std::string& device,
+                 const Workload& workload, const Reading<HolderMemlock>& read) {
+  if (read.failed()) workloads.memlock_problem = printable(read.error().message);
+  if (!read) return;
+  auto& all = workloads.memlocks;
+  const auto known =
+      std::find_if(all.begin() + static_cast<std::ptrdiff_t>(first), all.end(),
+                   [&](const HolderMemlock& other) { return other.workload == workload; });
+  if (known != all.end()) {
+    if (read->bytes.value_or(UINT64_MAX) < known->bytes.value_or(UINT64_MAX))
+      *known = {known->device, workload, read->bytes, read->unit};
+  } else if (all.size() - first < (read->bytes ? 2 : 1) * Holders::limit) {
+    all.push_back({printable_name(device), workload, read->bytes, read->unit});
+  }
+}
+
 }  // namespace
 
 Holders holders_from(std::vector<Workload> workloads) {
@@ -120,10 +137,14 @@ Workloads HolderFinder::name_holders(Host& host, const Round& round) {
   for (const auto& [device, holders] : processes) {
     if (device.empty() || !round.settings->wants_device(device)) continue;
     std::vector<Workload> named;
+    const std::size_t first = workloads.memlocks.size();
     for (const ProcessId holder : holders) {
       if (holder == 0) continue;
       const Reading<Workload>& workload = names_.workload_of(host, holder);
-      if (workload) named.push_back(*workload);
+      if (workload) {
+        named.push_back(*workload);
+        add_memlock(workloads, first, device, *workload, names_.memlock_of(host, holder));
+      }
       if (workload.failed()) workloads.lacking = printable(workload.error().message);
     }
     if (named.empty() && contains(holders, ProcessId{0}))

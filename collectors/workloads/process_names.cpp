@@ -1,5 +1,6 @@
 #include "collectors/workloads/process_names.h"
 
+#include "collectors/readiness/memlock.h"
 #include "collectors/workloads/cgroup.h"
 
 namespace ibmedic {
@@ -46,6 +47,12 @@ std::string job_of_step_daemon(Host& host, std::string id) {
 const Reading<Workload>& ProcessNames::workload_of(Host& host, ProcessId thread) {
   const auto [entry, is_new] = known_.try_emplace(thread);
   if (is_new) entry->second = look_up(host, thread);
+  return entry->second;
+}
+
+const Reading<HolderMemlock>& ProcessNames::memlock_of(Host& host, ProcessId thread) {
+  const auto [entry, is_new] = memlocks_.try_emplace(thread);
+  if (is_new) entry->second = read_holder_memlock(host, std::to_string(thread));
   return entry->second;
 }
 

@@ -16,11 +16,14 @@ class ProcessNames {
   // Takes the id of a process or of one of its threads. The result is absent if that has ended, and
   // for this process itself, which opens each device briefly to ask for its limits.
   const Reading<Workload>& workload_of(Host& host, ProcessId thread);
+  // The result is absent if the process has ended, and names no device or workload.
+  const Reading<HolderMemlock>& memlock_of(Host& host, ProcessId thread);
 
  private:
   Reading<Workload> look_up(Host& host, ProcessId thread);
 
   std::map<ProcessId, Reading<Workload>> known_;
+  std::map<ProcessId, Reading<HolderMemlock>> memlocks_;
   std::optional<Strings> pod_folders_;
 };
 

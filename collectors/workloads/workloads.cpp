@@ -18,8 +18,17 @@ void describe(Fields& fields, Holders& holders) {
   fields("over_limit", holders.over_limit);
 }
 
+void describe(Fields& fields, HolderMemlock& memlock) {
+  fields("device", memlock.device);
+  fields("workload", memlock.workload);
+  fields("bytes", memlock.bytes);
+  fields("unit", memlock.unit);
+}
+
 void describe(Fields& fields, Workloads& workloads) {
   fields("by_device", workloads.by_device);
+  fields("memlocks", workloads.memlocks);
+  fields("memlock_problem", workloads.memlock_problem);
   fields("lacking", workloads.lacking);
 }
 
@@ -31,7 +40,9 @@ Reading<Workloads> parse_kept_workloads(const std::string& text) {
   const Outcome read =
       Json::parse(text).then([&](const Json& json) { return stored::read(json, kept); });
   if (!read) return invalid(read.error().within("workloads").message);
-  Workloads workloads{.lacking = printable(kept.lacking, 1024)};
+  Workloads workloads{.memlocks = kept.memlocks,
+                      .memlock_problem = kept.memlock_problem,
+                      .lacking = printable(kept.lacking, 1024)};
   for (auto& [device, holders] : kept.by_device) {
     for (Workload& workload : holders.named) workload.name = printable_name(workload.name);
     Holders& safe = workloads.by_device[printable_name(device)] = holders_from(holders.named);

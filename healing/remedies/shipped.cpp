@@ -9,7 +9,8 @@ std::span<const ShippedRemedy> shipped_remedies() {
   constexpr bool reloads = true;
   // clang-format off
   static constexpr ShippedRemedy remedies[] = {
-      {"load-modules", {module_missing}, false, no_driver, "", "Loads the missing modules."},
+      {"load-modules", {module_missing, verbs_unavailable}, false, no_driver, "",
+       "Loads the missing modules."},
       {"reload-driver", {driver_stale, driver_drift, device_unbound}, true, vendors, "",
        "Reloads the stack, if the driver on disk is the expected one.", on_linux, reloads},
       {"rebuild-dkms", {driver_kernel_mismatch, driver_missing, driver_drift, driver_stale}, true,

@@ -28,6 +28,7 @@ enum class Area {
   driver,
   firmware,
   interfaces,
+  readiness,
   azure_setup,
   reboot,
   azure_outdated,

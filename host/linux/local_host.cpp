@@ -91,7 +91,9 @@ class LocalHost : public Host {
                       .size = static_cast<std::uint64_t>(status.st_size),
                       .modified = WallTime(std::chrono::seconds(status.st_mtim.tv_sec) +
                                            Duration(status.st_mtim.tv_nsec / 1'000'000)),
-                      .links = status.st_nlink};
+                      .links = status.st_nlink,
+                      .permissions = status.st_mode & 0777,
+                      .group = status.st_gid};
   }
 
   std::unique_ptr<HeldDirectory> hold(const std::string& path) override {

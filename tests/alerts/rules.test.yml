@@ -154,6 +154,25 @@ tests:
               page_url: http://n1/
       - {alertname: IBInterfaceProblem, eval_time: 12m, exp_alerts: []}
 
+  - name: IBNotReadyForJobs waits, fires and ends
+    interval: 1m
+    input_series:
+      - {series: 'ibmedic_finding{instance="n1", check="memlock_low", severity="warning", subject="slurmd"}', values: 1x11 stale}
+      - {series: 'ib_port_peer_info{instance="n1", device="mlx5_3", port="1", peer_name="leaf07", peer_guid="7", peer_port="12"}', values: 1x13}
+      - {series: 'ibmedic_finding{instance="just-booted", check="memlock_low", severity="info", subject="slurmd"}', values: 1x13}
+    alert_rule_test:
+      - {alertname: IBNotReadyForJobs, eval_time: 9m, exp_alerts: []}
+      - alertname: IBNotReadyForJobs
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: "n1", check: "memlock_low", severity: "warning", subject: "slurmd"}
+            exp_annotations:
+              summary: Jobs cannot use the fabric, or only slowly
+              description: 'n1 slurmd: memlock_low'
+              runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibnotreadyforjobs
+              page_url: http://n1/
+      - {alertname: IBNotReadyForJobs, eval_time: 12m, exp_alerts: []}
+
   - name: IBAzureSetupProblem waits, fires and ends
     interval: 1m
     input_series:

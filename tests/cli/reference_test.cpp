@@ -72,6 +72,7 @@ std::string_view alert_of(Area area) {
     case Area::driver: return "IBDriverProblem";
     case Area::firmware: return "IBFirmwareDrift";
     case Area::interfaces: return "IBInterfaceProblem";
+    case Area::readiness: return "IBNotReadyForJobs";
     case Area::azure_setup: return "IBAzureSetupProblem";
     case Area::reboot: return "IBRebootRequired";
     case Area::azure_outdated: return "IBAzureOutdated";

@@ -5,7 +5,7 @@ import json
 import subprocess
 from pathlib import Path
 
-from hosts import azure, card, catalog
+from hosts import azure, card, catalog, ready
 from hosts.node import KERNEL
 
 from . import samples
@@ -50,6 +50,18 @@ def network_direct(root):
     node = catalog.network_direct(root)
     node.write(azure.KVP_POOL, samples.KVP_POOL)
     return node, dict(vm_size="Standard_H16mr", dapl_provider="ofa-v2-ib0")
+
+
+def with_gpus(root):
+    node = ready.gpu_rails(root)
+    for added in node.cards[1:]:
+        added.pull()
+    del node.cards[1:]
+    ready.add_roce_card(node)
+    ready.set_acs(ready.add_verbs(node), ready.gpu_port(0), ready.ACS_ON)
+    ready.use_nvidia_driver(node, peermem=False)
+    ready.start_daemon(node, 700, "slurmd", 64 * ready.KIB)
+    return node, dict(link_layers=["InfiniBand", "Ethernet"])
 
 
 def one_card(root):
@@ -115,7 +127,7 @@ def capture_text(capture):
 
 def seeds(program, scratch: Path):
     """Yields (target, name, content)."""
-    for make in (faulty, on_azure, network_direct, one_card, no_card):
+    for make in (faulty, on_azure, network_direct, with_gpus, one_card, no_card):
         folder = scratch / make.__name__
         node, expect = make(folder / "root")
         config = json.dumps({"expect": expect})

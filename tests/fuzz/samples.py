@@ -7,6 +7,7 @@ import lzma
 from hosts.azure import dat_record
 from hosts.modules import module_file
 from hosts.node import KERNEL, status_text
+from hosts.ready import ACS_ON, config_space
 
 from . import cable_samples
 
@@ -360,5 +361,6 @@ BY_TARGET = dict(
     ],
     timeline=[{"time": text} for text in TIMES],
     requests=REQUESTS,
+    config_space=[config_space(ACS_ON), config_space(None), config_space(0)[:0x150]],
     cluster=CLUSTER,
 )

@@ -25,6 +25,7 @@ SOURCES = dict(
     timeline="base/typed_time.cpp health/timeline/*.cpp model/event.cpp",
     requests="cli/*.cpp cli/list.def exporter/http/routes.cpp collectors/list.def",
     cluster="cluster/*/*.cpp host/net/http_response.cpp",
+    config_space="collectors/readiness/acs.cpp",
 )
 
 

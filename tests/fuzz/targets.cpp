@@ -15,7 +15,7 @@ Target find_target(std::string_view name) {
       {"mad", mad},           {"cables", cables},
       {"config", config},     {"documents", documents},
       {"timeline", timeline}, {"requests", requests},
-      {"cluster", cluster}};
+      {"cluster", cluster},   {"config_space", config_space}};
   log::configure(log::Level::error, log::Format::logfmt);
   for (const auto& [known, target] : targets) {
     if (known == name) return target;

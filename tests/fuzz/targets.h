@@ -17,6 +17,7 @@ void documents(std::string_view input);  // JSON, the state directory, and other
 void timeline(std::string_view input);   // a stored timeline, and the times that people type
 void requests(std::string_view input);   // what the program is asked: by HTTP or by arguments
 void cluster(std::string_view input);    // the answers of Kubernetes and Slurm
+void config_space(std::string_view input);  // the capabilities of a PCI function
 
 using Target = void (*)(std::string_view input);
 

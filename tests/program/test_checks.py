@@ -7,7 +7,7 @@ from typing import Callable
 
 import pytest
 
-from hosts import azure, card, catalog
+from hosts import azure, card, catalog, ready
 from hosts.catalog import RELEASE
 from hosts.node import KERNEL, LINUX_EXTENSION
 
@@ -457,6 +457,64 @@ CASES = [
         catalog.network_direct,
         expect(dapl_provider="ofa-v2-ib0"),
         "/etc/dat.conf:2: the file has CRLF",
+    ),
+    Case(
+        "transport_errors",
+        "warning",
+        "mlx5_3:1",
+        lambda node: port(node).count(req_transport_retries_exceeded=4, req_cqe_flush_error=9000),
+        lambda node: port(node).count(req_transport_retries_exceeded=1),
+        replace_card,
+        says="req_transport_retries_exceeded +5",
+    ),
+    Case(
+        "verbs_unavailable",
+        "warning",
+        "mlx5_3",
+        lambda node: ready.add_device_node(node, "umad3", 0o600),
+        lambda node: ready.add_device_node(node, "uverbs3", 0o644),
+        lambda node: ready.add_device_node(node, "uverbs3"),
+        ready.gpu_rails,
+        says="closed to ordinary users",
+    ),
+    Case(
+        "gpudirect_unavailable",
+        "warning",
+        "nvidia",
+        lambda node: ready.use_nvidia_driver(node, is_open=True, peermem=False),
+        lambda node: ready.use_nvidia_driver(node, peermem=False),
+        ready.use_nvidia_driver,
+        ready.gpu_rails,
+        says="modprobe nvidia_peermem",
+    ),
+    Case(
+        "gpudirect_redirected",
+        "warning",
+        "mlx5_3",
+        lambda node: ready.set_acs(node, ready.root_port(3), ready.ACS_ON),
+        lambda node: ready.set_acs(node, ready.gpu_port(3), ready.ACS_ON),
+        lambda node: ready.set_acs(node, ready.gpu_port(3), 0),
+        ready.gpu_rails,
+        says=f"setpci -s {ready.gpu_port(3)}",
+    ),
+    Case(
+        "memlock_low",
+        "warning",
+        "slurmd",
+        lambda node: ready.start_daemon(node, 700, "slurmd", 1024 * ready.MIB),
+        lambda node: ready.set_memlock(node, 700, 1024 * ready.MIB - 1),
+        lambda node: ready.set_memlock(node, 700, "unlimited"),
+        says="LimitMEMLOCK=infinity",
+    ),
+    Case(
+        "roce_config",
+        "warning",
+        "mlx5_3:1",
+        write("/sys/class/net/ens3/mtu", 4200),
+        lambda node: ready.set_gids(port(node), "ens3", None),
+        lambda node: ready.set_gids(port(node), "ens3", 0xC0000209),
+        ready.roce_node,
+        says="Give ens3 an IP address",
     ),
 ]
 

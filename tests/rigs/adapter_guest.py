@@ -13,9 +13,9 @@ OLD_RELEASE, NEW_RELEASE = "24.10-1.1.4", "25.01-0.6.0"
 CONTROLS = "/sys/kernel/debug/test_fabric"
 # mlx5_ib is Debian's own, which a node falls back to when it has lost the vendor's.
 MODULES = """virtio_pci virtio_net 9pnet_virtio 9p overlay bonding ib_umad ib_uverbs ib_ipoib
-mlx5_ib""".split()
+mlx5_ib rdma_ucm""".split()
 # In the order in which they can be unloaded.
-STACK = "bonding ib_ipoib mlx5_ib mlx5_core mlxfw ib_cm ib_umad ib_uverbs ib_core"
+STACK = "bonding ib_ipoib mlx5_ib mlx5_core mlxfw rdma_ucm rdma_cm iw_cm ib_cm ib_umad ib_uverbs ib_core"
 
 FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\n",
@@ -31,6 +31,7 @@ Wants=systemd-journald.service
 [Service]
 ExecStart=/usr/sbin/guest-init answer
 IgnoreSIGPIPE=no
+LimitMEMLOCK=infinity
 Environment=LC_ALL=C
 """,
 }
@@ -117,7 +118,7 @@ class AdapterGuest(Guest):
         assert b"OK id:" in text, text
 
     def load_stack(self):
-        self.run("modprobe -a mlx5_ib ib_umad ib_uverbs ib_ipoib")
+        self.run("modprobe -a mlx5_ib ib_umad ib_uverbs rdma_ucm ib_ipoib")
 
     def reset(self):
         """As after the boot: sound cards, no manager, no RDMA module. The disk stays as it is."""

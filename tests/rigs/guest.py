@@ -21,7 +21,7 @@ SPEEDUPS = (
 )
 
 ADD_DEVICE = """
-modprobe -a ib_uverbs ib_umad rdma_rxe
+modprobe -a ib_uverbs ib_umad rdma_ucm rdma_rxe
 if [ ! -e /sys/class/net/v0 ]; then
   ip link add v0 type veth peer name v1
   ip address add 192.0.2.1/24 dev v0

@@ -449,7 +449,9 @@ class TestCables:
 
     def test_a_roce_port_is_as_ethtool_says_under_the_shipped_unit(self, service, guest, roce):
         folder = f"{guest_cables.ETHERNET}/statistics"
-        guest.run(f"n=0; for file in {folder}/rx_[ec]*; do echo $((n += 1001)) >$file; done")
+        guest.run(
+            f"n=0; for file in {folder}/{{rx_[ec]*,*pause*}}; do echo $((n += 1001)) >$file; done"
+        )
         service.start(self.CONFIG)
 
         def scrape_with(serial):
@@ -475,6 +477,9 @@ class TestCables:
         }
         corrected = metrics("ib_phy_corrected_errors_total", device="rxe0")
         assert corrected == int(theirs["rx_corrected_bits_phy"]) > 0
+        pauses = metrics.each("ib_roce_flow_control_total", "counter", interface="roce0")
+        assert pauses == {name: int(theirs[name]) for name in theirs if "pause" in name}
+        assert len(pauses) == 2 and all(pauses.values())
 
         dark = eeproms.qsfp(receive=(8100, 8200, 1, 8400))
         guest_cables.write_table(guest, f"{guest_cables.ETHERNET}/eeprom", dark)
@@ -688,7 +693,7 @@ class TestFirmwareModel:
         """Nothing but the test asks the card anything."""
         service.stop()
         guest.reset()
-        guest.run("modprobe -a mlx5_ib ib_umad ib_uverbs")
+        guest.run("modprobe -a mlx5_ib ib_umad ib_uverbs rdma_ucm")
         guest.start_switch_manager()
         guest.wait_for_active_ports()
         with prometheus.paused():

@@ -93,7 +93,7 @@ def test_the_exporter_lets_the_whole_stack_unload_and_does_not_load_it_again(gue
     guest.serve("--collect.interval=200ms")
     assert guest.scrape().find("ib_device_limit")
     guest.run("timeout 120 rdma link delete rxe0")  # it never returns while the device is held
-    guest.run("rmmod rdma_rxe ib_umad ib_uverbs ib_core")
+    guest.run("rmmod rdma_rxe rdma_ucm rdma_cm iw_cm ib_cm ib_umad ib_uverbs ib_core")
     for _ in range(3):
         assert guest.scrape()("ib_devices") == 0
         # The second is an input: the verbs collector is due again after it.

@@ -6,11 +6,12 @@
 
 #include "fabric.h"
 
-enum { HALF_PAGE = 128, STATISTICS = 8 };
+enum { HALF_PAGE = 128, STATISTICS = 10 };
 
 static const char* const statistic_names[STATISTICS] = {
     "rx_packets",        "link_down_events_phy", "rx_pcs_symbol_err_phy", "rx_corrected_bits_phy",
     "rx_err_lane_0_phy", "rx_err_lane_1_phy",    "rx_err_lane_2_phy",     "rx_err_lane_3_phy",
+    "rx_prio3_pause",    "tx_pause_ctrl_phy",
 };
 static u64 statistics[STATISTICS];
 
