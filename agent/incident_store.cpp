@@ -49,7 +49,9 @@ StateFile<Incidents> incidents_file(const std::string& directory) {
 }
 
 Sight sight_of(const Options& options) {
-  Sight sight{absolute_path(options.config_path()), {}, options.disabled_collectors};
+  // The incidents go into captures, and a path can hold a user's name.
+  Sight sight{.config_file = std::to_string(stable_hash(absolute_path(options.config_path()))),
+              .disabled_collectors = options.disabled_collectors};
   if (!options.device_exclude.empty()) sight.device_filter = "not " + options.device_exclude;
   if (!options.device_include.empty()) sight.device_filter = "only " + options.device_include;
   Strings& names = sight.disabled_collectors;

@@ -26,7 +26,7 @@ enum class Looker {
 
 // How much of the node a command looks at.
 struct Sight {
-  std::string config_file;
+  std::string config_file;    // a hash of its path
   std::string device_filter;  // empty if every device is read
   Strings disabled_collectors;
 
