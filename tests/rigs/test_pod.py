@@ -159,11 +159,12 @@ def test_with_recursive_mounts_an_unusual_file_system_is_read_only_too(runtime, 
 
 
 def steady(metrics):
-    """Leaves out the program's own figures, and the values that change with time."""
+    """Leaves out the program's own figures, the values that change with time, and the check that
+    needs the node's processes."""
     return {
         (name, labels): None if "_seconds" in name else value
         for (name, labels), value in metrics.series.items()
-        if not name.startswith("process_")
+        if not name.startswith("process_") and ("check", "memlock_low") not in labels
     }
 
 
