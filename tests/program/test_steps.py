@@ -42,8 +42,9 @@ def test_what_begins_while_a_read_hangs_stops_the_hook(ibmedic, drifted, reason)
 
 def test_a_job_that_starts_while_the_journal_is_written_costs_no_attempt(ibmedic, drifted):
     configure(ibmedic, REPAIR)
-    heal = heal_slowly(ibmedic, "-e", "inject=fsync:signal=STOP:when=2")
-    # The second sync is the folder's, so the attempt is on disk and its hook has not started.
+    journal = ["-P", ibmedic.state / "journal.json"]
+    heal = heal_slowly(ibmedic, *journal, "-e", "inject=close:signal=STOP:when=1")
+    # The file is closed after its rename, so the attempt is on disk and its hook has not started.
     eventually(lambda: ibmedic.results() == ["running"])
     intrude(ibmedic, drifted, "busy")
     waited = eventually(lambda: seconds_since_start(ibmedic) > 1)
@@ -197,7 +198,8 @@ def test_a_hold_is_for_one_subject_and_outlasts_a_restart(ibmedic, big_node):
     def let_an_hour_pass():
         incidents = json.loads((ibmedic.state / "incidents.json").read_text())
         for incident in incidents["subjects"].values():
-            incident["spells"]["port_down"]["since"]["steady_ms"] -= 3_600_000
+            for spell in incident["spells"].values():
+                spell["since"]["steady_ms"] -= 3_600_000
         (ibmedic.state / "incidents.json").write_text(json.dumps(incidents))
 
     let_an_hour_pass()
