@@ -279,7 +279,7 @@ def test_the_gate_for_network_mounts_reads_the_tcp_table(wine, loopback):
     drifted(wine, loopback, allow=["volatile_state"])
 
     def state():
-        [finding] = json.loads(wine.ibmedic("heal", "explain", "--format=json"))["findings"]
+        [finding] = json.loads(wine.output("heal", "explain", "--format=json"))["findings"]
         return {gate["reason"]: gate["state"] for gate in finding["remedies"][0]["gates"]}
 
     eventually(lambda: state()["network_mount"] == "open")

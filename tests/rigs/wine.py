@@ -107,15 +107,19 @@ class Wine(Tree):
     def ibmedic(self, *arguments, code=0):
         return self.run(PROGRAM, PATIENT, *arguments, code=code)
 
+    def output(self, *arguments, code=0):
+        """Leaves out the events that a command logs."""
+        return self.ibmedic(*arguments, "--log.level=error", code=code)
+
     def metrics(self):
-        return Metrics(self.ibmedic("metrics", "--log.level=error"))
+        return Metrics(self.output("metrics"))
 
     def findings(self):
-        verdict = json.loads(self.ibmedic("check", "--format=json", code=None))
+        verdict = json.loads(self.output("check", "--format=json", code=None))
         return {finding["check"]: finding["advice"] for finding in verdict["findings"]}
 
     def results(self):
-        journal = json.loads(self.ibmedic("heal", "history", "--format=json"))
+        journal = json.loads(self.output("heal", "history", "--format=json"))
         return [entry["result"] for entry in journal["entries"]]
 
     def capture(self):
