@@ -308,7 +308,7 @@ TEST_CASE_METHOD(CableRig, "Symbol errors are judged over both of UFM's windows"
     run_for(10min);
     CHECK(findings().empty());
     host->ends[card_lid] = {.symbol_errors = 9000};
-    run_for(10min);
+    run_for(13min);  // long enough for two reads, however late each comes
     CHECK(findings().empty());
     CHECK(*cable().local.ratios.raw == Approx(1e-9).scale(0));
   }
