@@ -16,6 +16,7 @@ struct PortKind {
   std::string board;
   unsigned connector = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the comparison's own 0 for a pointer.
   auto operator<=>(const PortKind&) const = default;
 };
 PortKind kind_of(const SeenPort& seen);

@@ -93,9 +93,7 @@ class FunctionReader : public Reader {
   }
 
   void store_stuck(Snapshot& snapshot, const Error& error, Duration /*stuck_for*/) override {
-    if (!identified_) {
-      snapshot.unidentified_pci.emplace(address_, error);
-    } else if (identity_ && is_plain_network_card(*identity_)) {
+    if (!identified_ || (identity_ && is_plain_network_card(*identity_))) {
       snapshot.unidentified_pci.emplace(address_, error);
     } else if (identity_) {
       PciFunction& function = snapshot.pci->emplace_back(*identity_);

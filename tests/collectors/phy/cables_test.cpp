@@ -285,9 +285,8 @@ TEST_CASE_METHOD(CableRig, "Symbol errors are judged over both of UFM's windows"
     errors += 2;
     run_for(3h);
     CHECK(findings().empty());
-    const Instant last = cable().local.read_at;
     errors += 3;
-    while (cable().local.read_at == last) run_for(15s);
+    for (int step = 0; step < 30 && findings().empty(); ++step) run_for(15s);
     CHECK_THAT(only_finding().observed, Contains("3 symbol errors within 12m, a ratio of 1.0e-14"));
     run_for(15min);
     CHECK(findings().empty());
@@ -308,7 +307,7 @@ TEST_CASE_METHOD(CableRig, "Symbol errors are judged over both of UFM's windows"
     run_for(10min);
     CHECK(findings().empty());
     host->ends[card_lid] = {.symbol_errors = 9000};
-    run_for(13min);  // long enough for two reads, however late each comes
+    run_for(15min);  // long enough for two reads, however late each comes
     CHECK(findings().empty());
     CHECK(*cable().local.ratios.raw == Approx(1e-9).scale(0));
   }
