@@ -121,7 +121,8 @@ TEST_CASE_METHOD(StepFolder, "A contained command starts and ends as any other")
 
   command = {.arguments = {"/no/such"}, .timeout = 1min, .lock_path = lock};
   CHECK_THAT(error_of(run_command(command).exit_code), Contains("cannot run /no/such"));
-  CHECK(is_lock_in_use(lock).is(false));
+  // The child that could not become the program may still be on its way out.
+  CHECK(comes_true([&] { return is_lock_in_use(lock).is(false); }));
 
   lock = "/dev/null/step.lock";
   CHECK(run_command(step("exit 3")).exit_code.is(3));
