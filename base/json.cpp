@@ -5,6 +5,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "base/member_map.h"
+
 namespace ibmedic {
 namespace {
 
@@ -34,7 +36,7 @@ Outcome check_depth(std::string_view text) {
 }
 
 template <class T>
-Result<T> typed(const nlohmann::ordered_json& value, bool fits, std::string_view wanted) {
+Result<T> typed(const nlohmann::basic_json<MemberMap>& value, bool fits, std::string_view wanted) {
   if (fits) return value.get<T>();
   return Error{value.is_null() ? Cause::absent : Cause::invalid,
                fmt::format("expected {}, found {}", wanted, value.type_name())};

@@ -13,6 +13,9 @@
 
 namespace ibmedic {
 
+template <class Key, class Value, class... Unused>
+class MemberMap;
+
 // A JSON value. It wraps nlohmann-json so that one file alone pays for that header, and so that
 // no access throws: a missing member is null, and a value of the wrong type is an error.
 // Copies share their content until one of them is changed.
@@ -70,7 +73,7 @@ class Json {
   Result<bool> boolean() const;
 
  private:
-  using Value = nlohmann::ordered_json;
+  using Value = nlohmann::basic_json<MemberMap>;
   explicit Json(std::shared_ptr<Value> value) : value_(std::move(value)) {}
   const Value& value() const;
   Value& own_value();
