@@ -213,6 +213,7 @@ void describe(Fields& fields, CableEnd& end) {
   fields("comparable_since", end.comparable_since);
   fields("counts", end.counts);
   fields("ratios", end.ratios);
+  fields("averages", end.averages);
   describe_cable_text(fields, "fec", end.fec);
   fields("fec_histogram", end.fec_histogram);
   const auto overlaps = [](const FecBin& one, const FecBin& next) {

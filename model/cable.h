@@ -144,6 +144,7 @@ struct CableEnd {
 
   std::optional<BitErrorCounts> counts;
   BitErrorRatios ratios;
+  BitErrorRatios averages;  // the firmware's own, since the counters were cleared
   std::string fec;
   std::vector<FecBin> fec_histogram;
   std::optional<Retransmissions> retransmissions;

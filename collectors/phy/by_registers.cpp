@@ -169,7 +169,7 @@ class RegisterReading {
     auto statistics = parse_phy_statistics(ask(PortRegister::statistics), task_.lanes);
     if (!statistics) return;
     end_.counts = std::move(statistics->counts);
-    end_.ratios = statistics->averages;
+    end_.ratios = end_.averages = statistics->averages;
   }
 
   void read_module() {
