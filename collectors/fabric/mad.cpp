@@ -14,36 +14,13 @@ std::string link_signs(const Port& port) {
                      port.manager_lid.value_or(0), port.rate.or_empty().gbps);
 }
 
-bool has_link(const Port& port) { return port.state.value_or(PortState::down) > PortState::down; }
-
-// Like rdma-core, this takes the first plane that has a link.
-std::optional<Plane> plane_of(const std::vector<const Device*>& twins, const Device& device,
-                              const Port& port) {
-  std::optional<Plane> first;
-  for (const Device* twin : twins) {
-    for (const Port& plane : twin->ports.or_empty()) {
-      const bool is_of_port =
-          plane.guid == port.guid || (device.ports->size() == 1 && device.pci_address &&
-                                      twin->pci_address == device.pci_address);
-      if (!is_of_port) continue;
-      if (has_link(plane)) return Plane{twin->name, plane.number};
-      if (!first) first = Plane{twin->name, plane.number};
-    }
-  }
-  return first;
-}
-
 std::vector<FabricPoller::Target> targets_in(const Snapshot& snapshot) {
-  std::vector<const Device*> twins;
-  for (const Device& device : snapshot.devices.or_empty()) {
-    if (device.role == DeviceRole::subnet_management) twins.push_back(&device);
-  }
   std::vector<FabricPoller::Target> targets;
   for (const Device& device : snapshot.devices.or_empty()) {
     if (device.role != DeviceRole::fabric || is_lent_to_guests(snapshot, device)) continue;
     for (const Port& port : device.ports.or_empty()) {
       if (!takes_mads(device, port) || !port.guid || !port.state) continue;
-      const auto plane = plane_of(twins, device, port);
+      const auto plane = plane_of(*snapshot.devices, device, port);
       targets.push_back(
           {.subject = subject_of(device, port),
            .device = device.name,

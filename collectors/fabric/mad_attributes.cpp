@@ -68,8 +68,13 @@ constexpr CounterField traffic_fields[] = {
 
 NodeInfo parse_node_info(std::string_view bytes) {
   constexpr unsigned mellanox_oui = 0x0002c9;
-  return {field(bytes, 16, 8) == 2, guid_at(bytes, 96), guid_at(bytes, 160), small(bytes, 288, 8),
-          field(bytes, 296, 24) == mellanox_oui};
+  return {field(bytes, 16, 8) == 2,
+          guid_at(bytes, 96),
+          guid_at(bytes, 160),
+          small(bytes, 288, 8),
+          field(bytes, 296, 24) == mellanox_oui,
+          small(bytes, 24, 8),
+          small(bytes, 240, 16)};
 }
 
 std::string parse_node_description(std::string_view bytes) {
@@ -82,6 +87,14 @@ SubnetManager parse_sm_info(std::string_view bytes) {
           .activity = field(bytes, 128, 32),
           .is_master = field(bytes, 164, 4) == 3};
 }
+
+std::string_view parse_sm_state(std::string_view sm_info) {
+  constexpr std::string_view states[] = {"inactive", "discovering", "standby", "master"};
+  const auto state = field(sm_info, 164, 4);
+  return state < std::size(states) ? states[state] : "unknown";
+}
+
+bool parse_has_manager(std::string_view port_info) { return (field(port_info, 160, 32) & 2) != 0; }
 
 PortStatus parse_port_info(std::string_view bytes, std::string_view base) {
   const auto capabilities = field(base, 160, 32);
@@ -118,7 +131,8 @@ AgentAbilities parse_class_port_info(std::string_view bytes) {
   return {.wide_traffic = wide_traffic,
           .unicast_and_multicast = (mask & 0x200) != 0,
           .transmit_wait = (mask & 0x1000) != 0,
-          .wide_errors = wide_traffic && (field(bytes, 32, 27) & 2) != 0};
+          .wide_errors = wide_traffic && (field(bytes, 32, 27) & 2) != 0,
+          .sums_ports = (mask & 0x100) != 0};
 }
 
 Result<AgentCounters> read_agent_counters(const AskAgent& ask, const AgentAbilities& abilities,

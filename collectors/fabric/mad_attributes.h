@@ -26,10 +26,15 @@ struct NodeInfo {
   std::string port_guid;
   unsigned arrival_port = 0;
   bool is_nvidia = false;
+  unsigned port_count = 0;
+  unsigned device_id = 0;
 };
 NodeInfo parse_node_info(std::string_view bytes);
 std::string parse_node_description(std::string_view bytes);
 SubnetManager parse_sm_info(std::string_view bytes);
+std::string_view parse_sm_state(std::string_view sm_info);  // "master", "standby", ...
+// Whether a subnet manager has opened the port.
+bool parse_has_manager(std::string_view port_info);
 
 // The LIDs and the capability masks are taken from `base`. A switch keeps them only in the PortInfo
 // of its port 0; for a card's port, `base` is the same as `bytes`.
@@ -40,7 +45,9 @@ struct AgentAbilities {
   bool unicast_and_multicast = false;
   bool transmit_wait = false;
   bool wide_errors = false;
+  bool sums_ports = false;  // it answers for `all_ports`
 };
+constexpr unsigned all_ports = 0xff;
 AgentAbilities parse_class_port_info(std::string_view bytes);
 
 // Reads the counters that the performance agent offers. That takes two queries at most, and one

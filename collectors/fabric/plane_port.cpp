@@ -26,6 +26,25 @@ class PortWithPlane : public MadPort {
 
 }  // namespace
 
+bool has_link(const Port& port) { return port.state.value_or(PortState::down) > PortState::down; }
+
+std::optional<Plane> plane_of(const std::vector<Device>& devices, const Device& device,
+                              const Port& port) {
+  std::optional<Plane> first;
+  for (const Device& twin : devices) {
+    if (twin.role != DeviceRole::subnet_management) continue;
+    for (const Port& plane : twin.ports.or_empty()) {
+      const bool is_of_port =
+          plane.guid == port.guid || (device.ports->size() == 1 && device.pci_address &&
+                                      twin.pci_address == device.pci_address);
+      if (!is_of_port) continue;
+      if (has_link(plane)) return Plane{twin.name, plane.number};
+      if (!first) first = Plane{twin.name, plane.number};
+    }
+  }
+  return first;
+}
+
 Result<std::unique_ptr<MadPort>> open_with_plane(Host& host, const std::string& device,
                                                  unsigned number, const Plane& plane) {
   auto opened = host.open_mad_port(plane.device, plane.number);

@@ -32,6 +32,7 @@ class RegisterReading {
     if (!serves_registers()) return end_;
     if (task_.is_switch) find_local_port();
     read_counts();
+    if (task_.counts_only) return conclude(end_.counts.has_value());
     read_module();
     if (auto operation = parse_link_operation(ask(PortRegister::operation))) {
       end_.fec = std::move(operation->fec);
@@ -42,14 +43,17 @@ class RegisterReading {
     end_.retransmissions = parse_retransmissions(ask(PortRegister::retransmissions));
     if (const std::string ranges = ask(PortRegister::histogram_bins); !ranges.empty())
       end_.fec_histogram = parse_fec_histogram(ask(PortRegister::histogram), ranges);
+    return conclude(end_.counts && end_.module);
+  }
 
-    if (end_.counts && end_.module) end_.reason.clear();
-    if (!end_.counts || !end_.module) note(CableObstacle::refused, "its answers hold no values");
+ private:
+  CableEnd conclude(bool is_whole) {
+    if (is_whole) end_.reason.clear();
+    if (!is_whole) note(CableObstacle::refused, "its answers hold no values");
     if (end_.counts || end_.module) end_.obstacle = CableObstacle::none;
     return end_;
   }
 
- private:
   // Only the first cause is kept.
   void note(CableObstacle obstacle, const std::string& reason) {
     if (!end_.reason.empty()) return;

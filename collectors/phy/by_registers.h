@@ -25,6 +25,7 @@ struct RegisterTask {
   bool is_switch = false;
   unsigned pkey_index = 0;
   unsigned lanes = 0;
+  bool counts_only = false;
 };
 
 // The ratios are the firmware's averages. The caller sets the time.

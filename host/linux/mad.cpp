@@ -136,6 +136,7 @@ class UmadConnection {
   }
 
   Result<std::string> get(const MadQuery& query, Duration timeout) {
+    if (query.onward.size() >= MadQuery::hop_limit) return failure("the route is too long");
     std::unique_lock lock(mutex_);
     const int agent = agent_for(class_of(query.target));
     if (agent < 0) return cannot_send(query.target);
@@ -223,8 +224,9 @@ class UmadConnection {
     umad_.set_address(&packet, query.target == Target::node_at_lid ? lid : permissive_lid, 0, 0, 0);
     if (query.target != Target::node_at_lid) put(mad + 32, 4, 0xffffffff);  // no LID-routed part
     if (query.target == Target::neighbour) {
-      mad[7] = 1;  // the hop count
+      mad[7] = 1 + query.onward.size();  // the hop count
       mad[129] = port_;
+      std::copy(query.onward.begin(), query.onward.end(), mad + 130);
     }
     return packet;
   }

@@ -106,6 +106,7 @@ Outcome print(std::string_view text) {
 void print_error(std::string_view text) { write_all(STDERR_FILENO, text); }
 
 bool output_is_terminal() { return ::isatty(STDOUT_FILENO) == 1; }
+bool errors_go_to_terminal() { return ::isatty(STDERR_FILENO) == 1; }
 
 bool output_is_closed() {
   pollfd output{STDOUT_FILENO, 0, 0};

@@ -22,6 +22,7 @@ std::string host_name();
 Outcome print(std::string_view text);
 void print_error(std::string_view text);
 bool output_is_terminal();
+bool errors_go_to_terminal();
 // Whether the reader of a pipe has gone.
 bool output_is_closed();
 Result<std::string> environment_variable(const std::string& name);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/result.h"
@@ -19,7 +20,7 @@ using Gid = std::array<std::uint8_t, 16>;
 struct MadQuery {
   enum class Target {
     own_port,     // subnet management by directed route, which needs no LID
-    neighbour,    // the same, one hop out
+    neighbour,    // the same, one hop out and then along `onward`
     node_at_lid,  // subnet management by LID
     counters_at_lid,
     registers_at_lid  // NVIDIA's own class, which takes `page` in place of an attribute
@@ -33,6 +34,9 @@ struct MadQuery {
   std::optional<Gid> gid;   // for counters: the destination of a global route header (GRH)
   PortRegister page = PortRegister::general_info;
   PortNumbering numbering = PortNumbering::local;
+  std::span<const std::uint8_t> onward;  // the port by which the query leaves each switch
+
+  static constexpr std::size_t hop_limit = 63;
 };
 
 // The kernel gave EINVAL, which does not say why. The port may demand a GRH, the function may not

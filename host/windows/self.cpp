@@ -92,12 +92,14 @@ void print_error(std::string_view text) {
 }
 
 // Only a console that understands the escape codes for colours counts as a terminal.
-bool output_is_terminal() {
-  HANDLE stream = ::GetStdHandle(STD_OUTPUT_HANDLE);
+static bool is_terminal(HANDLE stream) {
   DWORD mode = 0;
   return ::GetConsoleMode(stream, &mode) != 0 &&
          ::SetConsoleMode(stream, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0;
 }
+
+bool output_is_terminal() { return is_terminal(::GetStdHandle(STD_OUTPUT_HANDLE)); }
+bool errors_go_to_terminal() { return is_terminal(::GetStdHandle(STD_ERROR_HANDLE)); }
 
 bool output_is_closed() { return output_closed; }
 

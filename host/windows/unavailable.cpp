@@ -1,5 +1,6 @@
 // What only Linux has. The collectors that would ask for it do not run on Windows.
 
+#include "host/csv.h"
 #include "host/kernel.h"
 #include "host/net/ethtool.h"
 #include "host/net/stream.h"
@@ -24,6 +25,10 @@ class NoKernelLog : public KernelLog {
 
 std::unique_ptr<KernelLog> make_kernel_log() { return std::make_unique<NoKernelLog>(); }
 Unpacker module_unpacker_for(std::string_view /*bytes*/) { return nullptr; }
+Outcome for_each_csv_row(std::string_view /*text*/, char /*separator*/,
+                         const std::function<bool(const CsvRow&)>& /*visit*/) {
+  return linux_only("`sweep`");
+}
 
 Result<std::string> read_network_addresses() { return linux_only("netlink"); }
 Result<std::string> read_network_routes() { return linux_only("netlink"); }
