@@ -16,21 +16,31 @@ Error error_at(std::string_view text, std::size_t offset, std::string_view cause
       fmt::format("line {}: {}", 1 + std::count(before.begin(), before.end(), '\n'), cause));
 }
 
-// nlohmann-json has no limit on depth, and it recurses to copy or print a value, so deep nesting
-// would overflow the stack. This counts the brackets before the parser sees the text.
-Outcome check_depth(std::string_view text) {
+// nlohmann-json has no limits. It recurses to copy or print a value, so deep nesting would overflow
+// the stack, and a value takes up to a hundred times the memory of its text. This counts brackets
+// and commas before the parser sees the text.
+Outcome check_limits(std::string_view text) {
+  constexpr std::size_t value_limit = 1'000'000;
   int depth = 0;
+  std::size_t values = 1;
   bool in_string = false;
+  bool has_just_opened = false;
   for (std::size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
-    if (letter == '"') in_string = !in_string;
     if (in_string) {
       if (letter == '\\') ++at;
-    } else if (letter == ']' || letter == '}') {
-      --depth;
-    } else if ((letter == '[' || letter == '{') && ++depth > Json::depth_limit) {
-      return error_at(text, at, fmt::format("nested deeper than {} levels", Json::depth_limit));
+      in_string = letter != '"';
+      continue;
     }
+    if (letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t') continue;
+    const bool closes = letter == ']' || letter == '}';
+    if ((letter == ',' || (has_just_opened && !closes)) && ++values > value_limit)
+      return error_at(text, at, fmt::format("more than the limit of {} values", value_limit));
+    in_string = letter == '"';
+    has_just_opened = letter == '[' || letter == '{';
+    if (closes) --depth;
+    if (has_just_opened && ++depth > Json::depth_limit)
+      return error_at(text, at, fmt::format("nested deeper than {} levels", Json::depth_limit));
   }
   return done;
 }
@@ -60,7 +70,7 @@ Json Json::object(std::initializer_list<Member> members) {
 Json Json::array() { return Json(std::make_shared<Value>(Value::array())); }
 
 Result<Json> Json::parse(std::string_view text) {
-  if (auto shallow = check_depth(text); !shallow) return shallow.error();
+  if (auto within = check_limits(text); !within) return within.error();
   try {
     return Json(std::make_shared<Value>(Value::parse(text)));
   } catch (const Value::parse_error& error) {

@@ -21,6 +21,13 @@ void describe(Fields& fields, Instant& instant) {
 
 namespace stored {
 
+Outcome Room::take(std::size_t entries, std::size_t size_of_each) {
+  constexpr std::size_t mebibytes = 48;
+  taken_ += entries * size_of_each;
+  if (taken_ <= mebibytes << 20) return done;
+  return invalid(fmt::format("its entries would take more than the limit of {} MiB", mebibytes));
+}
+
 Result<Duration> read_milliseconds(const Json& json) {
   return read_bounded(json, 1LL << 47).then([](auto count) { return Result(Duration(count)); });
 }

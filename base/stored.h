@@ -17,10 +17,24 @@
 // A field of the wrong type fails the whole document.
 namespace ibmedic {
 
+namespace stored {
+
+// Counts the memory that the lists and maps of one document take. An entry that has no fields is
+// two bytes of text and can be a large struct, so the size of the text is no bound.
+class Room {
+ public:
+  Outcome take(std::size_t entries, std::size_t size_of_each);
+
+ private:
+  std::size_t taken_ = 0;
+};
+
+}  // namespace stored
+
 class Fields {
  public:
   Fields() : json_(Json::object()) {}
-  explicit Fields(Json source) : json_(std::move(source)), reading_(true) {}
+  Fields(Json source, stored::Room& room) : json_(std::move(source)), room_(&room) {}
 
   template <class T>
   void operator()(const char* key, T& field);
@@ -28,7 +42,8 @@ class Fields {
   // Declares a field that the document must have. Reading fails if it is missing.
   template <class T>
   void required(const char* key, T& field) {
-    if (reading_ && json_[key].is_null()) outcome_ = invalid(std::string(key) + " is missing");
+    if (room_ != nullptr && json_[key].is_null())
+      outcome_ = invalid(std::string(key) + " is missing");
     (*this)(key, field);
   }
 
@@ -37,7 +52,7 @@ class Fields {
 
  private:
   Json json_;
-  bool reading_ = false;
+  stored::Room* room_ = nullptr;  // null while writing
   Outcome outcome_ = done;
 };
 
@@ -87,7 +102,7 @@ Result<Duration> read_milliseconds(const Json& json);
 Result<int> read_small_integer(const Json& json);
 
 template <class T>
-Outcome read(const Json& json, T& value) {
+Outcome read(const Json& json, T& value, Room& room) {
   if constexpr (std::is_same_v<T, WallTime> || std::is_same_v<T, Duration>) {
     return assign(value, read_milliseconds(json));
   } else if constexpr (std::is_enum_v<T>) {
@@ -106,26 +121,37 @@ Outcome read(const Json& json, T& value) {
   } else if constexpr (std::is_same_v<T, std::string>) {
     return assign(value, json.text());
   } else if constexpr (is_a<T, std::optional>) {
-    return read(json, value.emplace());
+    return read(json, value.emplace(), room);
   } else if constexpr (is_a<T, std::vector>) {
     if (!json.is_array()) return invalid("expected a list");
-    for (const Json& item : json.items()) {
-      if (auto outcome = read(item, value.emplace_back()); !outcome) return outcome;
+    const auto items = json.items();
+    if (auto fits = room.take(items.size(), sizeof(typename T::value_type)); !fits) return fits;
+    value.reserve(value.size() + items.size());
+    for (const Json& item : items) {
+      if (auto outcome = read(item, value.emplace_back(), room); !outcome) return outcome;
     }
     return done;
   } else if constexpr (is_a<T, std::map>) {
     if (!json.is_object()) return invalid("expected an object");
-    for (const auto& [key, item] : json.members()) {
-      if (auto outcome = read(item, value[key]); !outcome)
+    const auto members = json.members();
+    if (auto fits = room.take(members.size(), sizeof(typename T::value_type)); !fits) return fits;
+    for (const auto& [key, item] : members) {
+      if (auto outcome = read(item, value[key], room); !outcome)
         return outcome.error().within(quote(key));
     }
     return done;
   } else {
     if (!json.is_object()) return invalid("expected an object");
-    Fields fields(json);
+    Fields fields(json, room);
     describe(fields, value);
     return fields.outcome();
   }
+}
+
+template <class T>
+Outcome read(const Json& json, T& value) {
+  Room room;
+  return read(json, value, room);
 }
 
 // Fails for a document without a version. One from a newer release has Cause::failed; any other
@@ -137,10 +163,11 @@ std::string close_document(const Json& content, int version);
 
 template <class T>
 void Fields::operator()(const char* key, T& field) {
-  if (!reading_) {
+  if (room_ == nullptr) {
     if (const Json value = stored::write(field); !value.is_null()) json_.set(key, value);
   } else if (const Json value = json_[key]; outcome_ && !value.is_null()) {
-    if (auto outcome = stored::read(value, field); !outcome) outcome_ = outcome.error().within(key);
+    if (auto outcome = stored::read(value, field, *room_); !outcome)
+      outcome_ = outcome.error().within(key);
   }
 }
 

@@ -16,11 +16,20 @@ struct StringSink {
   void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
 };
 
-// Unicode's own line ends count too, and so do the marks that turn the text after them round.
-bool is_control_character(unsigned point) {
-  return point < 0x20 || (point >= 0x7F && point < 0xA0) || point == 0x061C || point == 0x200E ||
-         point == 0x200F || (point >= 0x2028 && point <= 0x202E) ||
-         (point >= 0x2066 && point <= 0x2069);
+// The control characters, Unicode's own line ends, the annotation marks, and all that Unicode calls
+// default ignorable: what turns the text after it round, and what is drawn as nothing, so that two
+// names would look the same or a line could carry text that its reader does not see.
+constexpr std::pair<unsigned, unsigned> unshown_ranges[] = {
+    {0x00, 0x1F},     {0x7F, 0x9F},       {0xAD, 0xAD},       {0x034F, 0x034F},  {0x061C, 0x061C},
+    {0x115F, 0x1160}, {0x17B4, 0x17B5},   {0x180B, 0x180F},   {0x200B, 0x200F},  {0x2028, 0x202E},
+    {0x2060, 0x206F}, {0x3164, 0x3164},   {0xFE00, 0xFE0F},   {0xFEFF, 0xFEFF},  {0xFFA0, 0xFFA0},
+    {0xFFF0, 0xFFFB}, {0x1BCA0, 0x1BCA3}, {0x1D173, 0x1D17A}, {0xE0000, 0xE0FFF}};
+
+bool is_unshown(unsigned point) {
+  for (const auto& [first, last] : unshown_ranges) {
+    if (point <= last) return point >= first;
+  }
+  return false;
 }
 
 std::string to_utf8(std::string_view bytes) {
@@ -52,7 +61,7 @@ std::string printable(std::string_view text, std::size_t limit) {
     text.remove_prefix(is_valid ? input.Tell() : 1);
     if (!is_valid) point = replacement_character;
     const std::size_t before = out.text.size();
-    rapidjson::UTF8<>::Encode(out, is_control_character(point) ? ' ' : point);
+    rapidjson::UTF8<>::Encode(out, is_unshown(point) ? ' ' : point);
     if (out.text.size() > limit) {
       out.text.resize(before);
       break;

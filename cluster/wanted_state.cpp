@@ -1,5 +1,6 @@
 #include "cluster/wanted_state.h"
 
+#include "base/words.h"
 #include "health/checks/list.h"
 
 namespace ibmedic {
@@ -201,7 +202,8 @@ std::optional<NodeCondition> condition_of(const ClusterSettings& settings,
     is_early |= is_between_bouts(incident, now, settings.hold);
     if (!is_held(incident)) continue;
     condition = {Status::critical, "link_relapsed"};
-    parts.push_back(subject + " keeps failing, and is held until `ibmedic ack " + subject + "`");
+    parts.push_back(subject + " keeps failing, and is held until `ibmedic ack " +
+                    shell_word(subject) + "`");
   }
   for (const OpenFinding& finding : open_findings(incidents)) {
     if (finding.spell->is_unseen) {

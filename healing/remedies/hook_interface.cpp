@@ -1,12 +1,25 @@
 #include "healing/remedies/hook_interface.h"
 
 #include "base/stored.h"
+#include "base/words.h"
 #include "host/platform.h"
 
 namespace ibmedic {
 namespace {
 
 constexpr std::size_t variable_limit = 16384;
+
+// The list ends with a whole word, since mlx5_10 cut short would name another device.
+std::string list_of_findings(const std::vector<Finding>& findings) {
+  std::string list;
+  for (const Finding& finding : findings) {
+    const std::string word =
+        (list.empty() ? "" : " ") + finding.check + ":" + list_word(finding.subject);
+    if (list.size() + word.size() > variable_limit) break;
+    list += word;
+  }
+  return list;
+}
 
 // Gives the node's facts as environment variables, since a shell script has no JSON parser at hand.
 // A fact that is not known is left unset.
@@ -16,10 +29,7 @@ Strings facts_for(const HookBrief& brief) {
     if (!value.empty())
       variables.push_back("IBMEDIC_" + std::string(name) + "=" + printable(value, variable_limit));
   };
-  Strings findings;
-  for (const Finding& finding : brief.findings)
-    findings.push_back(finding.check + ":" + finding.subject);
-  set("FINDINGS", join(findings, " "));
+  set("FINDINGS", list_of_findings(brief.findings));
   set("BEFORE_STEPS", brief.before_steps > 0 ? std::to_string(brief.before_steps) : "");
 
   const Snapshot& snapshot = brief.snapshot;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/words.h"
+
 namespace ibmedic {
 namespace {
 
@@ -63,7 +65,7 @@ std::string advice_for_unbound(const Node& node, const PciFunction& card) {
     return fmt::format(
         "The driver tried to start the card, and {}. `dmesg | grep {}` has the cause in the lines "
         "before that. Power the node off and on, since loading the driver again seldom helps.",
-        probe->detail(), card.address);
+        probe->detail(), shell_word(card.address));
   }
   if (card.vendor_id != mellanox_vendor && card.kind == PciFunction::Kind::ethernet && loaded &&
       !modules.empty() && !card.driver.is(modules.back())) {
@@ -76,7 +78,7 @@ std::string advice_for_unbound(const Node& node, const PciFunction& card) {
   return fmt::format(
       "The driver has not taken the card on, or has given it up. See `dmesg | grep {}`; then "
       "reload the driver or reboot.",
-      card.address);
+      shell_word(card.address));
 }
 
 std::string advice_for_firmware(const Node& node, const Device& device) {
@@ -101,8 +103,8 @@ std::string advice_for_saturated(const Node& node, const SeenPort& seen) {
   if (node.snapshot.is_windows)
     return "Find out why they rose, then reset them with `perfquery -R` from any node of the "
            "fabric.";
-  std::string way =
-      fmt::format("with `perfquery -R -C {} -P {}`", seen.device.name, seen.port.number);
+  std::string way = fmt::format("with `perfquery -R -C {} -P {}`", shell_word(seen.device.name),
+                                seen.port.number);
   if (is_omni_path(seen.device)) way = "with `opapmaquery -o clearportstatus`";
   if (seen.port.link_layer.is(ethernet_layer)) way = "by a reboot";
   return fmt::format("Find out why they rose, then reset them {}. ibmedic never resets a counter.",

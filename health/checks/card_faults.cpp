@@ -1,6 +1,7 @@
 // What a card says about itself: in the kernel's log, and by its sensors.
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 #include "health/checks/advice.h"
 #include "health/port_accounting.h"
@@ -202,7 +203,7 @@ void judge_kernel_fault(const Node& node, Verdict& verdict) {
                                 detail.empty() ? "" : " (\"" + detail + "\")", story.sequel),
          .advice = fmt::format(
              "See `dmesg | grep {}`. {} `ibmedic ack {}` accepts what is logged so far.",
-             card->address, next_step_in(story, *card), subject),
+             shell_word(card->address), next_step_in(story, *card), shell_word(subject)),
          .at_most = story.severity});
   }
 }

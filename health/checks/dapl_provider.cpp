@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 
 namespace ibmedic {
@@ -136,7 +137,7 @@ void judge_dapl_provider(const Node& node, Verdict& verdict) {
                                          place.empty() ? "" : place + ": ", *flaw),
                   .advice = place.empty() ? "Install the DAPL package, which brings dat.conf."
                             : has_text(*flaw, "CRLF")
-                                ? fmt::format("Run `dos2unix {}`.", provider.file)
+                                ? fmt::format("Run `dos2unix {}`.", shell_word(provider.file))
                                 : fmt::format("Correct {}, or install what it names.", place)});
 }
 

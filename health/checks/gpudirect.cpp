@@ -1,6 +1,7 @@
 // Whether a card can reach the memory of a GPU directly.
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 #include "health/checks/advice.h"
 
@@ -61,7 +62,7 @@ ModuleTrouble why_no_peer_memory(const Node& node, const GpuDriver& driver) {
   return {module + " is not loaded",
           fmt::format("Run `modprobe {}`, and list it in /etc/modules-load.d. It comes with the "
                       "GPU driver, and needs the vendor's RDMA stack.{}",
-                      module, other_way)};
+                      shell_word(module), other_way)};
 }
 
 void judge_gpu_driver(const Node& node, GpuMaker maker, const GpuDriver& driver, Verdict& verdict) {
@@ -133,7 +134,7 @@ void judge_path_to_gpus(const Gpus& gpus, const Device& device, const GpuAffinit
   if (redirecting.empty()) return;
   Strings commands;
   for (const std::string& bridge : redirecting)
-    commands.push_back(fmt::format("`setpci -s {} ECAP_ACS+6.w=0000`", bridge));
+    commands.push_back(fmt::format("`setpci -s {} ECAP_ACS+6.w=0000`", shell_word(bridge)));
   verdict.report(
       {.subject = device.name,
        .observed = join(observed, ", "),

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 #include "health/port_accounting.h"
 
@@ -62,7 +63,7 @@ void report_down(const Node& node, const IpoibInterface& interface, const std::s
            switched_off && node.snapshot.is_windows ? "Run `Enable-NetAdapter`."
            : switched_off
                ? fmt::format("Run `ip link set {} up`, and have the network config do so at boot.",
-                             interface.name)
+                             shell_word(interface.name))
                : "It has not joined its broadcast group. Check that the subnet manager "
                  "has IPoIB on for the partition, at an MTU and a rate that this port can do.",
        .comes_with_boot = true});
@@ -195,7 +196,7 @@ void judge_ipoib_config(const Node& node, Verdict& verdict) {
               node.snapshot.is_windows
                   ? "Set the adapter's payload MTU; the partition's MTU caps it."
                   : fmt::format("Run `ip link set {} mtu {}`; the partition's MTU caps it.",
-                                interface->name, *expect.mtu));
+                                shell_word(interface->name), *expect.mtu));
     }
     if (wants_address && !interface->is_bond_member) {
       compare(has_address(node, *interface).then([](bool has) {

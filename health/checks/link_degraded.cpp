@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 #include "health/checks/advice.h"
 #include "health/checks/cable_words.h"
@@ -124,7 +125,7 @@ void report_slow_link(const SeenPort& seen, const CableView* cable, const Faster
     cause = "An HDR100 or NDR200 card can do no more. If it is not one: " + cause;
   const std::string limit = cable_as_limit(cable, rate);
   if (!limit.empty()) cause = fmt::format("Replace the cable with one for {:g} Gb/s.", gbps);
-  std::string acceptance = fmt::format("run `ibmedic ack {}`", seen.subject);
+  std::string acceptance = fmt::format("run `ibmedic ack {}`", shell_word(seen.subject));
   if (seen.pool.gbps && source == seen.pool.gbps->source) {
     acceptance = "set " + seen.pool.key("rate_gbps") +
                  (seen.pool.group == nullptr ? ", or give the port a group of its own" : "");

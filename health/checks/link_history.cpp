@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "base/words.h"
 #include "health/check.h"
 #include "health/checks/advice.h"
 #include "health/checks/cable_words.h"
@@ -14,7 +15,7 @@ namespace {
 
 std::string advice_for(const SeenPort& seen) {
   return fmt::format("{} `ibmedic ack {}` starts the count again.", advice_for_bad_link(seen),
-                     seen.subject);
+                     shell_word(seen.subject));
 }
 
 bool has_been_watched(const CounterTrack* track) { return track != nullptr && track->compared; }

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "base/words.h"
 #include "health/cable_history.h"
 #include "health/check.h"
 #include "health/checks/cable_words.h"
@@ -147,7 +148,7 @@ class QualityJudge {
          .message = message,
          .advice = worst.at_most == Severity::critical
                        ? fmt::format("{} `ibmedic ack {}` starts the count again.",
-                                     next_step(worst.end), seen_.subject)
+                                     next_step(worst.end), shell_word(seen_.subject))
                        : "Error correction still hides this, so it can wait for a maintenance. " +
                              next_step(worst.end),
          .at_most = worst.at_most});

@@ -1,6 +1,7 @@
 // Whether jobs may lock the memory that they register with a card.
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 
 namespace ibmedic {
@@ -13,7 +14,8 @@ std::string memlock_text(std::uint64_t bytes) {
 }
 
 std::string advice_for_unit(const std::string& unit) {
-  return fmt::format("Set LimitMEMLOCK=infinity with `systemctl edit {}`, and restart it.", unit);
+  return fmt::format("Set LimitMEMLOCK=infinity with `systemctl edit {}`, and restart it.",
+                     shell_word(unit));
 }
 
 struct MemlockJudge {

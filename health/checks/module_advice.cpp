@@ -1,6 +1,7 @@
 // Why a module is not loaded, and what gets it loaded.
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/checks/advice.h"
 
 namespace ibmedic {
@@ -126,7 +127,7 @@ class ModuleInquiry {
     if (has_refused_one && build.flavor != Flavor::inbox) {
       return {{fmt::format("{}, and the kernel has refused a module for its signature (\"{}\")",
                            signature_rule_of(rules), refusal_of(node_, "")->line),
-               fmt::format("`modprobe {}` shows whether it was this one. {}", module_,
+               fmt::format("`modprobe {}` shows whether it was this one. {}", shell_word(module_),
                            advice_to_sign(rules, build.is_signed.is(true)))}};
     }
     return {};
@@ -163,7 +164,7 @@ std::string advice_to_load(const Node& node, const std::string& module) {
   const bool is_added =
       found != driver.unloaded.end() && found->second.file.or_empty().flavor == Flavor::vendor;
   std::string advice =
-      fmt::format("Run `modprobe {}`, and {}.", module,
+      fmt::format("Run `modprobe {}`, and {}.", shell_word(module),
                   is_added && module.starts_with("mlx") ? "have openibd start at boot"
                                                         : "list it in /etc/modules-load.d");
   if (driver.load_rules.signatures != LoadRules::Signatures::optional &&
@@ -192,7 +193,7 @@ ModuleTrouble why_not_loaded(const Node& node, const std::string& module) {
   return {"it is " + banned,
           fmt::format("Remove that entry{}, or it stays out at each boot. Then run `modprobe {}`.",
                       ban->second.place.starts_with('/') ? " and build the initramfs again" : "",
-                      module)};
+                      shell_word(module))};
 }
 
 std::optional<ModuleTrouble> why_not_reloaded(const Node& node, const DriverBuild& on_disk) {
@@ -225,9 +226,10 @@ std::string advice_to_rebuild(const std::string& module, const std::string& kern
   return fmt::format(
       "Build the driver for that kernel: `dkms autoinstall -k {}` with its headers installed, or "
       "{}.",
-      kernel,
-      module.starts_with("mlx") ? "`mlnxofedinstall --add-kernel-support -k " + kernel + "`"
-                                : "its maker's installer");
+      shell_word(kernel),
+      module.starts_with("mlx")
+          ? "`mlnxofedinstall --add-kernel-support -k " + shell_word(kernel) + "`"
+          : "its maker's installer");
 }
 
 }  // namespace ibmedic

@@ -1,6 +1,7 @@
 // Azure's Network Direct VMs, whose driver must match the host's.
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 
 namespace ibmedic {
@@ -129,8 +130,8 @@ void judge_nd_interface(const Node& node, Verdict& verdict) {
   const EthernetInterface& interface = interfaces->front();
   const std::string& name = interface.name;
   const std::string by_hand = fmt::format(
-      "Restart the agent, or run `ip address add {0}/16 dev {1}` and `ip link set {1} up`.", ip,
-      name);
+      "Restart the agent, or run `ip address add {0}/16 dev {1}` and `ip link set {1} up`.",
+      shell_word(ip), shell_word(name));
   if (interface.operational_state.is("down")) return report(name, name + " is down", by_hand);
   const auto addresses = addresses_of(node.snapshot.addresses, name, interface.index);
   if (!addresses)

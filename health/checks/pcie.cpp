@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "base/words.h"
 #include "health/check.h"
 
 namespace ibmedic {
@@ -135,7 +136,7 @@ void judge_pcie_errors(const Node& node, Verdict& verdict) {
              fmt::format("{} `ibmedic ack {}` starts the count again.",
                          is_surely_own ? "Reseat the card and its riser, or try another slot."
                                        : "`dmesg | grep AER` names the device that reported them.",
-                         subject)});
+                         shell_word(subject))});
   }
 }
 

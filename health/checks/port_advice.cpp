@@ -1,6 +1,7 @@
 // Why a port stays down or inactive, by its own state, LIDs and GUID and by what the others show.
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/checks/advice.h"
 
 namespace ibmedic {
@@ -147,7 +148,7 @@ std::string advice_for_physical_state(const Node& node, const SeenPort& seen) {
       node.snapshot.is_windows
           ? " Windows shows a link without a subnet manager as down too, so check that one runs."
           : "",
-      seen.subject);
+      shell_word(seen.subject));
 }
 
 }  // namespace
@@ -210,7 +211,7 @@ std::string advice_for_down(const Node& node, const SeenPort& seen) {
     if (event->rule->cable == CableState::faulty) return advice_for_cable(*event);
     return fmt::format(
         "Plug the cable in at this node's end. If it was pulled on purpose, run `ibmedic ack {}`.",
-        seen.subject);
+        shell_word(seen.subject));
   }
   if (seen.port.link_layer.is(ethernet_layer) && !node.snapshot.is_windows)
     return advice_for_ethernet_port(seen);

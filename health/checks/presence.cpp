@@ -1,6 +1,7 @@
 // Whether each card and port that should be there is there, and up.
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 #include "health/checks/advice.h"
 #include "health/checks/link_history.h"
@@ -156,7 +157,7 @@ void judge_device_missing(const Node& node, Verdict& verdict) {
                                 record->card, record->device),
          .advice = fmt::format("Power the node off and on; then reseat or replace the card. If it "
                                "was taken out on purpose, run `ibmedic ack {}`.",
-                               record->card),
+                               shell_word(record->card)),
          .comes_with_boot = true});
   }
   if (node.is_explained()) return;
@@ -189,7 +190,8 @@ void judge_wrong_link_layer(const Node& node, Verdict& verdict) {
              "Run `{} set LINK_TYPE_P{}={}` ({}), then reboot.",
              node.snapshot.is_windows
                  ? "mlxconfig -d DEVICE"
-                 : "mstconfig -d " + seen->device.pci_address.value_or(seen->device.name),
+                 : "mstconfig -d " +
+                       shell_word(seen->device.pci_address.value_or(seen->device.name)),
              seen->connector(), wants_infiniband ? 1 : 2,
              node.snapshot.is_windows ? "`mst status` lists the devices" : "or mlxconfig")});
   }

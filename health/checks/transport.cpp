@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 
 namespace ibmedic {
@@ -109,7 +110,7 @@ void judge_transport_of(const Node& node, const SeenPort& seen, Verdict& verdict
            "The fault can be anywhere on the path. `ibmedic events --subject {0}` names the jobs; "
            "look at their other nodes, and then at the switches between. `ibmedic ack {0}` starts "
            "the count again.",
-           seen.subject)});
+           shell_word(seen.subject))});
 }
 
 }  // namespace

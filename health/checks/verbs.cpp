@@ -1,6 +1,7 @@
 // Whether a job can open the cards.
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 #include "health/checks/advice.h"
 
@@ -110,7 +111,7 @@ class VerbsJudge {
                          is_meant ? fmt::format(" outside the group {}", file.access->group) : ""),
              fmt::format("Run `chmod 666 {}`, and look in /etc/udev/rules.d for the rule that "
                          "closes it.",
-                         path),
+                         shell_word(path)),
              is_meant ? Severity::info : Severity::critical);
       return is_meant;
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/words.h"
 #include "health/check.h"
 
 namespace ibmedic {
@@ -140,7 +141,8 @@ void judge_opensm_stopped(const Node& node, Verdict& verdict) {
            is_missing
                ? R"(Make a service of WinOF's IB\Tools\opensm.exe --service, with an automatic start.)"
                : fmt::format(
-                     "Run `Set-Service {0} -StartupType Automatic` and `Start-Service {0}`.", name),
+                     "Run `Set-Service {0} -StartupType Automatic` and `Start-Service {0}`.",
+                     shell_word(name)),
        .comes_with_boot = true});
 }
 

@@ -50,10 +50,11 @@ needs_reboot() {
 
 # Prints the subject of each finding of the named checks, one on a line.
 subjects_of() {
-  local findings finding
+  local findings finding subject
   read -ra findings <<<"${IBMEDIC_FINDINGS:-}"
   for finding in "${findings[@]}"; do
-    [[ " $* " != *" ${finding%%:*} "* ]] || echo "${finding#*:}"
+    subject=${finding#*:}
+    [[ " $* " != *" ${finding%%:*} "* ]] || printf '%b\n' "${subject//%/\\x}"
   done
 }
 
