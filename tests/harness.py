@@ -28,6 +28,7 @@ STATUSES = ["ok", "warning", "critical", "unknown"]  # by exit code
 PATIENT = "--collect.timeout=1m"
 # The seconds after which any wait is given up. It only ends a test that has failed.
 LIMIT = 180
+PORT_CLAIMS = []
 
 
 def tool(name):
@@ -103,13 +104,28 @@ def is_alive(process):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays this process's own, though nothing listens on it yet.
+
+    It lies below those that the kernel hands out, and a named socket tells other tests of it.
+    """
+    for port in range(21000, 32768):
+        claim = socket.socket(socket.AF_UNIX)
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            claim.bind(f"\0ibmedic-test-port-{port}")
+            probe.bind(("127.0.0.1", port))
+            PORT_CLAIMS.append(claim)
+            return port
+        claim.close()
+    pytest.fail("no port is free")
+
+
+def undated(verdict):
+    """The verdict without the times of its findings, which two first looks need not share."""
+    return verdict | {"findings": [each | {"since": None} for each in verdict["findings"]]}
 
 
 def fetch(url, method="GET", headers=None, timeout=LIMIT):
-    """Returns (status, headers, body); the status is 0 while nothing listens."""
+    """Returns (status, headers, body); the status is 0 while a server is absent or stopping."""
     request = urllib.request.Request(url, method=method, headers=headers or {})
     try:
         with NO_PROXY.open(request, timeout=timeout) as response:
@@ -119,7 +135,9 @@ def fetch(url, method="GET", headers=None, timeout=LIMIT):
     except urllib.error.URLError as error:
         if not isinstance(error.reason, ConnectionError):
             raise
-        return 0, {}, b""
+    except (ConnectionError, http.client.IncompleteRead):
+        pass
+    return 0, {}, b""
 
 
 class Metrics:

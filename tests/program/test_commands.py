@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from harness import BINARY, LIMIT, SOURCE, free_port, growing, tool
+from harness import BINARY, LIMIT, SOURCE, free_port, growing, tool, undated
 from hosts import catalog
 from mirror import HANG, mounted
 
@@ -88,7 +88,7 @@ class TestARunningExportersVerdict:
         source = f"--from={ibmedic.serve().address}", PATIENT_DEADLINE
         ibmedic.run("check", *source)
         big_node.cards[3].port.down()
-        assert ibmedic.check(*source) == ibmedic.check()
+        assert undated(ibmedic.check(*source)) == undated(ibmedic.check())
         ibmedic.run("check", *source, "--fail-on=link_errors")
 
     def test_the_nhc_snippet_dies_only_on_a_critical_fault_of_this_node(self, ibmedic, node):
@@ -170,7 +170,7 @@ class TestCapture:
         ibmedic.check()
         node.cards[0].port.count(link_downed=3)
         assert len(ibmedic.replayed()["findings"]) == 2
-        assert ibmedic.replayed() == ibmedic.check()
+        assert undated(ibmedic.replayed()) == undated(ibmedic.check())
 
     def test_a_replay_gives_the_same_metrics_with_odd_bytes_too(self, ibmedic, node):
         node.write(f"{node.cards[0].path}/board_id", b"100%41 \xff\xfe\n")

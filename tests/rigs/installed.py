@@ -64,11 +64,7 @@ class Service:
         self.config = config
 
     def get(self, path):
-        try:
-            status, _, body = fetch(f"http://{self.guest.address}{path}", timeout=120)
-        except ConnectionError:
-            # QEMU accepts a connection before it knows whether the guest listens.
-            status, body = 0, b""
+        status, _, body = fetch(f"http://{self.guest.address}{path}", timeout=120)
         assert status == 200, body
         return body.decode()
 
