@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(ibmedic VERSION 0.1.0 LANGUAGES CXX)
+project(ibmedic VERSION 0.2.0 LANGUAGES CXX)
 
 option(IBMEDIC_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(IBMEDIC_TESTS "Build the tests, where Catch2 is installed" ON)

@@ -22,11 +22,11 @@ set(CPACK_PACKAGE_FILE_NAME ibmedic-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROC
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
-# Neither package depends on one of rdma-core. The vendor's installer removes those, and would
-# remove ibmedic with them in the middle of a repair.
+# Both packages hold the portable build. Neither depends on one of rdma-core.
+# The vendor's installer removes those, and would remove ibmedic with them in the middle of a repair.
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.28)")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/deploy/package/postinst ${PROJECT_SOURCE_DIR}/deploy/package/prerm)
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)

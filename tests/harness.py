@@ -51,9 +51,7 @@ def tool(name):
 @functools.cache
 def package(kind):
     """The file that `scripts/package KIND` makes. Under ctest, it has been made for all rigs."""
-    if kind in ("tarball", "rpm", "image") and not (
-        os.geteuid() == 0 and shutil.which("micromamba")
-    ):
+    if kind != "windows" and not (os.geteuid() == 0 and shutil.which("micromamba")):
         pytest.skip("the portable build needs root and micromamba")
     if not os.environ.get("IBMEDIC_PACKAGED"):
         subprocess.run([SOURCE / "scripts/package", kind], check=True)

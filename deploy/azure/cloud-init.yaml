@@ -1,7 +1,8 @@
 #cloud-config
 # Installs ibmedic once the InfiniBand extension has finished. Azure starts extensions only after
 # cloud-init, so a systemd unit does the waiting. Set `url` and `sha256` below. On a system with
-# dnf, install the .rpm in place of the .deb.
+# dnf, install the .rpm in place of the .deb. On an image without the extension, remove `expect`
+# and the `timeout` command.
 write_files:
   - path: /etc/ibmedic/config.yaml
     content: |

@@ -123,7 +123,7 @@ spec:
       # does not overwrite in place, so a hook that is running keeps its old copy.
       initContainers:
         - name: install
-          image: ibmedic:0.1.0
+          image: ibmedic:0.2.0
           imagePullPolicy: IfNotPresent
           command: [/bin/busybox, sh, -ec]
           args:
@@ -146,7 +146,7 @@ spec:
             - {name: config, mountPath: /etc/ibmedic, readOnly: true}
       containers:
         - name: ibmedic
-          image: ibmedic:0.1.0
+          image: ibmedic:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - --path.rootfs=/host

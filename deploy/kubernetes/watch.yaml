@@ -54,7 +54,7 @@ spec:
               - matchExpressions: [{key: feature.node.kubernetes.io/pci-0200_15b3.present, operator: Exists}]
       containers:
         - name: ibmedic
-          image: ibmedic:0.1.0
+          image: ibmedic:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - --path.rootfs=/host

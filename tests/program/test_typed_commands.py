@@ -165,6 +165,13 @@ class TestTheSnippets:
         big_node.cards[7].port.set(state="2: INIT")
         assert nhc() == ""
 
+    @pytest.mark.parametrize("variables", [{}, {"IBMEDIC_FAIL_ON": "overheating"}])
+    def test_the_prolog_fails_if_the_program_is_not_found(self, ibmedic, variables):
+        text = (SOURCE / "deploy/slurm/prolog").read_text()
+        script = ibmedic.script("prolog", text.replace("PATH=", "PATH=/nowhere #"))
+        done = subprocess.run([script], capture_output=True, text=True, env=variables)
+        assert done.returncode == 1 and "ibmedic: not found" in done.stderr
+
     def test_nhc_dies_if_the_program_cannot_be_run(self, nhc):
         assert "cannot be run" in nhc(before="ibmedic() { return 127; }")
 

@@ -1,4 +1,4 @@
-"""A minimal Debian 12 in a folder."""
+"""A minimal Debian in a folder."""
 
 import os
 import subprocess
@@ -10,7 +10,7 @@ from harness import SOURCE, tool
 
 
 class DebianRoot:
-    def __init__(self, path):
+    def __init__(self, path, suite="bookworm"):
         if os.geteuid() != 0:
             pytest.skip("it needs root")
         self.path = path
@@ -18,7 +18,7 @@ class DebianRoot:
             ["bash", "-c", f"source {SOURCE}/scripts/lib.sh; debian_mirror"], text=True
         )
         subprocess.run(
-            [tool("mmdebstrap"), "--quiet", "--variant=minbase", "bookworm", path, mirror.strip()],
+            [tool("mmdebstrap"), "--quiet", "--variant=minbase", suite, path, mirror.strip()],
             check=True,
         )
         for name in ("hosts", "resolv.conf"):

@@ -33,7 +33,7 @@ class Service:
         self._install()
 
     def _install(self):
-        # The libraries are there, but dpkg's list of them is the host's.
+        # The C library is there, but the guest's dpkg has no record of it.
         self.guest.run("dpkg --install --force-depends /share/ibmedic.deb")
 
     def stop(self):

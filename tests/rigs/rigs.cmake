@@ -9,15 +9,13 @@ function(add_build name command)
                        SKIP_RETURN_CODE 77)
 endfunction()
 
-add_build(deb "scripts/package deb")
 add_build(sanitized "source scripts/lib.sh\nbuild sanitized")
-add_build(portable "((EUID == 0)) && command -v micromamba || exit 77\nscripts/package tarball rpm image")
+add_build(portable "((EUID == 0)) && command -v micromamba || exit 77\nscripts/package deb tarball rpm image")
 add_build(windows "command -v x86_64-w64-mingw32-g++-posix || exit 77\nscripts/package windows")
 
-set(builds_of_fresh_system deb)
-set(builds_of_infiniband deb)
+set(builds_of_infiniband portable)
 set(builds_of_package_managers portable)
-set(builds_of_packages deb portable)
+set(builds_of_packages portable)
 set(builds_of_wine windows)
 
 file(GLOB rigs CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/tests tests/rigs/test_*.py)

@@ -1,6 +1,7 @@
 """What scripts/package builds, installed and run away from the checkout."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -10,8 +11,10 @@ import yaml
 
 from debian_root import DebianRoot
 from guest import output
-from harness import SOURCE, Metrics, eventually, fetch, free_port, package, tool
+from harness import PATIENT, SOURCE, TOOLS, Metrics, eventually, fetch, free_port, package, tool
 from hosts import catalog
+
+FIRST_RELEASE = "fa85c0f"
 
 
 @pytest.fixture(scope="module")
@@ -33,26 +36,58 @@ def serves(ibmedic, command):
     return Metrics(body.decode())("ib_port_state_id") == 4
 
 
-def test_the_deb_installs_serves_and_upgrades(ibmedic, debian):
-    assert not re.search(
-        "rdma|ibverbs|ibumad|civetweb",
-        output("dpkg-deb", "-f", package("deb"), "Depends", "Recommends"),
-    )
-    shutil.copy(package("deb"), debian.path / "new.deb")
-    output(
-        *debian.command(
-            "sh",
-            "-ec",
-            "apt-get update; apt-get install -y --no-install-recommends /new.deb systemd",
-        )
-    )
+def earlier_deb():
+    """The first release's package, by its own script. CI has no time to build it, and takes ours."""
+    if os.environ.get("IBMEDIC_ENDURANCE") != "full":
+        return package("deb")
+    tree = TOOLS.parent / "releases" / FIRST_RELEASE
+    if not list(tree.glob("build/packages/*.deb")):
+        tree.mkdir(parents=True, exist_ok=True)
+        archive = subprocess.check_output([tool("git"), "-C", SOURCE, "archive", FIRST_RELEASE])
+        subprocess.run(["tar", "-x", "-C", tree], input=archive, check=True)
+        subprocess.run([tree / "scripts/package", "deb"], check=True)
+    [file] = tree.glob("build/packages/*.deb")
+    return file
+
+
+def test_the_deb_needs_only_the_c_library_and_runs_on_debian_13(ibmedic):
+    assert output("dpkg-deb", "-f", package("deb"), "Depends") == "libc6 (>= 2.28)\n"
+    assert output("dpkg-deb", "-f", package("deb"), "Pre-Depends", "Recommends").strip() == ""
+    trixie = DebianRoot(ibmedic.directory / "trixie", "trixie")
+    catalog.one_card(trixie.path / "sample")
+    shutil.copy(package("deb"), trixie.path / "new.deb")
+    output(*trixie.command("dpkg", "--install", "/new.deb"))
+    assert serves(ibmedic, trixie.command("ibmedic"))
+
+
+def test_the_deb_upgrades_with_the_config_and_the_state_kept(ibmedic, debian):
+    def install(file, *more):
+        shutil.copy(file, debian.path / "ibmedic.deb")
+        apt = ["apt-get", "install", "-y", "--reinstall", "--no-install-recommends"]
+        output(*debian.command(*apt, "/ibmedic.deb", *more))
+
+    def run(*arguments):
+        command = debian.command("ibmedic", *arguments, "--path.rootfs=/flapping", PATIENT)
+        return subprocess.run(command, stdout=subprocess.PIPE, text=True).stdout
+
+    output(*debian.command("apt-get", "update"))
+    install(earlier_deb(), "systemd")
     config = debian.path / "etc/ibmedic/config.yaml"
-    config.write_text(
-        text := re.sub(r"(?m)^#(?=\w|  )", "", config.read_text()).replace("slurm", "none")
-    )
+    config.write_text(text := "# The site's own.\nexpect: {ports: 1}\n")
+    port = catalog.one_card(debian.path / "flapping").cards[0].port
+    assert run("check").startswith("OK")
+    port.count(link_downed=3)
+    assert "link_flapping" in run("check")
+    run("heal", "pause")
+
+    install(package("deb"))
+    version = output("dpkg-deb", "-f", package("deb"), "Version").strip()
+    assert f"ibmedic {version}" in run("--version") and config.read_text() == text
+    assert "link_flapping" in run("check"), "only the stored history knows of the flaps"
+    assert "paused" in run("heal", "explain")
+    example = (debian.path / "usr/share/ibmedic/examples/config.yaml").read_text()
+    config.write_text(re.sub(r"(?m)^#(?=\w|  )", "", example).replace("slurm", "none"))
     assert serves(ibmedic, debian.command("ibmedic"))
-    output(*debian.command("dpkg", "-i", "/new.deb"))
-    assert config.read_text() == text and (debian.path / "var/lib/ibmedic/history.json").exists()
     assert "hooks_directory: /usr/libexec/ibmedic" in output(*debian.command("ibmedic", "config"))
     for path in [
         "libexec/ibmedic/lib/reload.sh",
@@ -75,7 +110,7 @@ def test_the_deb_installs_serves_and_upgrades(ibmedic, debian):
     assert config.exists()
 
 
-def test_the_tarball_and_the_rpm_need_no_more_than_glibc_2_28(ibmedic, debian):
+def test_the_tarball_and_both_packages_need_no_more_than_glibc_2_28(ibmedic, debian):
     (debian.path / "portable").mkdir()
     output("tar", "-xf", package("tarball"), "--strip-components=1", "-C", debian.path / "portable")
     files = [debian.path / "portable/bin/ibmedic", *debian.path.glob("portable/lib/ibmedic/*")]
@@ -100,6 +135,8 @@ def test_the_tarball_and_the_rpm_need_no_more_than_glibc_2_28(ibmedic, debian):
     )
     assert (root / "usr/bin/ibmedic").read_bytes() == files[0].read_bytes()
     assert "ibmedic" in output(root / "usr/bin/ibmedic", "--version")
+    output("dpkg-deb", "--extract", package("deb"), root := ibmedic.directory / "deb")
+    assert (root / "usr/bin/ibmedic").read_bytes() == files[0].read_bytes()
 
 
 def test_the_image_is_scraped(ibmedic):
@@ -143,3 +180,15 @@ def test_the_azure_examples_hold_scripts_that_a_shell_accepts():
         output("sh", "-n", input=script)
     used = set(re.findall(r"parameters\('(\w+)'\)", json.dumps(template)))
     assert used == set(template["parameters"])
+
+
+def test_the_azure_template_needs_the_driver_extension_only_where_it_is_asked_for():
+    """ARM drops a `dependsOn` whose resource is not deployed, but not a `provisionAfter...`."""
+    template = json.loads((SOURCE / "deploy/azure/template.json").read_text())
+    wanted = "parameters('installDriverExtension')"
+    for resource in template["resources"]:
+        is_driver = "InfiniBandDriverLinux" in resource["name"]
+        assert (wanted in resource["condition"]) == is_driver
+        if not is_driver and "ScaleSets" in resource["type"]:
+            assert resource["properties"]["provisionAfterExtensions"].startswith(f"[if({wanted},")
+    assert template["parameters"]["config"]["defaultValue"].startswith(f"[if({wanted},")

@@ -1,5 +1,6 @@
 """Drains, repairs and the fleet's limits, against the real Slurm."""
 
+import os
 import shutil
 import time
 from datetime import datetime
@@ -513,6 +514,17 @@ def snippet(name, member):
     """The shipped script, with the built program where it looks for the installed one."""
     text = (SOURCE / "deploy/slurm" / name).read_text().replace("PATH=", f"PATH={BINARY.parent}:")
     return [member.script(name, text), *member.command()[1:]]
+
+
+def test_the_health_check_drains_a_node_that_lacks_the_program(slurm):
+    text = (SOURCE / "deploy/slurm/health-check").read_text()
+    text = text.replace("PATH=", f"PATH={os.path.dirname(tool('scontrol'))}:")
+    script = slurm.members[1].script("lacking", text.replace("ibmedic report", "not-there report"))
+    slurm.update("n3", "State=DRAIN", "Reason=mine")
+    for node in ("n2", "n3"):
+        slurm.call("env", f"SLURMD_NODENAME={node}", "sh", "-c", f"! {script}")
+    assert slurm.field("n2", "Reason") == "health-check: ibmedic cannot be run"
+    assert slurm.field("n3", "Reason") == "mine"
 
 
 def test_the_prolog_fails_only_on_a_critical_fault_of_its_own_node(slurm):

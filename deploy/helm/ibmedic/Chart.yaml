@@ -1,6 +1,6 @@
 apiVersion: v2
 name: ibmedic
 description: InfiniBand exporter, diagnosis and driver repair
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.24.0-0"
