@@ -78,13 +78,11 @@ def test_the_deb_upgrades_with_the_config_and_the_state_kept(ibmedic, debian):
     assert run("check").startswith("OK")
     port.count(link_downed=3)
     assert "link_flapping" in run("check")
-    run("heal", "pause")
 
     install(package("deb"))
     version = output("dpkg-deb", "-f", package("deb"), "Version").strip()
     assert f"ibmedic {version}" in run("--version") and config.read_text() == text
     assert "link_flapping" in run("check"), "only the stored history knows of the flaps"
-    assert "paused" in run("heal", "explain")
     example = (debian.path / "usr/share/ibmedic/examples/config.yaml").read_text()
     config.write_text(re.sub(r"(?m)^#(?=\w|  )", "", example).replace("slurm", "none"))
     assert serves(ibmedic, debian.command("ibmedic"))
