@@ -10,41 +10,61 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from subprocess import PIPE
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench import crowd, firmware  # noqa: E402
-from bench.exporters import BusyNode, start_ibmedic, start_node_exporter  # noqa: E402
-from harness import BINARY, Metrics, tool  # noqa: E402
+from bench import crowd, firmware, pace  # noqa: E402
+from bench.exporters import BusyNode, start_all_three, start_node_exporter  # noqa: E402
+from harness import BINARY, PATIENT, Metrics, tool  # noqa: E402
 from mirror import mounted  # noqa: E402
 
 PORTS = 8
-MANY_PORTS = 80
+MANY_PORTS = (80, 800)
 ROUNDS = 20
 SCRAPES_AN_HOUR = 240
 IDLE_SECONDS = 20  # less than --collect.interval
+EACH_SCRAPE_READS = ["--collect.max-age=0s", PATIENT]
 
 
-def row(name, own, other="", verdict=""):
-    print(f"{name:<50}{own:>10}{other:>15}   {verdict}".rstrip(), flush=True)
-
-
-def against(goal, holds):
-    return f"{goal}: {'holds' if holds else 'MISSED'}"
+def row(name, own, other="", floor="", remark=""):
+    print(f"{name:<52}{own:>10}{other:>15}{floor:>10}   {remark}".rstrip(), flush=True)
 
 
 def milliseconds(seconds):
     return f"{seconds * 1000:.2f} ms"
 
 
+def cpu_row(name, own, other, floor):
+    remark = f"{other / own:.1f} times less; {own / floor:.1f} times the floor"
+    row(name, *map(milliseconds, (own, other, floor)), remark)
+
+
+def memory_row(name, pairs):
+    own, other = (median(each.peak_bytes() for each in kind) / 1e6 for kind in zip(*pairs))
+    remark = f"{own / other:.0%}, in {len(pairs[0][0].processes())} processes against 1"
+    row(name, f"{own:.1f} MB", f"{other:.1f} MB", "", remark)
+
+
+def measure_pace(directory):
+    """The state is on a disk, as a node's is, so that its writes cost what they do there."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as states:
+        with pace.nodes_side_by_side(directory, Path(states), PORTS) as nodes:
+            costs = pace.cpu_per_scrape(nodes)
+            cpu_row(f"CPU per scrape, one in {pace.SCRAPE_INTERVAL} s", *map(mean, zip(*costs)))
+            ratios = [other / own for own, other, _ in costs]
+            print(
+                f"  On each of {len(nodes)} nodes, {min(ratios):.1f} to {max(ratios):.1f} times less"
+            )
+            memory_row("Peak resident memory at that pace", [node[:2] for node in nodes])
+            row("Threads at rest", *(max(each.threads() for each in kind) for kind in zip(*nodes)))
+
+
 @contextlib.contextmanager
-def both_on(directory, ports):
+def all_three_on(directory, ports):
     with contextlib.closing(BusyNode(directory, ports)) as node:
-        exporters = start_ibmedic(node), start_node_exporter(node)
-        assert [exporter.ports() for exporter in exporters] == [ports, ports]
-        yield exporters
+        yield start_all_three(node, *EACH_SCRAPE_READS)
 
 
 def cpu_per_scrape(exporter, scrapes):
@@ -54,42 +74,38 @@ def cpu_per_scrape(exporter, scrapes):
     return (exporter.cpu_seconds() - before) / scrapes
 
 
-def measure_scrapes(directory):
-    """The four servers take turns, so that a noisy neighbour costs them all the same."""
-    with both_on(directory / "few", PORTS) as few, both_on(directory / "many", MANY_PORTS) as many:
-        turns = [(exporter, 50) for exporter in few] + [(exporter, 5) for exporter in many]
-        rounds = [[cpu_per_scrape(*turn) for turn in turns] for _ in range(ROUNDS)]
-        own, other, own_many, other_many = (sum(each) / ROUNDS for each in zip(*rounds))
-        own_peak, other_peak = (exporter.peak_bytes() / 1e6 for exporter in few)
-        processes = len(few[0].processes())
+def in_turns(turns):
+    """The servers take turns, so that a noisy neighbour costs them all the same."""
+    rounds = [[cpu_per_scrape(*turn) for turn in turns] for _ in range(ROUNDS)]
+    return [mean(each) for each in zip(*rounds)]
 
-    verdict = against(f"{other / own:.1f} times less; at least 6", other >= 6 * own)
-    row("CPU per scrape", milliseconds(own), milliseconds(other), verdict)
-    row(f"CPU per scrape, {MANY_PORTS} ports", milliseconds(own_many), milliseconds(other_many))
-    row(
-        f"{MANY_PORTS} ports against {PORTS}",
-        f"{own_many / own:.1f}",
-        f"{other_many / other:.1f}",
-        against("at most 10", own_many <= 10 * own),
-    )
-    row(
-        f"Peak resident memory, {processes} processes against 1",
-        f"{own_peak:.1f} MB",
-        f"{other_peak:.1f} MB",
-        against("at most half", own_peak <= other_peak / 2),
-    )
+
+def measure_scrapes(directory):
+    with all_three_on(directory / "scrape", PORTS) as exporters:
+        cpu_row("CPU per scrape, back to back", *in_turns([(each, 50) for each in exporters]))
+        memory_row("Peak resident memory, back to back", [exporters[:2]])
+
+
+def measure_ports(directory):
+    """Each of these ports is a card of its own."""
+    fewer, more = MANY_PORTS
+    with all_three_on(directory / "fewer", fewer) as small:
+        with all_three_on(directory / "more", more) as large:
+            costs = in_turns([(each, 5) for each in small] + [(each, 1) for each in large])
+            cpu_row(f"CPU per scrape, {fewer} ports", *costs[:3])
+            cpu_row(f"CPU per scrape, {more} ports", *costs[3:])
+            ratios = (f"{much / little:.1f}" for little, much in zip(costs[:3], costs[3:]))
+            row(f"{more} ports against {fewer}", *ratios)
+            memory_row(f"Peak resident memory, {more} ports", [large[:2]])
 
 
 def measure_idling(directory):
-    with both_on(directory / "idle", PORTS) as exporters:
+    with all_three_on(directory / "idle", PORTS) as exporters:
         time.sleep(1)
         before = [exporter.wake_ups() for exporter in exporters]
         time.sleep(IDLE_SECONDS)
-        own, other = (
-            (each.wake_ups() - was) / IDLE_SECONDS for each, was in zip(exporters, before)
-        )
-    verdict = against("at most 1", own <= 1)
-    row("Wake-ups a second between collections", f"{own:.2f}", f"{other:.2f}", verdict)
+        rates = [(each.wake_ups() - was) / IDLE_SECONDS for each, was in zip(exporters, before)]
+    row("Wake-ups a second between collections", *(f"{rate:.2f}" for rate in rates))
 
 
 def files_read_by_check(node):
@@ -129,8 +145,8 @@ def measure_check(directory):
             ("CPU, against `cat` of those", cpu, cat_cpu),
             ("CPU, against open, read and close alone", cpu, bare_cpu),
         ]:
-            goal = f"{own / reading:.1f} times {milliseconds(reading)}; at most 5"
-            row(f"  {name}", milliseconds(own), "", against(goal, own <= 5 * reading))
+            remark = f"{own / reading:.1f} times"
+            row(f"  {name}", milliseconds(own), "", milliseconds(reading), remark)
 
 
 def run_hour(node):
@@ -162,7 +178,7 @@ def measure_firmware(directory):
     with mounted(tree, node.root, changes=False) as mirror, contextlib.closing(node):
         assert start_node_exporter(node).ports() == PORTS
         other = firmware.commands_for(mirror.reads) / PORTS
-        for source, goal in [("sysfs", 32), ("mad", 12)]:
+        for source in ("sysfs", "mad"):
             mirror.reads.clear()
             node.configure(collectors={"infiniband": {"counters": source}})
             hour = run_hour(node)
@@ -173,21 +189,22 @@ def measure_firmware(directory):
                 f"Firmware commands per port and scrape, {source}",
                 f"{own:.1f}",
                 f"{other:.1f}",
-                against(f"a model; at most {goal}", own <= goal),
+                remark="a model",
             )
 
 
 def measure_processes(directory):
     """The cost of scrapes on a node with few processes and on one with many, readers included."""
-    print(f"{'Processes on the node':<50}{crowd.FEW:>10}{crowd.MANY:>15}")
+    row("Processes on the node", crowd.FEW, crowd.MANY)
     for name, measure in crowd.MEASURES.items():
         few, many = measure(directory / measure.__name__)
-        verdict = against(f"{many / few - 1:+.0%}; at most +20%", many <= 1.2 * few)
-        row(f"  {name}", milliseconds(few), milliseconds(many), verdict)
+        row(f"  {name}", milliseconds(few), milliseconds(many), remark=f"{many / few - 1:+.0%}")
 
 
 PARTS = {
+    "pace": measure_pace,
     "scrape": measure_scrapes,
+    "ports": measure_ports,
     "hour": measure_hour,
     "idle": measure_idling,
     "check": measure_check,
@@ -201,7 +218,7 @@ def main(parts):
         sys.exit(f"The parts are {', '.join(PARTS)}.")
     about = subprocess.check_output([tool("prometheus-node-exporter"), "--version"], text=True)
     print(f"{os.cpu_count()} cores, Linux {os.uname().release}, {about.partition(' (')[0]}")
-    row(f"{PORTS} ports", "ibmedic", "node_exporter")
+    row(f"{PORTS} ports", "ibmedic", "node_exporter", "floor")
     # The trees go on a tmpfs, which like sysfs writes no journal when a file is read.
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         for part in parts or PARTS:

@@ -9,12 +9,11 @@ import json
 import os
 import shutil
 import subprocess
-import time
 from pathlib import Path
 from statistics import median
 from subprocess import PIPE
 
-from bench.exporters import BusyNode, Exporter
+from bench.exporters import BusyNode, Exporter, cpu_seconds_of
 from harness import BINARY, Metrics, Server, tool
 from hosts.tree import Tree
 from processes import add_verbs_nodes, slurm_cgroup, start_process
@@ -66,12 +65,7 @@ def clock_with_readers(first):
     own = [first] + [
         int(child) for child in children if "ibmedic" in Path(f"/proc/{child}/comm").read_text()
     ]
-
-    def reaped(process):
-        fields = Path(f"/proc/{process}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-
-    return lambda: sum(time.clock_gettime(~each << 3 | 2) + reaped(each) for each in own)
+    return lambda: sum(map(cpu_seconds_of, own))
 
 
 def scrape_in_turns(directory, start):

@@ -6,9 +6,10 @@ import os
 import random
 import re
 import time
+from os.path import isfile
 from pathlib import Path
 
-from harness import Metrics, Program, eventually, fetch, free_port, tool
+from harness import BINARY, PATIENT, Metrics, Program, Server, eventually, fetch, free_port, tool
 from hosts import catalog
 from hosts.card import TRAFFIC
 
@@ -26,6 +27,7 @@ class BusyNode(Program):
     def __init__(self, directory, ports, pkeys=2):
         directory.mkdir(exist_ok=True)
         super().__init__(directory)
+        self.ports = ports
         node = catalog.eight_cards(self.root, ports)
         for card in node.cards:
             for slot in range(2, pkeys):
@@ -59,6 +61,14 @@ def total_in(processes, files, pattern):
     return sum(int(number) for path in paths for number in re.findall(pattern, path.read_text()))
 
 
+def cpu_seconds_of(process: int) -> float:
+    """Includes the threads that have ended, and in clock ticks the children that it has reaped."""
+    fields = Path(f"/proc/{process}/stat").read_text().rsplit(")", 1)[1].split()
+    reaped = (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+    # The clock's id is the one that clock_getcpuclockid(3) would give.
+    return time.clock_gettime(~process << 3 | 2) + reaped
+
+
 class Exporter:
     """An exporter that is scraped as Prometheus does it, with gzip and with keep-alive."""
 
@@ -83,11 +93,10 @@ class Exporter:
         return family_of(self.started.process.pid)
 
     def cpu_seconds(self):
-        """Returns the CPU time of all its processes, including threads that have ended.
+        return sum(map(cpu_seconds_of, self.processes()))
 
-        The clock's id is the one that clock_getcpuclockid(3) would give.
-        """
-        return sum(time.clock_gettime(~process << 3 | 2) for process in self.processes())
+    def threads(self):
+        return total_in(self.processes()[:1], "status", r"Threads:\s*(\d+)")
 
     def peak_bytes(self):
         """Returns the first process's peak memory, plus the pages that the others do not share."""
@@ -99,8 +108,11 @@ class Exporter:
         return total_in(self.processes(), "task/*/status", r"\nvoluntary_ctxt_switches:\s*(\d+)")
 
 
-def start_ibmedic(node):
-    server = node.serve()
+def start_ibmedic(node: BusyNode, *flags: str) -> Exporter:
+    command = node.command("serve", "--web.listen-address=127.0.0.1:0", *flags)
+    command.remove(PATIENT)
+    server = node.start(command, Server)
+    server.wait_until_listening()
     return Exporter(node, server, server.address, "ib_port_transmit_bytes_total")
 
 
@@ -117,3 +129,29 @@ def start_node_exporter(node):
     started = node.start(command)
     eventually(lambda: fetch(f"http://{address}/")[0] == 200)
     return Exporter(node, started, address, "node_infiniband_port_data_transmitted_bytes_total")
+
+
+def files_of_each_scrape(ibmedic: Exporter) -> list[str]:
+    """It keeps just those files open that it reads in every collection."""
+    links = Path(f"/proc/{ibmedic.started.process.pid}/fd").iterdir()
+    paths = [os.path.realpath(link) for link in links]
+    return [path for path in paths if ibmedic.node.root in Path(path).parents and isfile(path)]
+
+
+def start_floor(ibmedic: Exporter) -> Exporter:
+    """The floor reads what this ibmedic reads in every scrape, and sends what it has sent."""
+    node, port = ibmedic.node, free_port()
+    answer, names = node.directory / "answer.gz", node.directory / "names"
+    answer.write_bytes(ibmedic.scrape())
+    names.write_text("\n".join(files_of_each_scrape(ibmedic)))
+    with names.open() as stdin:
+        started = node.start([BINARY.with_name("bench_floor"), port, answer], stdin=stdin)
+    eventually(lambda: fetch(f"http://127.0.0.1:{port}/")[0] == 200)
+    return Exporter(node, started, f"127.0.0.1:{port}", ibmedic.port_metric)
+
+
+def start_all_three(node: BusyNode, *flags: str) -> list[Exporter]:
+    ibmedic = start_ibmedic(node, *flags)
+    exporters = [ibmedic, start_node_exporter(node), start_floor(ibmedic)]
+    assert [exporter.ports() for exporter in exporters] == [node.ports] * 3
+    return exporters

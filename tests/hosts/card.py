@@ -121,10 +121,16 @@ class Card:
         self.model = model
         self.slot = slot
         self.guid = 0x0002C90300A00000 + 16 * slot
+        # A bus has room for only so many, so a large node has several PCI domains.
+        domain, place = divmod(slot, 224)
         self.address = (
-            f"{0x100 + slot:04x}:00:00.0" if model.virtual else f"0000:{slot + 16:02x}:00.0"
+            f"{0x100 + slot:04x}:00:00.0"
+            if model.virtual
+            else f"{domain:04x}:{place + 16:02x}:00.0"
         )
-        self.bridge_path = f"/sys/devices/pci0000:00/0000:00:{slot // 8:02x}.{slot % 8}"
+        self.bridge_path = (
+            f"/sys/devices/pci{domain:04x}:00/{domain:04x}:00:{place // 8:02x}.{place % 8}"
+        )
         if beside:  # this is the next PCI function of that card
             self.address = beside.address[:-1] + str(int(beside.address[-1]) + 1)
             self.bridge_path = beside.bridge_path

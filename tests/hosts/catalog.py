@@ -20,8 +20,18 @@ def eight_cards(root: Path, count: int = 8) -> Node:
     for index in range(count):
         added = node.add_card(f"mlx5_{index}", card.CX7)
         added.set_temperature(52 + index % 8)
-        node.add_ipoib(f"ib{index}", added.port, f"172.16.{index}.11/24")
+        node.add_ipoib(f"ib{index}", added.port, f"172.{16 + index // 256}.{index % 256}.11/24")
     node.driver.use(RELEASE)
+    return node
+
+
+def hypervisor(root: Path, cards: int, functions: int) -> Node:
+    """Each card has that many virtual functions, which no guest has taken yet."""
+    node = eight_cards(root, cards)
+    for parent in node.cards[:cards]:
+        for _ in range(functions):
+            function = node.add_card(f"mlx5_{len(node.cards)}", card.CX7_VF)
+            node.link(f"{function.pci_path}/physfn", parent.pci_path)
     return node
 
 
