@@ -10,13 +10,24 @@ struct Tally {
   Deadline ended;
 };
 
+const char* why_late(Workers::Wait wait) {
+  switch (wait) {
+    case Workers::Wait::for_thread: return "it was not read in time, since no thread was free";
+    case Workers::Wait::for_lane: return "another read of its card has not returned in time";
+    case Workers::Wait::none: break;
+  }
+  return "a read has not returned in time";
+}
+
 void store(Reader& reader, const Workers::Runs& runs, Snapshot& snapshot, Tally& tally) {
   const Workers::Run& run = runs.at(&reader);
   if (!run.finished) {
     const Deadline now = std::chrono::steady_clock::now();
-    const Error error{Cause::timed_out, reader.subject() + ": a read has not returned in time"};
+    const Error error{Cause::timed_out, reader.subject() + ": " + why_late(run.wait)};
     reader.store_stuck(snapshot, error,
                        std::chrono::floor<Duration>(now - run.started.value_or(now)));
+    // The read that holds this one up is the problem, and is counted for itself.
+    if (run.wait == Workers::Wait::for_lane) return;
     tally.run.problems.push_back(error);
     tally.run.success = false;
     tally.ended = now;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collectors/files.h"
+#include "collectors/lanes.h"
 #include "collectors/settings.h"
 #include "host/rdma/access.h"
 #include "model/snapshot.h"
@@ -58,10 +59,16 @@ class Reader {
 
   Files& files() { return files_; }
   const std::string& subject() const { return subject_; }
+  const Lane& lane() const { return lane_; }
+
+ protected:
+  // Call it only from the constructor or from read().
+  void set_lane(Lane lane) { lane_ = std::move(lane); }
 
  private:
   Files files_;
   std::string subject_;
+  Lane lane_;
 };
 
 // The base of a collector that fills one member of the snapshot from files that seldom change.

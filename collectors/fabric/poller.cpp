@@ -13,6 +13,8 @@ constexpr double jitter = 0.25;
 // manager is asked again.
 constexpr Duration shortest_gap = 10s;
 constexpr Duration longest_survey = 1min;
+// Each has a thread. Further ports wait for the next collection.
+constexpr std::ptrdiff_t surveys_at_once = 64;
 
 bool calls_for_back_off(Obstacle obstacle) {
   return obstacle == Obstacle::no_qp0 || obstacle == Obstacle::needs_grh ||
@@ -185,12 +187,15 @@ Fabric FabricPoller::follow(const std::vector<Target>& targets, const Round& rou
   const bool is_round = begins_round(round, oldest);
   const auto sm_info = std::make_shared<SmInfoCache>();
   std::vector<const Slot*> started;
+  const auto room =
+      surveys_at_once - std::count_if(slots.begin(), slots.end(), std::mem_fn(&Slot::running));
   for (std::size_t index = 0; index < targets.size(); ++index) {
     Slot& slot = *slots[index];
     const Survey& survey = slot.known.view.survey;
     slot.wanted |= is_round && !(calls_for_back_off(survey.obstacle) && is_recent(survey, round));
     const Duration gap = std::min(shortest_gap, settings.fabric.interval / 2);
     if (!slot.wanted || slot.running || (slot.started && now - *slot.started < gap)) continue;
+    if (std::ssize(started) >= room) continue;
     try {
       std::thread(Job{shared_, sm_info, targets[index], round, slot.known, slot.memory}).detach();
       slot.running = true;

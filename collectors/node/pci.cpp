@@ -47,38 +47,82 @@ bool is_plain_network_card(const PciFunction& function) {
          function.rdma_devices.or_empty().empty() && !function.is_lent;
 }
 
+// Of all that is read of a function, only its temperatures come from the firmware. They have a
+// reader of their own, so that a card that hangs still shows its PCIe errors.
+class SensorReader : public Reader {
+ public:
+  SensorReader(std::shared_ptr<Host> host, const std::string& address)
+      : Reader(std::move(host), join({bus_directory, address, "hwmon"}, "/")) {
+    set_lane({address});
+  }
+
+  void outdate() { outdated_ = true; }
+
+  Parts read(const Round& /*round*/) override {
+    if (!outdated_.exchange(false)) return {};
+    found_.clear();
+    read_sensors();
+    return {};
+  }
+
+  bool store(Snapshot& snapshot) override {
+    snapshot.pci->back().sensors = found_;
+    return true;
+  }
+
+  void store_stuck(Snapshot& /*snapshot*/, const Error& /*error*/,
+                   Duration /*stuck_for*/) override {}
+
+ private:
+  void read_sensors() {
+    for (const std::string& monitor : files().list(subject()).or_empty()) {
+      const std::string directory = subject() + "/" + monitor;
+      for (const std::string& file : files().list(directory).or_empty()) {
+        if (!file.starts_with("temp") || !file.ends_with("_input")) continue;
+        if (found_.size() == sensor_limit) return;
+        read_sensor(directory, file.substr(0, file.rfind('_')));
+      }
+    }
+  }
+
+  // Each temperature file costs a firmware command, so the critical one, which does not change, is
+  // read once.
+  void read_sensor(const std::string& directory, const std::string& name) {
+    const std::string stem = join({directory, name}, "/");
+    Sensor& sensor = known_[stem];
+    if (sensor.label.empty() || sensor.critical_celsius.failed()) {
+      sensor.label = files().label(stem + "_label").value_or(printable(name));
+      sensor.critical_celsius = files().parse(stem + "_crit", parse_millidegrees);
+      if (sensor.critical_celsius.value_or(1) <= 0) sensor.critical_celsius = {};
+    }
+    sensor.celsius = files().parse(stem + "_input", parse_millidegrees);
+    const auto same_label = [&](const Sensor& other) { return other.label == sensor.label; };
+    if (std::any_of(found_.begin(), found_.end(), same_label))
+      sensor.label += " " + std::to_string(found_.size());
+    found_.push_back(sensor);
+  }
+
+  std::map<std::string, Sensor> known_;
+  std::vector<Sensor> found_;
+  std::atomic<bool> outdated_ = true;
+};
+
 // Each function is identified by its own reader, so that a read that hangs holds up no other
 // function.
 class FunctionReader : public Reader {
  public:
-  FunctionReader(std::shared_ptr<Host> host, const std::string& address)
-      : Reader(std::move(host), join({bus_directory, address}, "/")), address_(address) {}
+  FunctionReader(const std::shared_ptr<Host>& host, const std::string& address)
+      : Reader(host, join({bus_directory, address}, "/")),
+        address_(address),
+        sensors_(std::make_shared<SensorReader>(host, address)) {}
 
   void outdate() { outdated_ = true; }
   bool is_other_device() const { return identified_ && identity_.absent(); }
+  bool has_stuck_part() const { return sensors_.use_count() > 1; }
 
   Parts read(const Round& round) override {
-    if (!outdated_.exchange(false)) return {};
-    if (!identified_) {
-      identity_ = identify(files(), address_);
-      identified_ = !identity_.failed();
-    }
-    if (!identity_) return {};
-    function_ = *identity_;
-    function_.driver = files().link_name(subject() + "/driver");
-    function_.rdma_devices = files().list(subject() + "/infiniband");
-    if (function_.rdma_devices.absent()) function_.rdma_devices = Strings();
-    const Strings& names = function_.rdma_devices.or_empty();
-    function_.filtered_out =
-        !names.empty() && std::none_of(names.begin(), names.end(), [&](const std::string& name) {
-          return round.settings->wants_device(name);
-        });
-    function_.is_lent = function_.rdma_devices && names.empty() && is_in_other_namespace();
-    if (function_.filtered_out || function_.has_parent_function || is_plain_network_card(function_))
-      return {};
-    read_path();
-    read_sensors();
-    return {};
+    if (outdated_.exchange(false)) read_function(round);
+    return function_.path.empty() ? Parts() : Parts{sensors_};
   }
 
   bool store(Snapshot& snapshot) override {
@@ -103,6 +147,30 @@ class FunctionReader : public Reader {
   }
 
  private:
+  void read_function(const Round& round) {
+    if (!identified_) {
+      identity_ = identify(files(), address_);
+      identified_ = !identity_.failed();
+      if (identity_ && identity_->has_parent_function)
+        set_lane(lane_of_siblings(files().host(), subject(), "functions"));
+    }
+    if (!identity_) return;
+    function_ = *identity_;
+    function_.driver = files().link_name(subject() + "/driver");
+    function_.rdma_devices = files().list(subject() + "/infiniband");
+    if (function_.rdma_devices.absent()) function_.rdma_devices = Strings();
+    const Strings& names = function_.rdma_devices.or_empty();
+    function_.filtered_out =
+        !names.empty() && std::none_of(names.begin(), names.end(), [&](const std::string& name) {
+          return round.settings->wants_device(name);
+        });
+    function_.is_lent = function_.rdma_devices && names.empty() && is_in_other_namespace();
+    if (function_.filtered_out || function_.has_parent_function || is_plain_network_card(function_))
+      return;
+    read_path();
+    sensors_->outdate();
+  }
+
   // In exclusive mode a device shows in one network namespace alone, but its verbs node in all.
   bool is_in_other_namespace() {
     return !files().host().list(subject() + "/infiniband_verbs").absent() &&
@@ -132,40 +200,12 @@ class FunctionReader : public Reader {
         files().parse(path + "/aer_rootport_total_err_fatal", parse_decimal);
   }
 
-  void read_sensors() {
-    for (const std::string& monitor : files().list(subject() + "/hwmon").or_empty()) {
-      const std::string directory = subject() + "/hwmon/" + monitor;
-      for (const std::string& file : files().list(directory).or_empty()) {
-        if (!file.starts_with("temp") || !file.ends_with("_input")) continue;
-        if (function_.sensors.size() == sensor_limit) return;
-        read_sensor(directory, file.substr(0, file.rfind('_')));
-      }
-    }
-  }
-
-  // Each temperature file costs a firmware command, so the critical one, which does not change, is
-  // read once.
-  void read_sensor(const std::string& directory, const std::string& name) {
-    const std::string stem = join({directory, name}, "/");
-    Sensor& sensor = sensors_[stem];
-    if (sensor.label.empty() || sensor.critical_celsius.failed()) {
-      sensor.label = files().label(stem + "_label").value_or(printable(name));
-      sensor.critical_celsius = files().parse(stem + "_crit", parse_millidegrees);
-      if (sensor.critical_celsius.value_or(1) <= 0) sensor.critical_celsius = {};
-    }
-    sensor.celsius = files().parse(stem + "_input", parse_millidegrees);
-    const auto same_label = [&](const Sensor& other) { return other.label == sensor.label; };
-    if (std::any_of(function_.sensors.begin(), function_.sensors.end(), same_label))
-      sensor.label += " " + std::to_string(function_.sensors.size());
-    function_.sensors.push_back(sensor);
-  }
-
   const std::string address_;
   // Any thread may read this once `identified_` is set.
   Reading<PciFunction> identity_;
   std::atomic<bool> identified_ = false;
   PciFunction function_;
-  std::map<std::string, Sensor> sensors_;
+  const std::shared_ptr<SensorReader> sensors_;
   std::atomic<bool> outdated_ = true;
 };
 
@@ -212,7 +252,9 @@ class BusReader : public Reader {
       // A reader that a thread is still stuck in is kept, or each scan would lose another thread to
       // the same function.
       auto entry = known.extract(address);
-      if (entry && (!afresh || entry.mapped().use_count() > 1)) {
+      const bool is_stuck = entry && entry.mapped() &&
+                            (entry.mapped().use_count() > 1 || entry.mapped()->has_stuck_part());
+      if (is_stuck || (entry && !afresh)) {
         functions_.insert(std::move(entry));
       } else {
         functions_[address] = std::make_shared<FunctionReader>(host_, address);

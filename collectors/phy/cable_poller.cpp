@@ -15,6 +15,8 @@ constexpr double event_jitter = 0.5;
 // However a link flaps, its cable is read no more often than this.
 constexpr Duration least_gap_between_reads = 1min;
 constexpr Duration longest_cable_read = 1min;
+// Each has a thread. Further cables wait for the next collection.
+constexpr std::ptrdiff_t cable_reads_at_once = 64;
 
 bool is_of_this_link(const CableRecord& record, const CableTarget& target) {
   return record.read_at && record.firmware_signs == target.firmware_signs &&
@@ -135,6 +137,9 @@ Cables CablePoller::follow(const std::vector<CableTarget>& targets, const Round&
   std::unique_lock lock(shared_->mutex);
   std::vector<std::shared_ptr<Slot>> slots;
   std::vector<const Slot*> started;
+  const auto room = cable_reads_at_once -
+                    std::count_if(slots_.begin(), slots_.end(),
+                                  [](const auto& entry) { return entry.second->is_running; });
   for (const CableTarget& target : targets) {
     std::shared_ptr<Slot>& slot = slots_[target.identity];
     if (!slot || (slot->record->node_guid != target.node_guid && !slot->is_running)) {
@@ -144,7 +149,7 @@ Cables CablePoller::follow(const std::vector<CableTarget>& targets, const Round&
     }
     slots.push_back(slot);
     if (!target.is_up) slot->note_link_down();
-    if (!is_due(*slot, target, round)) continue;
+    if (!is_due(*slot, target, round) || std::ssize(started) >= room) continue;
     start(slot, target, round);
     started.push_back(slot.get());
   }

@@ -53,7 +53,9 @@ class DeviceReader : public Reader {
   DeviceReader(std::shared_ptr<Host> host, const std::string& name)
       : Reader(std::move(host), std::string(class_directory) + "/" + name),
         device_{.name = printable_name(name)},
-        identity_(device_) {}
+        identity_(device_) {
+    find_lane();
+  }
 
   Parts read(const Round& round) override {
     if (!ports_directory_) {
@@ -114,6 +116,8 @@ class DeviceReader : public Reader {
     }
   }
 
+  void find_lane() { set_lane(lane_of_device(files().host(), std::string(base_name(subject())))); }
+
   void read_identity() {
     device_.pci_address = read_pci_address(files(), subject());
     device_.driver = files().link_name(subject() + "/device/driver");
@@ -137,7 +141,9 @@ class DeviceReader : public Reader {
       return;
     }
     const std::uint64_t registration = ports_directory_->directory().identity();
-    const bool same_device = std::exchange(device_.registration, registration) == registration;
+    const bool same_device = device_.registration == registration;
+    // The name may have gone to another card.
+    if (std::exchange(device_.registration, registration) != 0 && !same_device) find_lane();
     std::erase_if(ports_, [&](const auto& port) {
       return !same_device || !contains(*names, std::to_string(port.first));
     });

@@ -35,7 +35,9 @@ class InterfaceReader : public Reader {
   InterfaceReader(std::shared_ptr<Host> host, const std::string& name)
       : Reader(std::move(host), std::string(net_class_directory) + "/" + name),
         name_(printable_name(name)),
-        interface_{.name = name_} {}
+        interface_{.name = name_} {
+    set_lane(lane_of_siblings(files().host(), subject() + "/device", "interfaces"));
+  }
 
   // Whether this is no IPoIB interface, or one on a device that the filter excludes.
   bool is_foreign() const { return foreign_; }

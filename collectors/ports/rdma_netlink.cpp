@@ -13,7 +13,9 @@ constexpr std::uint64_t very_many = 1024;
 class OwnersReader : public Reader {
  public:
   OwnersReader(std::shared_ptr<Host> host, const std::string& device)
-      : Reader(std::move(host), device) {}
+      : Reader(std::move(host), device) {
+    set_lane({lane_of_device(files().host(), device).name});
+  }
 
   Parts read(const Round& round) override {
     const auto totals = std::pair(pairs_.load(), regions_.load());

@@ -9,7 +9,9 @@ namespace {
 class VerbsDeviceReader : public Reader {
  public:
   VerbsDeviceReader(std::shared_ptr<Host> host, const std::string& device)
-      : Reader(std::move(host), device) {}
+      : Reader(std::move(host), device) {
+    set_lane({lane_of_device(files().host(), device).name});
+  }
 
   Parts read(const Round& round) override {
     // An absent device is tried again sooner. That try opened nothing, and the device may appear as
