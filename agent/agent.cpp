@@ -28,7 +28,8 @@ ServerFacts Agent::facts() {
   return {.reload_succeeded = reload_succeeded_,
           .config_loaded_at = config_loaded_at_,
           .with_process_metrics = !options_.web.disable_exporter_metrics,
-          .cluster_in_step = cluster_.is_in_step()};
+          .cluster_in_step = cluster_.is_in_step(),
+          .is_drained = cluster_.is_drained()};
 }
 
 void Agent::watch(Report& report) {

@@ -18,11 +18,19 @@ ClusterPublisher::ClusterPublisher(const std::string& state_directory, Duration 
 
 void ClusterPublisher::consider(const Report& report) {
   const ClusterSettings& settings = report.config->cluster;
-  if (settings.scheduler == Scheduler::none || !report.incidents) return;
+  const bool has_scheduler = settings.scheduler != Scheduler::none;
+  const MarksNote note = has_scheduler ? marks_->load() : MarksNote();
+  {
+    const std::lock_guard lock(mutex_);
+    is_drained_.reset();
+    if (has_scheduler && note.is_about(settings.node_name, moment_of(report.snapshot)))
+      is_drained_ = !note.is_unmarked && !note.was_refused;
+  }
+  if (!has_scheduler || !report.incidents) return;
   if (std::exchange(scheduled_config_, report.config) != report.config) schedule_.start_over();
   const NodeState state{*report.incidents, *report.healing.journal, moment_of(report.snapshot),
                         report.config->healing.repairs_are_on()};
-  if (!schedule_.is_due(settings, state, marks_->load(), is_in_step() == false)) return;
+  if (!schedule_.is_due(settings, state, note, is_in_step() == false)) return;
 
   if (settings.scheduler == Scheduler::slurm) {
     if (const Outcome started = start_report_(); !started)
@@ -63,6 +71,11 @@ void ClusterPublisher::keep_publishing() {
 std::optional<bool> ClusterPublisher::is_in_step() {
   const std::lock_guard lock(mutex_);
   return in_step_;
+}
+
+std::optional<bool> ClusterPublisher::is_drained() {
+  const std::lock_guard lock(mutex_);
+  return is_drained_;
 }
 
 }  // namespace ibmedic

@@ -22,6 +22,9 @@ class ClusterPublisher {
   // Whether the cluster shows the node's present condition. It is unset where this process does not
   // talk to the cluster itself.
   std::optional<bool> is_in_step();
+  // Whether a mark of ours kept jobs off the node when the scheduler was last asked. It is unset
+  // until then, and while the marks change.
+  std::optional<bool> is_drained();
 
  private:
   [[noreturn]] void keep_publishing();
@@ -40,6 +43,7 @@ class ClusterPublisher {
   std::string boot_id_;
   bool is_due_ = false;
   std::optional<bool> in_step_;
+  std::optional<bool> is_drained_;
 };
 
 }  // namespace ibmedic

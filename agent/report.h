@@ -57,6 +57,7 @@ struct ServerFacts {
   WallTime config_loaded_at{};
   bool with_process_metrics = true;
   std::optional<bool> cluster_in_step;
+  std::optional<bool> is_drained;
 };
 
 }  // namespace ibmedic

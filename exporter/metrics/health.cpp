@@ -47,6 +47,9 @@ void add_incident_metrics(const Report& report, Exposition& out) {
 
 void add_health_metrics(const Report& report, Exposition& out) {
   const Assessment& assessment = report.assessment;
+  // The label is node_exporter's. `node` is taken: the chart gives it to every series.
+  auto node = out.gauge("ibmedic_node_info", {"nodename"}, "The host's name.");
+  if (!assessment.node.empty()) node.add({assessment.node}, 1);
   out.gauge("ibmedic_node_status", {},
             "The node's worst finding: 0 ok, 1 warning, 2 critical, 3 unknown.")
       .add({}, static_cast<int>(assessment.status));

@@ -59,6 +59,10 @@ void add_program_metrics(const Report& report, const MetricsRequest& request, Ex
   out.gauge("ibmedic_cluster_in_step", {},
             "0 while Kubernetes cannot be told, or the cap keeps the node from being tainted.")
       .add({}, request.server->cluster_in_step);
+  out.gauge("ibmedic_node_drained", {},
+            "1 while ibmedic has the node drained, tainted or cordoned. Left out with no "
+            "scheduler, and until it has answered.")
+      .add({}, request.server->is_drained);
   if (request.server->with_process_metrics) add_process(out);
 }
 

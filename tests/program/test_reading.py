@@ -28,6 +28,7 @@ def test_golden_scrape(ibmedic, node):
     node.add_card("mlx5_an0", card.CX5_VF, link_layer="Ethernet")
     node.cards[0].set_temperature(61)
     node.add_extension()
+    node.write("/proc/sys/kernel/hostname", "gpu-017")
     remedy = {"name": "reinstall", "checks": ["driver_drift"], "command": ["/bin/false"]}
     ibmedic.configure(expect={"driver": {"version": ">= 25.01"}}, healing={"remedies": [remedy]})
     lines = ibmedic.metrics("--compat.node-exporter").text.splitlines(keepends=True)

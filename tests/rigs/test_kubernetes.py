@@ -256,8 +256,14 @@ def test_the_cap_on_taints_and_a_link_that_keeps_coming_back(cluster):
         and "port_down" not in cluster.condition(first)["message"]
     )
     assert cluster.tainted() == {first.name} and cluster.condition(second)["status"] == "False"
+
+    def drained():
+        return [member.server.scrape()("ibmedic_node_drained") for member in (first, second)]
+
+    eventually(lambda: drained() == [1, 0])
     first.run("ack", "mlx5_0:1")
     eventually(lambda: cluster.tainted() == {second.name})
+    eventually(lambda: drained() == [0, 1])
 
 
 def test_a_healthy_node_makes_no_request_after_its_first_report(plane, cluster):
