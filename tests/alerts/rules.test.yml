@@ -1,4 +1,4 @@
-# A firing and a quiet case for each alert: promtool test rules tests/alerts/rules.test.yml
+# Alerts fire and stay quiet on the series of the first release: promtool test rules tests/alerts/rules.test.yml
 rule_files: [../../alerts/ibmedic.rules.yml]
 evaluation_interval: 1m
 tests:
@@ -375,7 +375,7 @@ tests:
           - exp_labels: {instance: "n1", device: "mlx5_0", port: "1", severity: "warning"}
             exp_annotations:
               summary: A port spends long waiting to send
-              description: 'n1 mlx5_0:1 waits more ticks than it sends words.'
+              description: 'n1 mlx5_0:1 waits 2.0 ticks for each word that it sends.'
               runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibcongestion
               page_url: http://n1/
 
@@ -439,7 +439,7 @@ tests:
           - exp_labels: {instance: "n1", severity: "warning"}
             exp_annotations:
               summary: ibmedic cannot see all of its node
-              description: 'n1 cannot read something that its verdict needs.'
+              description: 'n1 cannot read something that its verdict needs; the collector pci fails.'
               runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibexporterblind
               page_url: http://n1/
       - {alertname: IBExporterBlind, eval_time: 19m, exp_alerts: []}
@@ -494,7 +494,7 @@ tests:
           - exp_labels: {instance: "n1", remedy: "reinstall", severity: "warning"}
             exp_annotations:
               summary: A repair has failed
-              description: 'reinstall has failed on n1.'
+              description: 'n1: reinstall has failed.'
               runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibrepairfailed
               page_url: http://n1/
       - {alertname: IBRepairFailed, eval_time: 75m, exp_alerts: []}
@@ -505,28 +505,8 @@ tests:
           - exp_labels: {instance: "n1", remedy: "reinstall", reason: "max_attempts", severity: "critical"}
             exp_annotations:
               summary: Healing has given up, and a person is needed
-              description: 'reinstall has used its attempts on n1.'
+              description: 'n1: reinstall has used its attempts.'
               runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibrepairexhausted
-              page_url: http://n1/
-
-  - name: Blocked for a day, whatever the reasons; not in a dry run
-    interval: 4m
-    input_series:
-      - {series: 'ibmedic_healing_blocked{instance="n1", remedy="reinstall", reason="busy"}', values: 1x200}
-      - {series: 'ibmedic_healing_blocked{instance="n1", remedy="reinstall", reason="window"}', values: _x200 1x200}
-      - {series: 'ibmedic_healing_mode{instance="n1", mode="enforce"}', values: 1x400}
-      - {series: 'ibmedic_healing_blocked{instance="n2", remedy="reinstall", reason="busy"}', values: 1x400}
-      - {series: 'ibmedic_healing_mode{instance="n2", mode="enforce"}', values: 0x400}
-    alert_rule_test:
-      - {alertname: IBRepairBlocked, eval_time: 23h, exp_alerts: []}
-      - alertname: IBRepairBlocked
-        eval_time: 25h
-        exp_alerts:
-          - exp_labels: {instance: "n1", remedy: "reinstall", severity: "warning"}
-            exp_annotations:
-              summary: A repair has been blocked for a day
-              description: 'reinstall cannot start on n1.'
-              runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibrepairblocked
               page_url: http://n1/
 
   - name: The fifth repair in half an hour
@@ -548,3 +528,50 @@ tests:
               summary: Repairs run on many nodes
               description: '5 nodes have started a repair within half an hour.'
               runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibrepairsonmanynodes
+
+  - name: Kubernetes is out of step for a moment, and then for long
+    interval: 1m
+    input_series:
+      - {series: 'ibmedic_cluster_in_step{instance="n1"}', values: 0x3 1 0x6}
+      - {series: 'ibmedic_cluster_in_step{instance="n2"}', values: 1x11}
+      - {series: 'ibmedic_finding{instance="n1", check="port_down", severity="critical", subject="mlx5_0:1"}', values: 1x11}
+    alert_rule_test:
+      - {alertname: IBClusterOutOfStep, eval_time: 9m, exp_alerts: []}
+      - alertname: IBClusterOutOfStep
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {instance: "n1", severity: "critical"}
+            exp_annotations:
+              summary: Kubernetes does not show a node's state, so jobs may land on a faulty node
+              description: 'n1 cannot reach Kubernetes, or cluster.max_excluded keeps it from being tainted; critical findings: 1.'
+              runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibclusteroutofstep
+              page_url: http://n1/
+
+  - name: Three falls are worse than many retrainings, and those than a burst of errors
+    interval: 1m
+    input_series:
+      - {series: 'ib_port_errors_total{instance="flaps", counter="link_downed"}', values: 0x4 1 2 3x4}
+      - {series: 'ib_port_peer_errors_total{instance="flaps", counter="link_downed"}', values: 0x4 1 2 3x4}
+      - {series: 'ib_port_peer_errors_total{instance="retrains", counter="link_error_recovery"}', values: 0x4 6x6}
+      - {series: 'ib_port_errors_total{instance="burst", counter="symbol_error"}', values: 0x4 14400x6}
+      - {series: 'ib_port_errors_total{instance="trickle", counter="port_rcv_errors"}', values: 0x4 9x6}
+      - {series: 'ib_port_errors_total{instance="old", counter="link_downed"}', values: 200x11}
+    promql_expr_test:
+      - expr: round(port:ib_port_link_trouble:score)
+        eval_time: 11m
+        exp_samples:
+          - {labels: '{instance="flaps"}', value: 300}
+          - {labels: '{instance="retrains"}', value: 60}
+          - {labels: '{instance="burst"}', value: 4}
+          - {labels: '{instance="trickle"}', value: 1}
+      - expr: round(600 * port:ib_port_link_errors:rate10m)
+        eval_time: 11m
+        exp_samples:
+          - {labels: '{instance="flaps"}', value: 3}
+          - {labels: '{instance="burst"}', value: 14400}
+          - {labels: '{instance="trickle"}', value: 9}
+      - expr: round(600 * port:ib_port_peer_link_errors:rate10m)
+        eval_time: 11m
+        exp_samples:
+          - {labels: '{instance="flaps"}', value: 3}
+          - {labels: '{instance="retrains"}', value: 6}

@@ -11,7 +11,7 @@ from harness import SOURCE, tool
 
 RULES_FILE = SOURCE / "alerts/ibmedic.rules.yml"
 ROUTES_FILE = SOURCE / "alerts/alertmanager.yml"
-CASES_FILE = SOURCE / "tests/alerts/rules.test.yml"
+CASE_FILES = sorted(SOURCE.glob("tests/alerts/*.test.yml"))
 RULES = [
     rule for group in yaml.safe_load(RULES_FILE.read_text())["groups"] for rule in group["rules"]
 ]
@@ -31,14 +31,15 @@ def documented(page, pattern):
 def test_every_alert_has_a_firing_and_a_quiet_case_and_they_pass():
     cases = [
         case
-        for test in yaml.safe_load(CASES_FILE.read_text())["tests"]
+        for file in CASE_FILES
+        for test in yaml.safe_load(file.read_text())["tests"]
         for case in test.get("alert_rule_test", [])
     ]
     assert {(case["alertname"], bool(case["exp_alerts"])) for case in cases} == {
         (name, fires) for name in ALERTS for fires in (True, False)
     }
     passes("promtool", "check", "rules", RULES_FILE)
-    passes("promtool", "test", "rules", *CASES_FILE.parent.glob("*.test.yml"))
+    passes("promtool", "test", "rules", *CASE_FILES)
 
 
 @pytest.mark.parametrize(
@@ -69,12 +70,27 @@ def test_inhibitions_and_the_runbook_name_the_alerts_that_exist():
 
 def test_every_check_has_exactly_one_alert():
     lists = [
-        re.fullmatch(r'subject:ibmedic_finding:located\{check=~"([\w|]+)".*', rule["expr"])
+        re.fullmatch(r'subject:ibmedic_finding:alerting\{check=~"([\w|]+)".*', rule["expr"])
         for rule in ALERTS.values()
     ]
     covered = [check for found in lists if found for check in found[1].split("|")]
     checks = re.findall(r"\nCHECK_ROW\((\w+),", (SOURCE / "health/checks/list.def").read_text())
     assert sorted(covered) == sorted(checks) and len(checks) > 30
+
+
+def test_no_rule_or_text_takes_an_address_for_one_node():
+    """Two clusters under one ruler can have it."""
+    joins = [
+        labels.split(", ")
+        for rule in RULES
+        for labels in re.findall(r"\b(?:on|by) \(([^)]+)\)", rule["expr"])
+    ]
+    assert len(joins) > 40 and all("cluster" in labels for labels in joins)
+    for rule in ALERTS.values():
+        text = rule["annotations"]["description"]
+        assert ("ibmedic_node_info" in text and "cluster=%q" in text) or (
+            "page_url" not in rule["annotations"]
+        )
 
 
 def test_every_metric_that_a_rule_or_a_panel_names_exists():
@@ -84,6 +100,7 @@ def test_every_metric_that_a_rule_or_a_panel_names_exists():
     expressions = " ".join(rule["expr"] for rule in RULES) + " ".join(
         re.findall(r'"(?:expr|query)": "(.*)"', json.dumps(BOARDS, indent=1))
     )
+    expressions += " ".join(rule["annotations"]["description"] for rule in ALERTS.values())
     named = set(re.findall(r"(?<![\w:])(?:\w+:)?ib(?:medic)?_[\w:]+", expressions))
     assert len(named) > 40 and named <= known
 
