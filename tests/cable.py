@@ -14,10 +14,10 @@ NVIDIA = 0x2C9
 class Cable:
     """That from node2 to port 2 of leaf1."""
 
-    def __init__(self, ibmedic, maker=NVIDIA):
+    def __init__(self, ibmedic, maker=NVIDIA, **layout):
         registers.database("hca")
         self.ibmedic = ibmedic
-        self.fabric = Fabric(ibmedic, maker=maker)
+        self.fabric = Fabric(ibmedic, maker=maker, **layout)
         self.fabric.start_manager()
         self.card, self.switch = registers.End(), registers.switch_end(2)
         own_lid = int(re.search(r"Base lid: (\d+)", self.fabric.ask("ibstat", node="node2"))[1])

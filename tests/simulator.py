@@ -18,14 +18,14 @@ CABLES = {
 }
 
 
-def topology(maker=None):
+def topology(maker=None, cables=CABLES):
     text, vendor = "", f"vendid={maker:#x}\n" if maker else ""
     for switch, other in [("leaf1", "leaf2"), ("leaf2", "leaf1")]:
         text += f'{vendor}Switch 8 "{switch}"\n'
-        for port, (node, rate) in CABLES[switch].items():
+        for port, (node, rate) in cables[switch].items():
             text += f'[{port}] "{node}"[1]\t# "{node}" lid 0 {rate}\n'
         text += f'[8] "{other}"[8]\t# "{other}" lid 0 4xHDR\n\n'
-    for switch, ports in CABLES.items():
+    for switch, ports in cables.items():
         for port, (node, rate) in ports.items():
             text += f'{vendor}Hca 1 "{node}"\n[1] "{switch}"[{port}]\t'
             text += f'# lid 0 lmc 0 "{switch}" lid 0 {rate}\n\n'
@@ -45,14 +45,14 @@ class Fabric:
         "--collector.mad",
     ]
 
-    def __init__(self, ibmedic, names=None, maker=None):
+    def __init__(self, ibmedic, names=None, maker=None, cables=CABLES):
         self.ibmedic = ibmedic
         self.directory = ibmedic.directory
         self.shim = next(Path("/usr/lib").glob("*/umad2sim/libumad2sim.so"), None)
         if not self.shim:
             pytest.skip("libumad2sim is not installed")
         self.socket = f"ibmedic-{uuid.uuid4().hex[:12]}"
-        net = topology(maker)
+        net = topology(maker, cables)
         for name, other in (names or {}).items():
             net = net.replace(name, other)
         (self.directory / "net").write_text(net)

@@ -1,22 +1,30 @@
 """From a fault on a node to a person: 22 exporters, Prometheus, Alertmanager and a webhook."""
 
+import contextlib
 import http.server
 import json
 import os
 import re
+import socket
 import subprocess
 import threading
 import time
 import urllib.parse
+import urllib.request
 
 import pytest
 
-from harness import BINARY, SOURCE, Program, eventually, fetch, tool
+from cable import Cable
+from harness import BINARY, LIMIT, NO_PROXY, SOURCE, Program, eventually, fetch, tool
 from hosts.fleet import Fleet, move_counters
-from simulator import Fabric
+from simulator import CABLES
 
 # The longest `for` of an alert that these faults can meet: five minutes, quickened.
 LONGEST_WAIT_SECONDS = 10
+# The other four are on the simulator: node2 on leaf1, and three on leaf2.
+MADE_UP = 18
+NODE2 = MADE_UP
+LEAF2 = CABLES["leaf2"] | {3: ("node5", "4xHDR")}
 
 
 def identity(alert):
@@ -27,7 +35,7 @@ class Watched(Fleet):
     def __init__(self, directory):
         self.reloaded = directory / "reloaded"
         self.reloading = f"until [ -e {self.reloaded} ]; do sleep 0.2; done"
-        super().__init__(directory, BINARY, 20)
+        super().__init__(directory, BINARY, MADE_UP)
         self.received = received = []
         self.told = told = {}  # the last status that the webhook has heard of each alert
 
@@ -52,6 +60,43 @@ class Watched(Fleet):
     def query(self, expression):
         return (self.api("query", query=expression) or {}).get("result")
 
+    def tell_alertmanager(self, path, document=None, method="POST"):
+        request = urllib.request.Request(
+            f"http://{self.alertmanager}/api/v2/{path}",
+            json.dumps(document).encode(),
+            {"Content-Type": "application/json"},
+            method=method,
+        )
+        with NO_PROXY.open(request, timeout=LIMIT) as response:
+            return json.loads(response.read() or "null")
+
+    def held(self):
+        return json.loads(fetch(f"http://{self.alertmanager}/api/v2/alerts")[2])
+
+    @contextlib.contextmanager
+    def head_start(self, effect):
+        """Silences an alert until it is inhibited.
+
+        Its cause fires a minute or more earlier, as promtool's cases show. Here that is two
+        seconds, which a busy machine can lose.
+        """
+        silence = {
+            "matchers": [{"name": "alertname", "value": effect, "isRegex": False}],
+            "startsAt": "2000-01-01T00:00:00Z",
+            "endsAt": "2200-01-01T00:00:00Z",
+            "createdBy": "test",
+            "comment": "a head start",
+        }
+        number = self.tell_alertmanager("silences", silence)["silenceID"]
+        yield
+        eventually(
+            lambda: any(
+                alert["labels"]["alertname"] == effect and alert["status"]["inhibitedBy"]
+                for alert in self.held()
+            )
+        )
+        self.tell_alertmanager(f"silence/{number}", method="DELETE")
+
     def after_next_evaluation(self):
         """The groups of rules, once Prometheus has evaluated each of them again."""
 
@@ -70,7 +115,7 @@ class Watched(Fleet):
             for alert in rule.get("alerts", [])
             if alert["state"] == "firing" or rule["duration"] <= LONGEST_WAIT_SECONDS
         ]
-        held = json.loads(fetch(f"http://{self.alertmanager}/api/v2/alerts")[2])
+        held = self.held()
         to_tell = {
             identity(alert)
             for alert in held
@@ -95,25 +140,29 @@ def fleet(tmp_path_factory):
     programs = os.environ.get("IBMEDIC_PROMETHEUS") or tool("prometheus"), tool(
         "prometheus-alertmanager"
     )
-    fabric = Fabric(Program(tmp_path_factory.mktemp("fabric")))
+    cable = Cable(Program(tmp_path_factory.mktemp("fabric")), cables=CABLES | {"leaf2": LEAF2})
+    fabric = cable.fabric
     fleet = Watched(tmp_path_factory.mktemp("fleet"))
     try:
-        fleet.fabric = fabric
-        fabric.configure(interval="1s")
-        fabric.start_manager()
+        fleet.cable, fleet.fabric = cable, fabric
+        cable.ibmedic.configure(
+            collectors={"mad": {"interval": "1s", "timeout": "30s"}, "phy": {"interval": "500ms"}}
+        )
+        fleet.addresses.append(cable.serve().address)
         fleet.addresses += [
             fabric.serve(f"--state.dir={fabric.directory / node}", node=node).address
-            for node in ("node2", "node4")
+            for node, _ in LEAF2.values()
         ]
         fleet.set_targets(fleet.addresses)
         fleet.monitor(*programs, f"http://127.0.0.1:{fleet.webhook.server_port}/")
         eventually(lambda: fleet.query("count(ibmedic_node_status == 0) == 22"))
+        eventually(lambda: fleet.query("count(ib_port_peer_info) == 4"))
         yield fleet
     finally:
         fleet.reloaded.touch()
         fleet.stop()
         fleet.webhook.shutdown()
-        fabric.close()
+        cable.close()
 
 
 def test_a_healthy_fleet_and_a_node_that_leaves_it_give_nothing(fleet):
@@ -136,9 +185,8 @@ def test_a_pulled_cable_gives_one_notification_that_names_the_port_and_then_a_re
         "page",
         "IBLinkDown",
     )
-    assert (
-        alert["annotations"]["description"]
-        == f"{fleet.addresses[20]} ibsim0:1 to leaf1 port 2: port_down"
+    assert alert["annotations"]["description"].startswith(
+        f"{socket.gethostname()} ibsim0:1 to leaf1 port 2: port_down; began "
     )
     assert b"to leaf1 port 2 is down" in fetch(alert["annotations"]["page_url"])[2]
     fleet.fabric.console('ReLink "node2"[1]')
@@ -150,10 +198,11 @@ def test_a_lost_subnet_manager_on_all_nodes_gives_one_notification(fleet):
         for node in fleet.nodes:
             for card in node.cards:
                 card.port.set(state=state)
-            time.sleep(0.7)  # an input: nodes learn of it one after the other
+            time.sleep(0.15)  # an input: nodes learn of it one after the other
 
-    set_all("2: INIT")
-    all_ports = 'count(ALERTS{alertname="IBNoSubnetManager", alertstate="firing"}) == 38'
+    with fleet.head_start("IBNoSubnetManager"):
+        set_all("2: INIT")
+    all_ports = 'count(ALERTS{alertname="IBNoSubnetManager", alertstate="firing"}) == 34'
     eventually(lambda: fleet.query(all_ports))
     [firing] = fleet.notifications(1)
     assert [alert["labels"]["alertname"] for alert in firing["alerts"]] == ["IBSubnetManagerDown"]
@@ -176,9 +225,11 @@ def test_a_flapping_link_alerts_once_while_it_flaps(fleet):
     first = firing.index(["IBLinkFaulty"])
     assert 2 < first < 12 and firing == [[]] * first + [["IBLinkFaulty"]] * (14 - first)
     [message] = fleet.notifications(1)
-    assert [alert["annotations"]["description"] for alert in message["alerts"]] == [
-        f"{fleet.addresses[10]} mlx5_0:1: link_flapping"
-    ]
+    [alert] = message["alerts"]
+    assert re.fullmatch(
+        r"node10 mlx5_0:1: link_flapping; falls in the last hour: \d+; began .* ago",
+        alert["annotations"]["description"],
+    )
 
     home = node.root.parent
     flags = [f"--path.rootfs={node.root}", f"--state.dir={home}/state"]
@@ -200,8 +251,33 @@ def test_a_repair_silences_the_links_that_it_takes_down(fleet):
     fleet.notifications(0)
 
 
+def test_a_dead_leaf_and_a_failing_cable_elsewhere_give_one_notification_each(fleet):
+    card = fleet.cable.card
+    with fleet.head_start("IBLinkDown"):
+        fleet.fabric.console('Unlink "leaf2"')
+        card.rx[2] = 0
+        eventually(lambda: fleet.query('ALERTS{check="cable_fault"}'))
+        with fleet.cable.responder.lock:
+            card.run_for(60, symbol=30)
+    eventually(
+        lambda: fleet.query(
+            'count(ALERTS{check=~"port_down|link_quality", alertstate="firing"}) == 4'
+        )
+    )
+    messages = {message["receiver"]: message["alerts"] for message in fleet.notifications(2)}
+    [page], [ticket] = messages["page"], messages["ticket"]
+    assert page["labels"]["alertname"] == "IBSwitchLinksDown"
+    assert re.match(
+        r"Nodes with a link down to leaf2 \(.*\): 3", page["annotations"]["description"]
+    )
+    assert (
+        " ibsim0:1 to leaf1 port 2: cable_fault; least light 0 mW, on lane 2 at the local end; "
+        in ticket["annotations"]["description"]
+    )
+
+
 def test_every_query_of_every_panel_and_variable_returns_data(fleet):
-    fleet.drift(19)
+    fleet.drift(MADE_UP - 1)
     fleet.drift(3)
     fleet.nodes[4].cards[0].port.down()
     fleet.nodes[5].write(fleet.nodes[5].cards[0].port.path + "/state", "junk")
@@ -233,7 +309,7 @@ def test_every_query_of_every_panel_and_variable_returns_data(fleet):
         waiting = {
             text
             for text in waiting
-            if not any(has_data(text, fleet.addresses[index]) for index in (3, 20))
+            if not any(has_data(text, fleet.addresses[index]) for index in (3, NODE2))
         }
         if not waiting:
             break
@@ -241,3 +317,50 @@ def test_every_query_of_every_panel_and_variable_returns_data(fleet):
     assert {
         rule["health"] for group in fleet.api("rules")["groups"] for rule in group["rules"]
     } == {"ok"}
+
+
+def test_a_cause_inhibits_what_it_explains_and_nothing_else(fleet):
+    """The alerts go straight to Alertmanager, each pair in a cluster of its own."""
+
+    def finding(name, check, severity="warning", subject="mlx5_0:1"):
+        return dict(alertname=name, check=check, severity=severity, instance="n1", subject=subject)
+
+    switch = {"alertname": "IBSwitchLinksDown", "severity": "critical", "peer_guid": "7"}
+    manager = {"alertname": "IBSubnetManagerDown", "severity": "critical"}
+    repair = {"alertname": "IBRepairRunning", "severity": "none", "instance": "n1"}
+    out_of_step = {"alertname": "IBClusterOutOfStep", "severity": "critical", "instance": "n1"}
+    absent, down = {"alertname": "IBExportersAbsent"}, {"alertname": "IBExporterDown"}
+    link_down = finding("IBLinkDown", "port_down", "critical")
+    cable, quality, errors, transport = (
+        finding("IBLinkFaulty", check)
+        for check in ("cable_fault", "link_quality", "link_errors", "transport_errors")
+    )
+    pairs = [
+        (switch, link_down | {"peer_guid": "7"}, True),
+        (switch, link_down | {"peer_guid": "8"}, False),
+        (switch, transport, True),
+        (switch, out_of_step, True),
+        (manager, out_of_step, True),
+        (manager, out_of_step | {"cluster": "other"}, False),
+        (repair, link_down, True),
+        (repair, switch, False),
+        (repair, manager, False),
+        (link_down, cable, True),
+        (cable, link_down, False),
+        (cable, errors, True),
+        (cable, errors | {"severity": "critical"}, False),
+        (cable, errors | {"subject": "mlx5_1:1"}, False),
+        (quality, errors, True),
+        (absent, down, True),
+        (absent, down | {"cluster": "other"}, False),
+    ]
+    alerts, expected = [], {}
+    for number, (cause, effect, is_inhibited) in enumerate(pairs):
+        cluster = {"cluster": f"c{number}"}
+        alerts += [{"labels": cluster | cause}, {"labels": cluster | effect}]
+        expected[identity(alerts[-1])] = is_inhibited
+    fleet.tell_alertmanager("alerts", alerts)
+    eventually(
+        lambda: expected.items()
+        <= {identity(each): bool(each["status"]["inhibitedBy"]) for each in fleet.held()}.items()
+    )
