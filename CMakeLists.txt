@@ -89,6 +89,9 @@ endfunction()
 # one file may do.
 set_source_files_properties(base/json.cpp cli/command_line.cpp host/net/http_request.cpp host/windows/devices.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# OpenSSL's headers and Windows's define some of the same names.
+set_source_files_properties(host/net/http_exchange.cpp host/net/name_lookup.cpp host/net/tls_client.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_layer(base LIBRARIES with_json with_rapidjson)
 add_layer(model USES base)

@@ -43,9 +43,11 @@ Result<Reply> send_by_https(const KubernetesSettings& settings, std::string_view
     return failure("this is no pod, and cluster.kubernetes.api_server is not set");
   const auto token = read_own_file(settings.credentials + "/token", 16 * attribute_limit);
   if (!token) return failure(token.error().message);
+  const auto tls = make_tls_client({.ca_file = settings.credentials + "/ca.crt"});
+  if (!tls) return tls.error().within("the API server at " + server);
   const auto response = send_request(
       {.server = host_and_port(server),
-       .ca_file = settings.credentials + "/ca.crt",
+       .tls = *tls,
        .method = std::string(method),
        .target = path,
        .headers = {"Authorization: Bearer " + std::string(trim(*token)), "Accept: application/json",

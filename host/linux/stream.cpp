@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <thread>
@@ -65,11 +66,41 @@ Result<std::shared_ptr<addrinfo>> resolve(const HttpAddress& address) {
   return std::shared_ptr<addrinfo>(found, ::freeaddrinfo);
 }
 
+pollfd poll_entry(int socket, SocketEvent event) {
+  return {socket, static_cast<short>(event == SocketEvent::readable ? POLLIN : POLLOUT), 0};
+}
+
+int poll_timeout(Duration patience) {
+  return static_cast<int>(std::clamp<Duration>(patience, 0ms, 24h).count());
+}
+
 }  // namespace
 
+const int any_address_family = AF_UNSPEC;
+const int stream_socket = SOCK_STREAM;
+
 bool wait_for_socket(int socket, SocketEvent event, Duration patience) {
-  pollfd wanted{socket, static_cast<short>(event == SocketEvent::readable ? POLLIN : POLLOUT), 0};
-  return ::poll(&wanted, 1, static_cast<int>(std::clamp<Duration>(patience, 0ms, 24h).count())) > 0;
+  pollfd wanted = poll_entry(socket, event);
+  return ::poll(&wanted, 1, poll_timeout(patience)) > 0;
+}
+
+void wait_for_sockets(std::span<SocketWait> sockets, Duration patience) {
+  std::vector<pollfd> wanted;
+  for (const SocketWait& each : sockets) wanted.push_back(poll_entry(each.socket, each.event));
+  ::poll(wanted.data(), wanted.size(), poll_timeout(patience));
+  for (std::size_t at = 0; at < sockets.size(); ++at) sockets[at].is_ready = wanted[at].revents != 0;
+}
+
+std::size_t make_room_for_sockets(std::size_t wanted) {
+  // A thread that looks up a name needs a descriptor too.
+  constexpr rlim_t others = 192;
+  rlimit limit{};
+  // One request changes no limit, since the hooks that a process starts would inherit it.
+  if (wanted <= 1 || ::getrlimit(RLIMIT_NOFILE, &limit) != 0) return 1;
+  if (const rlimit raised{std::min<rlim_t>(wanted + others, limit.rlim_max), limit.rlim_max};
+      raised.rlim_cur > limit.rlim_cur && ::setrlimit(RLIMIT_NOFILE, &raised) == 0)
+    limit = raised;
+  return std::clamp<rlim_t>(limit.rlim_cur - std::min(others, limit.rlim_cur / 2), 1, wanted);
 }
 
 bool is_ipv6_usable() { return static_cast<bool>(Descriptor(::socket(AF_INET6, stream_type, 0))); }

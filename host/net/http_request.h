@@ -5,13 +5,13 @@
 
 #include "base/text.h"
 #include "host/net/http_response.h"
+#include "host/net/tls_client.h"
 
 namespace ibmedic {
 
 struct HttpRequest {
   std::string server;  // "host:port" or "[address]:port"
-  // Set for TLS. The server must have a certificate for its name or address from this CA.
-  std::optional<std::string> ca_file;
+  std::optional<TlsClient> tls;
   std::string method = "GET";
   std::string target;
   Strings headers;  // each as "Name: value"
@@ -21,7 +21,8 @@ struct HttpRequest {
 };
 
 // The program's one HTTP client. Each request has a connection of its own, uses no proxy and
-// follows no redirect. Any number of threads may call it at once.
+// follows no redirect. Any number of threads may call it at once. For many requests, see
+// send_requests().
 Result<HttpResponse> send_request(const HttpRequest& request);
 
 }  // namespace ibmedic

@@ -108,23 +108,33 @@ llhttp_settings_t builder_callbacks() {
 
 }  // namespace
 
-Result<HttpResponse> read_http_response(const ByteSource& source, std::size_t body_limit) {
-  const llhttp_settings_t callbacks = builder_callbacks();
-  ResponseBuilder builder{.body_limit = body_limit};
-  llhttp_t parser;
-  llhttp_init(&parser, HTTP_RESPONSE, &callbacks);
-  parser.data = &builder;
-  while (true) {
-    const auto bytes = source();
-    if (!bytes) return bytes.error();
-    const llhttp_errno_t code = bytes->empty()
-                                    ? llhttp_finish(&parser)
-                                    : llhttp_execute(&parser, bytes->data(), bytes->size());
-    if (builder.is_complete) return std::move(builder.response);
-    if (builder.refusal) return *builder.refusal;
-    if (bytes->empty() && builder.has_headers) return failure("the answer is cut short");
-    if (bytes->empty() || code != HPE_OK) return failure("the answer is no HTTP");
-  }
+struct HttpResponseReader::State {
+  ResponseBuilder builder;
+  llhttp_t parser{};
+};
+
+HttpResponseReader::HttpResponseReader(std::size_t body_limit) : state_(std::make_unique<State>()) {
+  static const llhttp_settings_t callbacks = builder_callbacks();
+  state_->builder.body_limit = body_limit;
+  llhttp_init(&state_->parser, HTTP_RESPONSE, &callbacks);
+  state_->parser.data = &state_->builder;
+}
+
+HttpResponseReader::~HttpResponseReader() = default;
+
+std::optional<Result<HttpResponse>> HttpResponseReader::take(std::string_view bytes) {
+  auto& [builder, parser] = *state_;
+  const llhttp_errno_t code =
+      bytes.empty() ? llhttp_finish(&parser) : llhttp_execute(&parser, bytes.data(), bytes.size());
+  if (builder.is_complete) return std::move(builder.response);
+  if (builder.refusal) return *builder.refusal;
+  if (bytes.empty() && builder.has_headers) return failure("the answer is cut short");
+  if (bytes.empty() || code != HPE_OK) return failure("the answer is no HTTP");
+  return std::nullopt;
+}
+
+std::size_t HttpResponseReader::bytes_held() const {
+  return state_->builder.headers_size + state_->builder.response.body.size();
 }
 
 }  // namespace ibmedic

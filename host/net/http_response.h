@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -18,12 +18,21 @@ struct HttpResponse {
   std::string body;
 };
 
-// Returns the next bytes of a connection, or no bytes at its end. They are valid until the next
-// call.
-using ByteSource = std::function<Result<std::string_view>()>;
-
 // Reads one answer. It fails as soon as the body is larger than `body_limit`, or the headers are
 // larger than 64 KiB.
-Result<HttpResponse> read_http_response(const ByteSource& source, std::size_t body_limit);
+class HttpResponseReader {
+ public:
+  explicit HttpResponseReader(std::size_t body_limit);
+  ~HttpResponseReader();
+
+  // Takes the next bytes of the connection, or no bytes at its end. Returns nothing while it needs
+  // more.
+  std::optional<Result<HttpResponse>> take(std::string_view bytes);
+  std::size_t bytes_held() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace ibmedic

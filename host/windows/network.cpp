@@ -1,3 +1,4 @@
+#include <set>
 #include <span>
 
 #include "host/net/socket.h"
@@ -157,15 +158,34 @@ Result<windows::Connections> windows::read_connections() {
 
 // This uses select(), because before Windows 10 2004 WSAPoll() does not report a refused
 // connection.
-bool wait_for_socket(int socket, SocketEvent event, Duration patience) {
-  fd_set wanted{1, {static_cast<SOCKET>(socket)}};
-  fd_set failed = wanted;
+const int any_address_family = AF_UNSPEC;
+const int stream_socket = SOCK_STREAM;
+
+// WSAPoll() does not report a failed connection before Windows 10 2004. select() takes a set of any
+// size, which is a count and then the sockets.
+void wait_for_sockets(std::span<SocketWait> sockets, Duration patience) {
+  static_assert(offsetof(fd_set, fd_array) == sizeof(SOCKET));
+  std::vector<SOCKET> reading{0};
+  std::vector<SOCKET> writing{0};
+  for (const SocketWait& each : sockets) {
+    auto& set = each.event == SocketEvent::readable ? reading : writing;
+    set.push_back(static_cast<SOCKET>(each.socket));
+    ++set[0];
+  }
+  std::vector<SOCKET> failed = writing;
+  const auto as_set = [](std::vector<SOCKET>& set) {
+    return set[0] == 0 ? nullptr : reinterpret_cast<fd_set*>(set.data());
+  };
   patience = std::clamp<Duration>(patience, 0ms, 24h);
   timeval timeout{static_cast<long>(patience / 1s), static_cast<long>(patience % 1s / 1us)};
-  const bool for_reading = event == SocketEvent::readable;
-  return ::select(0, for_reading ? &wanted : nullptr, for_reading ? nullptr : &wanted, &failed,
-                  &timeout) > 0;
+  if (::select(0, as_set(reading), as_set(writing), as_set(failed), &timeout) <= 0) return;
+  std::set<SOCKET> ready;
+  for (const auto* set : {&reading, &writing, &failed})
+    ready.insert(set->data() + 1, set->data() + 1 + set->front());
+  for (SocketWait& each : sockets) each.is_ready = ready.contains(static_cast<SOCKET>(each.socket));
 }
+
+std::size_t make_room_for_sockets(std::size_t wanted) { return std::max<std::size_t>(wanted, 1); }
 
 bool is_ipv6_usable() {
   const SOCKET probe = ::socket(AF_INET6, SOCK_STREAM, 0);

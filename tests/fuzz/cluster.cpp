@@ -23,10 +23,10 @@ Result<HttpResponse> send_request(const HttpRequest& request) {
                 "a name stays inside its path", request.target);
   for (const auto& [name, text] : api_answers) {
     if (!has_text(request.target, name)) continue;
-    const auto all_at_once = [rest = std::string_view(text)]() mutable {
-      return std::exchange(rest, {});
-    };
-    auto response = read_http_response(all_at_once, request.body_limit);
+    HttpResponseReader reader(request.body_limit);
+    auto outcome = reader.take(text);
+    if (!outcome) outcome = reader.take({});
+    auto response = outcome.value_or(failure("no outcome"));
     // A conflict is not passed on, because the client would sleep before it tries again.
     if (fuzz::accepted(response) && response->status == 409) break;
     return response;
