@@ -336,6 +336,19 @@ Result<TimeSpan> parse_typed_time(std::string_view text, WallTime now, const Tim
   return span;
 }
 
+std::optional<WallTime> parse_formatted_time(std::string_view text) {
+  if (text.size() != format_time({}).size()) return std::nullopt;
+  const auto number = [&](std::size_t start, std::size_t length = 2) {
+    return static_cast<unsigned>(parse_decimal(text.substr(start, length)).value_or(0));
+  };
+  const auto date = std::chrono::year(static_cast<int>(number(0, 4))) /
+                    std::chrono::month(number(5)) / std::chrono::day(number(8));
+  if (!date.ok()) return std::nullopt;
+  const WallTime time =
+      std::chrono::sys_days(date) + 1h * number(11) + 1min * number(14) + 1s * number(17);
+  return format_time(time) == text ? std::optional(time) : std::nullopt;
+}
+
 std::string format_local_time(WallTime time, const TimeZone& zone) {
   std::string text = format_time(time + zone(time).from_utc);
   text.pop_back();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -27,6 +28,9 @@ struct TimeSpan {
 // Reads a time, or a duration that counts back from now: "03:12", "yesterday 3pm",
 // "2026-12-28 03:12", RFC 3339, "Dec 28 03:12:01", "2h ago", "90min", or seconds since 1970.
 Result<TimeSpan> parse_typed_time(std::string_view text, WallTime now, const TimeZone& zone);
+
+// Reads what format_time() writes, and nothing else.
+std::optional<WallTime> parse_formatted_time(std::string_view text);
 
 // "2026-12-28 03:12:01"
 std::string format_local_time(WallTime time, const TimeZone& zone);

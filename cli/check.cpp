@@ -4,7 +4,7 @@
 #include "agent/monitor.h"
 #include "agent/text/verdict_text.h"
 #include "cli/command.h"
-#include "host/net/http_client.h"
+#include "cli/exporter_access.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
@@ -15,7 +15,8 @@ struct CheckFlags {
   Strings checks;
   Strings ignored;
   std::optional<Duration> wait;
-  std::optional<HttpAddress> exporter;
+  std::optional<ExporterAddress> exporter;
+  ExporterAccess access;
   Duration deadline = 5s;
 };
 
@@ -45,12 +46,10 @@ Assessment restricted(Assessment assessment, const CheckFlags& own) {
 }
 
 Assessment ask_exporter(const CheckFlags& own) {
-  // This header makes the exporter end its collection early enough for the answer to come in time.
-  const std::string patience =
-      "X-Prometheus-Scrape-Timeout-Seconds: " + std::to_string(to_seconds(own.deadline));
-  const auto assessment =
-      http_get(*own.exporter, "/api/v1/status", {patience}, own.deadline, 16 * mebibyte)
-          .then(parse_assessment);
+  const HttpRequest request = own.access.request(*own.exporter, "/api/v1/status", own.deadline,
+                                                 own.deadline, 16 * mebibyte);
+  const auto body = own.access.body_of(send_request(request));
+  const auto assessment = body ? parse_assessment(*body) : body.error().within(request.server);
   if (assessment) return *assessment;
   return {
       Status::unknown,
@@ -103,16 +102,20 @@ RunCommand check_command(Flags& flags) {
   flags.add_timed_switch("--wait", own->wait, 5min, "Wait this long for the node to be healthy");
   flags.add("--from", "[HOST]:PORT", "Take the verdict of a running exporter, and read nothing",
             [own](const std::string& text) -> Outcome {
-              const auto address = HttpAddress::parse(text, default_port);
+              const auto address = ExporterAddress::parse(text, default_port);
               if (!address) return address.error();
               own->exporter = *address;
               return done;
             });
   flags.add_duration("--deadline", own->deadline, 10ms,
                      "With --from: unknown if there is no answer by then");
+  own->access.add_flags(flags);
   flags.finish = [own](const Options& options) -> Outcome {
     if (own->exporter && !options.replay_file.empty()) return invalid("--from excludes --replay");
-    return done;
+    if (!own->exporter)
+      return own->access.is_set() ? invalid("TLS and --user need --from") : Outcome(done);
+    return own->access.prepare().then(
+        [&](auto /*prepared*/) { return own->access.can_reach(*own->exporter); });
   };
   return [own](const Options& options, const SharedConfig& config) {
     return run_check(*own, options, config);

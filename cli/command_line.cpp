@@ -26,6 +26,7 @@ CLI::Option* bind_value(CLI::App& owner, const FlagSpec& flag) {
                             ->type_name(flag.value)
                             ->default_str(flag.default_value);
   if (flag.value.starts_with('[') && flag.value.ends_with(']')) option->expected(0, 1);
+  if (flag.repeats && !flag.name.starts_with('-')) option->expected(1, -1)->allow_extra_args();
   return option->required(!flag.name.starts_with('-'));
 }
 

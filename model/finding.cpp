@@ -1,26 +1,9 @@
 #include "model/finding.h"
 
 #include "base/stored.h"
+#include "base/typed_time.h"
 
 namespace ibmedic {
-namespace {
-
-// Reads what format_time() writes. A finding is worth more than its date, so other text is no
-// error.
-std::optional<WallTime> parse_since(std::string_view text) {
-  if (text.size() != format_time({}).size()) return std::nullopt;
-  const auto number = [&](std::size_t start, std::size_t length = 2) {
-    return static_cast<unsigned>(parse_decimal(text.substr(start, length)).value_or(0));
-  };
-  const auto date = std::chrono::year(static_cast<int>(number(0, 4))) /
-                    std::chrono::month(number(5)) / std::chrono::day(number(8));
-  if (!date.ok()) return std::nullopt;
-  const WallTime time =
-      std::chrono::sys_days(date) + 1h * number(11) + 1min * number(14) + 1s * number(17);
-  return format_time(time) == text ? std::optional(time) : std::nullopt;
-}
-
-}  // namespace
 
 std::string_view name_of(Severity severity) {
   return severity == Severity::info ? "info" : name_of(status_of(severity));
@@ -63,7 +46,8 @@ void describe(Fields& fields, Finding& finding) {
   std::optional<std::string> since;
   if (finding.since) since = format_time(*finding.since);
   fields("since", since);
-  if (since && !finding.since) finding.since = parse_since(*since);
+  // A finding is worth more than its date, so one that cannot be read is no error.
+  if (since && !finding.since) finding.since = parse_formatted_time(*since);
 }
 
 const CheckResult* Assessment::result_of(std::string_view check) const {

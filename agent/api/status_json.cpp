@@ -40,6 +40,7 @@ Json manager_json(const FabricView* view) {
                        {"unknown_because", survey.manager_up() ? Json() : Json(survey.reason)},
                        {"guid", survey.manager ? Json(survey.manager->guid) : Json()},
                        {"priority", survey.manager ? Json(survey.manager->priority) : Json()},
+                       {"last_guid", view->master_guid.empty() ? Json() : Json(view->master_guid)},
                        {"changes", view->master_changes}});
 }
 

@@ -54,13 +54,20 @@ Json to_json(const Assessment& assessment) {
 }
 
 Result<Assessment> parse_assessment(std::string_view text) {
-  auto document = from_document<Document>(text, format_version);
-  if (!document) return document.error();
-  Assessment assessment{document->status,   {},
-                        document->findings, document->notes,
-                        document->settling, document->node};
-  for (const auto& [check, status] : document->checks) {
-    const Gap& gap = document->unknown[check];
+  return open_verdict(text).then(assessment_of);
+}
+
+Result<Json> open_verdict(std::string_view text) {
+  return stored::open_document(text, format_version);
+}
+
+Result<Assessment> assessment_of(const Json& verdict) {
+  Document document;
+  if (const Outcome read = stored::read(verdict, document); !read) return read.error();
+  Assessment assessment{document.status,   {},           document.findings, document.notes,
+                        document.settling, document.node};
+  for (const auto& [check, status] : document.checks) {
+    const Gap& gap = document.unknown[check];
     assessment.checks.push_back({check, status, gap.reason, gap.blinds_node});
   }
   return assessment;

@@ -6,15 +6,12 @@
 #include "host/time_zone.h"
 
 namespace ibmedic {
-namespace {
 
 std::string event_words(const Event& event) {
   const std::string check = event.kind == EventKind::finding_began ? event.check + ": " : "";
   return check + event.message +
          (event.workloads.empty() ? "" : " Held by " + join(event.workloads, ", ") + ".");
 }
-
-}  // namespace
 
 std::string event_time_text(const Event& event) {
   constexpr std::size_t date_length = 11;

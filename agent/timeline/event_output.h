@@ -9,6 +9,8 @@ namespace ibmedic {
 
 // The local time of the event, or the two between which it fell.
 std::string event_time_text(const Event& event);
+// Its message, with the check of a finding and the workloads.
+std::string event_words(const Event& event);
 // One line for a person, in local time and without its end.
 std::string event_line(const Event& event);
 // The same lines with their columns aligned, under a heading that names the time zone.

@@ -85,6 +85,22 @@ bool is_held_by(const Event& event, std::string_view typed) {
   });
 }
 
+std::string why_workload_is_missing(const Timeline& timeline, const std::string& workload,
+                                    const Snapshot& snapshot) {
+  std::set<std::string> names;
+  for (const Event& event : timeline.events) {
+    if (is_held_by(event, workload)) return {};
+    names.insert(event.workloads.begin(), event.workloads.end());
+  }
+  const std::string unseen = why_holders_are_unseen(snapshot);
+  return fmt::format(
+      "{}{}.{}{}", no_event_names, quote(workload),
+      names.empty() ? "" : " They name " + list_of_names({names.begin(), names.end()}) + ".",
+      unseen.empty() ? "" : " Not all workloads can be seen: " + unseen + ".");
+}
+
+}  // namespace
+
 Outcome set_time_range(EventSelection& selection, const EventQuery& query, WallTime now) {
   if (!query.since.empty()) {
     const auto since = parse_typed_time(query.since, now, local_zone_at);
@@ -108,22 +124,6 @@ Outcome set_time_range(EventSelection& selection, const EventQuery& query, WallT
     selection.since = std::min(selection.until.value_or(now), now) - usual_reach;
   return done;
 }
-
-std::string why_workload_is_missing(const Timeline& timeline, const std::string& workload,
-                                    const Snapshot& snapshot) {
-  std::set<std::string> names;
-  for (const Event& event : timeline.events) {
-    if (is_held_by(event, workload)) return {};
-    names.insert(event.workloads.begin(), event.workloads.end());
-  }
-  const std::string unseen = why_holders_are_unseen(snapshot);
-  return fmt::format(
-      "No event of this node names {}.{}{}", quote(workload),
-      names.empty() ? "" : " They name " + list_of_names({names.begin(), names.end()}) + ".",
-      unseen.empty() ? "" : " Not all workloads can be seen: " + unseen + ".");
-}
-
-}  // namespace
 
 Result<EventSelection> select_events(const Timeline& timeline, const EventQuery& query,
                                      const Report& report, WallTime now) {

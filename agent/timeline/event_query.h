@@ -24,6 +24,12 @@ struct EventSelection {
   std::size_t earlier = 0;  // those that would match but for `since`
 };
 
+// How the note begins that a workload has no event.
+constexpr std::string_view no_event_names = "No event of this node names ";
+
+// Sets `since` and `until`, as select_events() does.
+Outcome set_time_range(EventSelection& selection, const EventQuery& query, WallTime now);
+
 // Times are read in the node's time zone, and durations count back from `now`. An event is taken if
 // any of the time in which it may have happened is asked for.
 Result<EventSelection> select_events(const Timeline& timeline, const EventQuery& query,

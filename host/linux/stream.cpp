@@ -88,7 +88,8 @@ void wait_for_sockets(std::span<SocketWait> sockets, Duration patience) {
   std::vector<pollfd> wanted;
   for (const SocketWait& each : sockets) wanted.push_back(poll_entry(each.socket, each.event));
   ::poll(wanted.data(), wanted.size(), poll_timeout(patience));
-  for (std::size_t at = 0; at < sockets.size(); ++at) sockets[at].is_ready = wanted[at].revents != 0;
+  for (std::size_t at = 0; at < sockets.size(); ++at)
+    sockets[at].is_ready = wanted[at].revents != 0;
 }
 
 std::size_t make_room_for_sockets(std::size_t wanted) {

@@ -55,19 +55,17 @@ class HttpBatch {
   }
 
   Error why_late(const Call& call) const {
-    const std::string timeout = format_duration(requests_[call.index].timeout);
-    if (call.exchange || open_ < room_) {
-      return {Cause::timed_out,
-              "no answer within " + timeout + (call.has_addresses() ? "" : " for its name")};
+    std::string why = "no answer within " + format_duration(requests_[call.index].timeout);
+    if (!call.has_addresses()) {
+      why += " from the name server";
+    } else if (!call.exchange && room_ < requests_.size()) {
+      why += fmt::format(": it was not asked, since only {} sockets may be open", room_);
     }
-    return {Cause::timed_out,
-            fmt::format("not asked within {}, since only {} sockets may be open", timeout, room_)};
+    return {Cause::timed_out, why};
   }
 
   void end(Call& call, Result<HttpResponse> outcome) {
     held_ -= call.bytes_held();
-    // A late call keeps its place, so that those behind it are told why they had none.
-    if (call.exchange && time_left(call) > 0ms) --open_;
     call.exchange.reset();
     call.is_over = true;
     take_(call.index, std::move(outcome));
@@ -82,18 +80,18 @@ class HttpBatch {
 
   // Returns how long there is nothing else to do than to wait for the sockets.
   Duration start_what_can() {
-    open_ = std::count_if(calls_.begin(), calls_.end(),
-                          [](const Call& call) { return call.exchange != nullptr; });
+    std::size_t open = std::count_if(calls_.begin(), calls_.end(),
+                                     [](const Call& call) { return call.exchange != nullptr; });
     Duration patience = 1h;
     for (Call& call : calls_) {
       if (!call.exchange && !call.has_addresses()) {
         patience = std::min(patience, lookup_poll);
       } else if (!call.exchange && !call.addresses.get()) {
         end(call, call.addresses.get().error());
-      } else if (!call.exchange && open_ < room_) {
+      } else if (!call.exchange && open < room_) {
         call.exchange =
             std::make_unique<HttpExchange>(requests_[call.index], *call.addresses.get());
-        ++open_;
+        ++open;
         advance(call);
       }
       patience = std::min(patience, call.is_over ? 0ms : time_left(call));
@@ -149,7 +147,6 @@ class HttpBatch {
   const std::size_t room_;
   NameLookup names_;
   std::list<Call> calls_;
-  std::size_t open_ = 0;
   std::size_t held_ = 0;
 };
 

@@ -120,7 +120,8 @@ Error HttpExchange::problem() const {
     return failure(
         fmt::format("its certificate is refused: {}", X509_verify_cert_error_string(verdict)));
   if (stage_ == Stage::greeting)
-    return failure(fmt::format("TLS cannot be set up: {}", reason != nullptr ? reason : "it hangs up"));
+    return failure(
+        fmt::format("TLS cannot be set up: {}", reason != nullptr ? reason : "it hangs up"));
   return failure(reason != nullptr ? reason : "no HTTP answer came");
 }
 

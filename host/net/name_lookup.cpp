@@ -85,8 +85,8 @@ NameLookup::Answer NameLookup::start(const std::string& server) {
   } catch (const std::system_error& error) {
     if (queue_->threads == 0) return settle(failure(error.what()));
   }
-  return answer =
-             queue_->waiting.emplace_back([host, port] { return look_up(host, port); }).get_future();
+  return answer = queue_->waiting.emplace_back([host, port] { return look_up(host, port); })
+                      .get_future();
 }
 
 }  // namespace ibmedic

@@ -10,7 +10,7 @@
 namespace ibmedic {
 
 struct ServerAddresses {
-  std::string host;  // without its port and brackets
+  std::string host;            // without its port and brackets
   std::shared_ptr<void> list;  // OpenSSL's BIO_ADDRINFO
 };
 

@@ -18,11 +18,8 @@ Result<TlsClient> make_tls_client(const TlsSettings& settings) {
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
   // OpenSSL would otherwise ask the terminal for the passphrase of a key.
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
-  if (settings.ca_file.empty()) {
-    SSL_CTX_set_default_verify_paths(context);
-  } else if (SSL_CTX_load_verify_locations(context, settings.ca_file.c_str(), nullptr) != 1) {
+  if (SSL_CTX_load_verify_locations(context, settings.ca_file.c_str(), nullptr) != 1)
     return failure(settings.ca_file + " holds no certificate");
-  }
   if (settings.cert_file.empty()) return client;
   if (SSL_CTX_use_certificate_chain_file(context, settings.cert_file.c_str()) != 1)
     return failure(settings.cert_file + " holds no certificate");

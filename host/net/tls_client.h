@@ -9,9 +9,9 @@ struct ssl_ctx_st;
 
 namespace ibmedic {
 
-// The server must have a certificate for its name or address, from one of the authorities.
+// The server must have a certificate for its name or address, from an authority in `ca_file`.
 struct TlsSettings {
-  std::string ca_file;    // If it is empty, OpenSSL's own authorities are trusted.
+  std::string ca_file;
   std::string cert_file;  // The client's certificate, if it has one.
   std::string key_file;
   std::string server_name;  // If it is set, the certificate must be for this name instead.

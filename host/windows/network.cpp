@@ -156,8 +156,6 @@ Result<windows::Connections> windows::read_connections() {
   return connections;
 }
 
-// This uses select(), because before Windows 10 2004 WSAPoll() does not report a refused
-// connection.
 const int any_address_family = AF_UNSPEC;
 const int stream_socket = SOCK_STREAM;
 

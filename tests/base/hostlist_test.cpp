@@ -1,5 +1,8 @@
 #include "base/hostlist.h"
 
+#include <random>
+#include <set>
+
 #include "support/test.h"
 
 namespace ibmedic {
@@ -53,6 +56,25 @@ TEST_CASE("Names fold into a hostlist", "[hostlist]") {
   CHECK(fold_hostlist({"n1-ib", "n2-ib"}) == "n1-ib,n2-ib");
   CHECK(fold_hostlist({"n1-ib0", "n2-ib0"}, Folding::for_people) == "n[1-2]-ib0");
   CHECK(fold_hostlist({"10.0.0.1:80", "10.0.0.2:80"}, Folding::for_people) == "10.0.0.[1-2]:80");
+}
+
+TEST_CASE("A folded hostlist expands to the names that it was made of", "[hostlist]") {
+  std::mt19937 random(1);
+  const char* pieces[] = {"n", "r", "-ib", ".", "0", "1", "2", "9", "00", "10", "99"};
+  for (int round = 0; round < 300; ++round) {
+    std::set<std::string> names;
+    for (int count = 0; count < 40; ++count) {
+      std::string name;
+      for (auto left = 1 + random() % 4; left > 0; --left)
+        name += pieces[random() % std::size(pieces)];
+      names.insert(name);
+    }
+    for (const Folding folding : {Folding::for_slurm, Folding::for_people}) {
+      Strings again = *expand_hostlist(fold_hostlist({names.begin(), names.end()}, folding));
+      std::sort(again.begin(), again.end());
+      REQUIRE(again == Strings(names.begin(), names.end()));
+    }
+  }
 }
 
 }  // namespace ibmedic

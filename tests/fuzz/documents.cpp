@@ -3,6 +3,7 @@
 #include "agent/incident_store.h"
 #include "agent/text/verdict_text.h"
 #include "base/stored.h"
+#include "cli/fleet/output.h"
 #include "cli/probe/exchange.h"
 #include "cluster/wanted_state.h"
 #include "collectors/fabric/store.h"
@@ -68,6 +69,25 @@ void check_verdict(std::string_view text) {
           written);
 }
 
+void check_fleet(std::string_view text) {
+  fleet::Members members{{.address = "a:1", .label = "a"}, {.address = "b:1", .label = "b"}};
+  for (fleet::Member& member : members) {
+    accepted(fleet::take_status(member, text));
+    accepted(fleet::take_events(member, text, 100));
+  }
+  const fleet::FleetReport report{members, fleet::summarise(members, Severity::info),
+                                  fleet::merge_timelines(members, {})};
+  require_text(fleet::fleet_text(report, Palette(), true), "\n");
+  require(accepted(Json::parse(fleet::fleet_json(report).dump())), "a fleet's JSON can be read");
+}
+
+void check_hosts(std::string_view text) {
+  for (const ExporterAddress& host : fleet::hosts_of_file(text, 80).or_empty()) {
+    const auto again = ExporterAddress::parse(host.text(), 1);
+    require(again && again->text() == host.text(), "a host's address reads back", host.text());
+  }
+}
+
 void check_surveys(std::string_view text) {
   write_scratch("fabric.json", text);
   for (const auto& [guid, survey] : load_surveys(scratch_folder())) {
@@ -125,6 +145,8 @@ void documents(std::string_view input) {
     if (name == "history") check_history(text);
     if (name == "journal") check_journal(text);
     if (name == "verdict") check_verdict(text);
+    if (name == "fleet") check_fleet(text);
+    if (name == "hosts") check_hosts(text);
     if (name == "surveys") check_surveys(text);
     if (name == "standing" || name == "incidents") check_incidents(std::string(name), text);
     if (name == "greeting") check_greeting(text);

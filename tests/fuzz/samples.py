@@ -249,6 +249,19 @@ DOCUMENTS = dict(
         unknown=dict(driver_drift=dict(reason="unread", blinds_node=True)),
         notes=["a note"],
     ),
+    fleet=dict(
+        status="critical",
+        checks=dict(port_down="critical"),
+        findings=[FINDING],
+        snapshot=dict(
+            driver=dict(loaded=dict(flavor="vendor", version="24.10")),
+            devices=[
+                dict(name="mlx5_0", board_id="b", ports=[dict(port=1, peer=dict(guid="g"))]),
+                dict(name="mlx5_1", board_id="b", ports=[dict(state="ACTIVE", rate_gbps=400)]),
+            ],
+        ),
+        events=[dict(time="2026-12-28T03:12:00Z", kind="link_down", peer="a port 1", count=2)],
+    ),
     surveys=dict(ports=dict(guid=dict(view=VIEW, boot_id="boot", link_signs="4 17 1 400"))),
     standing=dict(
         first_seen={"port_down mlx5_0:1": MOMENT},
@@ -358,7 +371,8 @@ BY_TARGET = dict(
     config=CONFIGS,
     documents=[
         {name: json.dumps({"version": 1, **body}, indent=0)} for name, body in DOCUMENTS.items()
-    ],
+    ]
+    + [{"hosts": 'node;\n"r[1-2]n[08-10]:81" slots=8 # old\nhttps://[::1]:82/\n10.0.0.1\n'}],
     timeline=[{"time": text} for text in TIMES],
     requests=REQUESTS,
     config_space=[config_space(ACS_ON), config_space(None), config_space(0)[:0x150]],

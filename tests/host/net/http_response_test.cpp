@@ -9,12 +9,10 @@ namespace {
 // Hands the text to the parser in pieces of the given size, as a slow connection would.
 Result<HttpResponse> parse_http_response(std::string_view text, std::size_t piece_size = mebibyte,
                                          std::size_t body_limit = 100) {
-  const auto next_piece = [&] {
-    const std::string_view piece = text.substr(0, piece_size);
-    text.remove_prefix(piece.size());
-    return piece;
-  };
-  return read_http_response(next_piece, body_limit);
+  HttpResponseReader reader(body_limit);
+  for (;; text.remove_prefix(std::min(piece_size, text.size()))) {
+    if (auto outcome = reader.take(text.substr(0, piece_size))) return *outcome;
+  }
 }
 
 }  // namespace
