@@ -9,13 +9,14 @@ _ibmedic() {
   [[ $current != = ]] || current=''
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     word=${command:+$command }$word
-    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'events' | 'ticket' | 'baseline' | 'capture' | 'ack' | 'probe' | 'report' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'config schema' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
+    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'events' | 'ticket' | 'fleet' | 'baseline' | 'capture' | 'ack' | 'probe' | 'report' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'config schema' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
   done
   case $command in
-    '') words='serve metrics status check events ticket baseline capture ack probe report heal config service' ;;
-    'check') words='--format --json --fail-on --ignore --wait --from --deadline' ;;
+    '') words='serve metrics status check events ticket fleet baseline capture ack probe report heal config service' ;;
+    'check') words='--format --json --fail-on --ignore --wait --from --deadline --tls.ca-file --tls.cert-file --tls.key-file --tls.server-name --user --password-file' ;;
     'config') words='schema --format --json' ;;
     'events') words='--since --until --subject --workload --format --json' ;;
+    'fleet') words='--port --deadline --since --until --workload --strict --all --list --format --json --tls.ca-file --tls.cert-file --tls.key-file --tls.server-name --user --password-file' ;;
     'heal') words='explain history pause resume reset --check --dry-run' ;;
     'heal explain') words='--format --json' ;;
     'heal history') words='--format --json' ;;
@@ -56,12 +57,30 @@ _ibmedic() {
     'check':--ignore) how=(-W "$checks") ;;
     'check':--from) how=(-W '') ;;
     'check':--deadline) how=(-W '') ;;
+    'check':--tls.ca-file) how=(-f) ;;
+    'check':--tls.cert-file) how=(-f) ;;
+    'check':--tls.key-file) how=(-f) ;;
+    'check':--tls.server-name) how=(-W '') ;;
+    'check':--user) how=(-W '') ;;
+    'check':--password-file) how=(-f) ;;
     'events':--since) how=(-W '') ;;
     'events':--until) how=(-W '') ;;
     'events':--subject) how=(-W '') ;;
     'events':--workload) how=(-W '') ;;
     'events':--format) how=(-W 'text json') ;;
     'ticket':--format) how=(-W 'text json') ;;
+    'fleet':--port) how=(-W '') ;;
+    'fleet':--deadline) how=(-W '') ;;
+    'fleet':--since) how=(-W '') ;;
+    'fleet':--until) how=(-W '') ;;
+    'fleet':--workload) how=(-W '') ;;
+    'fleet':--format) how=(-W 'text json') ;;
+    'fleet':--tls.ca-file) how=(-f) ;;
+    'fleet':--tls.cert-file) how=(-f) ;;
+    'fleet':--tls.key-file) how=(-f) ;;
+    'fleet':--tls.server-name) how=(-W '') ;;
+    'fleet':--user) how=(-W '') ;;
+    'fleet':--password-file) how=(-f) ;;
     'probe':--device) how=(-W '') ;;
     'probe':--min-gbps) how=(-W '') ;;
     'probe':--max-latency-us) how=(-W '') ;;
