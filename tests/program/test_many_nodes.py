@@ -10,11 +10,11 @@ import subprocess
 
 import pytest
 
-import simulator
 import walkthrough
 from certificates import certify
 from harness import LIMIT, SOURCE, STATUSES, TOOLS, Program, eventually, growing, tool
 from hosts import catalog, mixed
+from simulator import Fabric
 from stray_servers import OK, answering, without_end
 from timelines import hold
 
@@ -104,10 +104,9 @@ def test_the_walk_through_finds_the_link_that_killed_a_job(ibmedic, add_node):
     assert fleet(ibmedic, servers[0].address, servers[3].address, "--strict")["status"] == "warning"
 
 
-def test_a_dead_manager_and_a_dead_switch_are_one_finding_each(ibmedic, add_node, monkeypatch):
+def test_a_dead_manager_and_a_dead_switch_are_one_finding_each(ibmedic):
     cables = {port: (f"node{port + 1}", "4xHDR") for port in (1, 2, 3)}
-    monkeypatch.setattr(simulator, "CABLES", {"leaf1": {1: ("node1", "4xHDR")}, "leaf2": cables})
-    fabric = simulator.Fabric(ibmedic)
+    fabric = Fabric(ibmedic, cables={"leaf1": {1: ("node1", "4xHDR")}, "leaf2": cables})
     try:
         manager = fabric.start_manager()
         servers = [
