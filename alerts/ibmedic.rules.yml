@@ -3,7 +3,9 @@
 #
 # A node is its cluster, job and instance, since two clusters can use one address. Names, figures and
 # jobs are looked up in the annotations. That costs nothing while all is well, and a look-up that
-# fails or changes can neither silence an alert nor start it afresh.
+# fails or changes can neither silence an alert nor start it afresh. Prometheus parses each text
+# again for every alert, so a text holds only the figures of its own checks. A fault may have ended
+# its job, so the jobs are those of the last 15 minutes.
 groups:
   - name: ibmedic-node
     rules:
@@ -96,15 +98,29 @@ groups:
         for: 2m
         annotations:
           summary: An InfiniBand link is down
-          # A fault may have ended its job, so the jobs are those of the last 15 minutes.
-          description: &finding |-
+          description: &port |-
             {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
-            {{- $device := $node }}
-            {{- $port := printf "%s, device=%q" $node $labels.subject }}
-            {{- if match ":[0-9]+$" $labels.subject }}
-              {{- $device = reReplaceAll ":[0-9]+$" "" $labels.subject | printf "%s, device=%q" $node }}
-              {{- $port = reReplaceAll ".*:" "" $labels.subject | printf "%s, port=%q" $device }}
+            {{- $device := reReplaceAll ":[0-9]+$" "" $labels.subject | printf "%s, device=%q" $node }}
+            {{- range printf "topk(1, ibmedic_node_info{%s})" $node | query }}{{ .Labels.nodename }}{{ else }}{{ or $labels.node $labels.instance }}{{ end }}
+            {{- " " }}{{ $labels.subject }}{{ with $labels.peer_port }} to {{ or $labels.peer_name $labels.peer_guid }} port {{ . }}{{ end }}: {{ $labels.check }}
+            {{- if gt $value 0.0 }}; began {{ humanizeDuration $value }} ago{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m])))" $device | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
             {{- end }}
+            {{- if $labels.drained }}; drained by ibmedic{{ end }}
+          runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#iblinkdown'
+          page_url: 'http://{{ $labels.instance }}/'
+
+      - alert: IBLinkFaulty
+        expr: |-
+          subject:ibmedic_finding:alerting{check=~"link_flapping|link_degraded|link_errors|link_quality|cable_fault|counter_saturated|transport_errors", severity!="info"}
+        for: 2m
+        annotations:
+          summary: A link flaps, counts errors, is slow, or can no longer count
+          description: |-
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $device := reReplaceAll ":[0-9]+$" "" $labels.subject | printf "%s, device=%q" $node }}
+            {{- $port := reReplaceAll ".*:" "" $labels.subject | printf "%s, port=%q" $device }}
             {{- range printf "topk(1, ibmedic_node_info{%s})" $node | query }}{{ .Labels.nodename }}{{ else }}{{ or $labels.node $labels.instance }}{{ end }}
             {{- " " }}{{ $labels.subject }}{{ with $labels.peer_port }} to {{ or $labels.peer_name $labels.peer_guid }} port {{ . }}{{ end }}: {{ $labels.check }}
             {{- if eq $labels.check "link_flapping" }}
@@ -122,36 +138,12 @@ groups:
               {{- range printf "max(ib_cable_temperature_celsius{%s})" $port | query }}; up to {{ printf "%.0f" .Value }} C{{ end }}
             {{- else if eq $labels.check "counter_saturated" }}
               {{- range printf "ib_port_errors_total{%[1]s} and ib_port_errors_saturated{%[1]s}" $port | query | sortByLabel "counter" }}; {{ .Labels.counter }} stands at {{ .Value }}{{ end }}
-            {{- else if eq $labels.check "overheating" }}
-              {{- range printf "max(ib_temperature_celsius{%s})" $port | query }}; {{ printf "%.0f" .Value }} C{{ end }}
-            {{- else if eq $labels.check "pcie_degraded" }}
-              {{- range printf "ib_pcie_width_lanes{%s}" $port | query }}; the card has x{{ .Value }}{{ end }}
-              {{- range printf "ib_pcie_speed_transfers_per_second{%s} / 1e9" $port | query }} at {{ .Value }} GT/s{{ end }}
-            {{- else if eq $labels.check "pcie_errors" }}
-              {{- range printf "round(increase(ib_pcie_errors_total{%s}[1h])) > 0" $port | query | sortByLabel "severity" }}; {{ printf "%.0f" .Value }} {{ .Labels.severity }} in the last hour{{ end }}
-            {{- else if eq $labels.check "device_missing" }}
-              {{- range printf "ib_devices{%s}" $node | query }}; devices left: {{ .Value }}{{ end }}
-            {{- else if match "^firmware_" $labels.check }}
-              {{- range printf "ib_device_info{%s}" $port | query }}; it has {{ .Labels.firmware_version }}{{ end }}
-            {{- else if match "^driver_" $labels.check }}
-              {{- range printf "ib_driver_info{%s}" $node | query }}; {{ .Labels.flavor }}{{ with .Labels.version }} {{ . }}{{ end }} is loaded{{ end }}
             {{- end }}
             {{- if gt $value 0.0 }}; began {{ humanizeDuration $value }} ago{{ end }}
-            {{- range $i, $job := printf "group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m]))" $device | query | sortByLabel "workload" }}
-              {{- if eq $i 0 }}; jobs: {{ else if le $i 5 }}, {{ end }}
-              {{- if lt $i 5 }}{{ $job.Labels.kind }} {{ $job.Labels.workload }}{{ else if eq $i 5 }}and more{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m])))" $device | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
             {{- end }}
             {{- if $labels.drained }}; drained by ibmedic{{ end }}
-          runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#iblinkdown'
-          page_url: 'http://{{ $labels.instance }}/'
-
-      - alert: IBLinkFaulty
-        expr: |-
-          subject:ibmedic_finding:alerting{check=~"link_flapping|link_degraded|link_errors|link_quality|cable_fault|counter_saturated|transport_errors", severity!="info"}
-        for: 2m
-        annotations:
-          summary: A link flaps, counts errors, is slow, or can no longer count
-          description: *finding
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#iblinkfaulty'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -160,7 +152,7 @@ groups:
         for: 5m
         annotations:
           summary: A port has no subnet manager
-          description: *finding
+          description: *port
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibnosubnetmanager'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -169,7 +161,7 @@ groups:
         for: 5m
         annotations:
           summary: A port is not in its partition
-          description: *finding
+          description: *port
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibpartitionmissing'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -179,7 +171,26 @@ groups:
         for: 3m
         annotations:
           summary: A card is missing, faulty or hot
-          description: *finding
+          description: |-
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- $device := reReplaceAll ":[0-9]+$" "" $labels.subject | printf "%s, device=%q" $node }}
+            {{- range printf "topk(1, ibmedic_node_info{%s})" $node | query }}{{ .Labels.nodename }}{{ else }}{{ or $labels.node $labels.instance }}{{ end }}
+            {{- " " }}{{ $labels.subject }}{{ with $labels.peer_port }} to {{ or $labels.peer_name $labels.peer_guid }} port {{ . }}{{ end }}: {{ $labels.check }}
+            {{- if eq $labels.check "overheating" }}
+              {{- range printf "max(ib_temperature_celsius{%s})" $device | query }}; {{ printf "%.0f" .Value }} C{{ end }}
+            {{- else if eq $labels.check "pcie_degraded" }}
+              {{- range printf "ib_pcie_width_lanes{%s}" $device | query }}; the card has x{{ .Value }}{{ end }}
+              {{- range printf "ib_pcie_speed_transfers_per_second{%s} / 1e9" $device | query }} at {{ .Value }} GT/s{{ end }}
+            {{- else if eq $labels.check "pcie_errors" }}
+              {{- range printf "round(increase(ib_pcie_errors_total{%s}[1h])) > 0" $device | query | sortByLabel "severity" }}; {{ printf "%.0f" .Value }} {{ .Labels.severity }} in the last hour{{ end }}
+            {{- else if eq $labels.check "device_missing" }}
+              {{- range printf "ib_devices{%s}" $node | query }}; devices left: {{ .Value }}{{ end }}
+            {{- end }}
+            {{- if gt $value 0.0 }}; began {{ humanizeDuration $value }} ago{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m])))" $node | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
+            {{- end }}
+            {{- if $labels.drained }}; drained by ibmedic{{ end }}
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibcardfault'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -189,7 +200,16 @@ groups:
         for: 15m
         annotations:
           summary: The driver is missing, has drifted, or will not survive a reboot
-          description: *finding
+          description: |-
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- range printf "topk(1, ibmedic_node_info{%s})" $node | query }}{{ .Labels.nodename }}{{ else }}{{ or $labels.node $labels.instance }}{{ end }}
+            {{- " " }}{{ $labels.subject }}: {{ $labels.check }}
+            {{- range printf "ib_driver_info{%s}" $node | query }}; {{ .Labels.flavor }}{{ with .Labels.version }} {{ . }}{{ end }} is loaded{{ end }}
+            {{- if gt $value 0.0 }}; began {{ humanizeDuration $value }} ago{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m])))" $node | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
+            {{- end }}
+            {{- if $labels.drained }}; drained by ibmedic{{ end }}
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibdriverproblem'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -198,7 +218,16 @@ groups:
         for: 15m
         annotations:
           summary: A card has other firmware than it should
-          description: *finding
+          description: |-
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- range printf "topk(1, ibmedic_node_info{%s})" $node | query }}{{ .Labels.nodename }}{{ else }}{{ or $labels.node $labels.instance }}{{ end }}
+            {{- " " }}{{ $labels.subject }}: {{ $labels.check }}
+            {{- range printf "ib_device_info{%s, device=%q}" $node $labels.subject | query }}; it has {{ .Labels.firmware_version }}{{ end }}
+            {{- if gt $value 0.0 }}; began {{ humanizeDuration $value }} ago{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m])))" $node | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
+            {{- end }}
+            {{- if $labels.drained }}; drained by ibmedic{{ end }}
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibfirmwaredrift'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -208,7 +237,15 @@ groups:
         for: 10m
         annotations:
           summary: IPoIB or another way to the fabric is not set up
-          description: *finding
+          description: &node |-
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- range printf "topk(1, ibmedic_node_info{%s})" $node | query }}{{ .Labels.nodename }}{{ else }}{{ or $labels.node $labels.instance }}{{ end }}
+            {{- " " }}{{ $labels.subject }}{{ with $labels.peer_port }} to {{ or $labels.peer_name $labels.peer_guid }} port {{ . }}{{ end }}: {{ $labels.check }}
+            {{- if gt $value 0.0 }}; began {{ humanizeDuration $value }} ago{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m])))" $node | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
+            {{- end }}
+            {{- if $labels.drained }}; drained by ibmedic{{ end }}
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibinterfaceproblem'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -218,7 +255,7 @@ groups:
         for: 10m
         annotations:
           summary: Jobs cannot use the fabric, or only slowly
-          description: *finding
+          description: *node
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibnotreadyforjobs'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -228,7 +265,7 @@ groups:
         for: 15m
         annotations:
           summary: Azure's extension or agent has not set RDMA up
-          description: *finding
+          description: *node
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibazuresetupproblem'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -237,7 +274,7 @@ groups:
         for: 1h
         annotations:
           summary: A driver install waits for a reboot
-          description: *finding
+          description: *node
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibrebootrequired'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -246,7 +283,7 @@ groups:
         for: 1h
         annotations:
           summary: Azure's extension or agent is out of date
-          description: *finding
+          description: *node
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibazureoutdated'
           page_url: 'http://{{ $labels.instance }}/'
 
@@ -283,9 +320,8 @@ groups:
             {{- range $i, $node := printf "group by (nodename) (ibmedic_node_info and on (cluster, job, instance) %s)" $down | query | sortByLabel "nodename" }}
               {{- if eq $i 0 }}; among them {{ else if lt $i 5 }}, {{ end }}{{ if lt $i 5 }}{{ $node.Labels.nodename }}{{ end }}
             {{- end }}
-            {{- range $i, $job := printf "group by (kind, workload) (last_over_time(ib_device_workload_info{cluster=%q}[15m]) and on (job, instance) %s)" $labels.cluster $down | query | sortByLabel "workload" }}
-              {{- if eq $i 0 }}; jobs: {{ else if le $i 5 }}, {{ end }}
-              {{- if lt $i 5 }}{{ $job.Labels.kind }} {{ $job.Labels.workload }}{{ else if eq $i 5 }}and more{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{cluster=%q}[15m]) and on (job, instance) %s))" $labels.cluster $down | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
             {{- end }}.
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibswitchlinksdown'
 
@@ -389,9 +425,8 @@ groups:
             {{- $device := printf "%s, device=%q" $node $labels.device }} {{ $labels.device }}:{{ $labels.port }}
             {{- range printf "topk(1, ib_port_peer_info{%s, port=%q})" $device $labels.port | query }} to {{ or .Labels.peer_name .Labels.peer_guid }} port {{ .Labels.peer_port }}{{ end }}
             {{- " " }}runs at {{ $value }} Gb/s, slower than most like it
-            {{- range $i, $job := printf "group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m]))" $device | query | sortByLabel "workload" }}
-              {{- if eq $i 0 }}; jobs: {{ else if le $i 5 }}, {{ end }}
-              {{- if lt $i 5 }}{{ $job.Labels.kind }} {{ $job.Labels.workload }}{{ else if eq $i 5 }}and more{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m])))" $device | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
             {{- end }}.
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibratediffersfrompool'
           page_url: 'http://{{ $labels.instance }}/'
@@ -410,10 +445,16 @@ groups:
       - record: pool:ib_port_transmit_bytes:rate5m
         expr: sum by (cluster, pool) (rate(ib_port_transmit_bytes_total[5m]))
 
+      # Congestion spreads to every port, and an alert for each would cost more than all the other rules. So a cluster
+      # has at most 50. A port that has one is ranked a million higher, so that it keeps its place while it is congested.
       - alert: IBCongestion
         expr: |-
-          port:ib_port_transmit_wait:per_word > 1
-          and port:ib_port_transmit:utilisation > 0.01
+          topk by (cluster) (50,
+            sum without (alertname, severity) (
+              port:ib_port_transmit_wait:per_word > 1 and port:ib_port_transmit:utilisation > 0.01
+              or 1e6 * group without (alertstate) (ALERTS{alertname="IBCongestion"})
+            ) != 1e6
+          ) % 1e6
         for: 30m
         labels:
           severity: warning
@@ -425,9 +466,8 @@ groups:
             {{- $device := printf "%s, device=%q" $node $labels.device }} {{ $labels.device }}:{{ $labels.port }}
             {{- range printf "topk(1, ib_port_peer_info{%s, port=%q})" $device $labels.port | query }} to {{ or .Labels.peer_name .Labels.peer_guid }} port {{ .Labels.peer_port }}{{ end }}
             {{- " " }}waits {{ printf "%.1f" $value }} ticks for each word that it sends
-            {{- range $i, $job := printf "group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m]))" $device | query | sortByLabel "workload" }}
-              {{- if eq $i 0 }}; jobs: {{ else if le $i 5 }}, {{ end }}
-              {{- if lt $i 5 }}{{ $job.Labels.kind }} {{ $job.Labels.workload }}{{ else if eq $i 5 }}and more{{ end }}
+            {{- range $i, $job := printf "topk(5, group by (kind, workload) (last_over_time(ib_device_workload_info{%s}[15m])))" $device | query | sortByLabel "workload" }}
+              {{- if $i }},{{ else }}; jobs:{{ end }} {{ $job.Labels.kind }} {{ $job.Labels.workload }}
             {{- end }}.
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibcongestion'
           page_url: 'http://{{ $labels.instance }}/'

@@ -156,8 +156,6 @@ tests:
       - {series: 'ib_device_workload_info{instance="10.0.0.17:10315", device="mlx5_0", kind="pod", workload="ml/train-2"}', values: 1x3}
       - {series: 'ib_device_workload_info{instance="10.0.0.17:10315", device="mlx5_1", kind="pod", workload="ml/train-3"}', values: 1x3}
       - {series: 'ib_device_workload_info{instance="10.0.0.17:10315", device="mlx5_0", kind="pod", workload="ml/train-4"}', values: 1x3}
-      - {series: 'ib_device_workload_info{instance="10.0.0.17:10315", device="mlx5_1", kind="pod", workload="ml/train-5"}', values: 1x3}
-      - {series: 'ib_device_workload_info{instance="10.0.0.17:10315", device="mlx5_0", kind="pod", workload="ml/train-6"}', values: 1x3}
     alert_rule_test:
       - alertname: IBCardFault
         eval_time: 3m
@@ -165,7 +163,7 @@ tests:
           - exp_labels: {instance: "10.0.0.17:10315", node: "aks-3", check: "kernel_fault", severity: "critical", subject: 'a"}\%s'}
             exp_annotations:
               summary: A card is missing, faulty or hot
-              description: 'aks-3 a"}\%s: kernel_fault; jobs: pod ml/train-0, pod ml/train-1, pod ml/train-2, pod ml/train-3, pod ml/train-4, and more'
+              description: 'aks-3 a"}\%s: kernel_fault; jobs: pod ml/train-0, pod ml/train-1, pod ml/train-2, pod ml/train-3, pod ml/train-4'
               runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibcardfault
               page_url: http://10.0.0.17:10315/
 

@@ -6,14 +6,12 @@ Usage: rules.py [NODES [COMMIT]]. The rules of COMMIT are measured in the same r
 import http.server
 import json
 import re
-import statistics
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 import urllib.parse
-from collections import defaultdict
 from pathlib import Path
 
 import yaml
@@ -28,8 +26,8 @@ RULES = "alerts/ibmedic.rules.yml"
 SCRAPE_SECONDS = 30
 # The longest range in a rule that covers every port is 10 minutes.
 FILL_SECONDS = 660
-ROUNDS = 2
-MOVING = re.compile(r"^(ib_port_(?:transmit|receive)\S*) (\S+)$", re.MULTILINE)
+TRAFFIC = re.compile(r"^(ib_port_(?:transmit|receive)_(?!wait)\S*) \S+$", re.MULTILINE)
+WAITING = re.compile(r"^(ib_port_transmit_wait_total\S*) \S+$", re.MULTILINE)
 SYMBOL_ERRORS = re.compile(r'^(ib_port_errors_total\S*"symbol_error"\}) \S+$', re.MULTILINE)
 
 
@@ -62,6 +60,7 @@ class Nodes(http.server.ThreadingHTTPServer):
     def __init__(self, scrape):
         super().__init__(("127.0.0.1", 0), Node)
         self.scrape = scrape
+        self.is_congested = False
         self.has_manager = True
         self.began = time.monotonic()
         self.advance()
@@ -70,9 +69,8 @@ class Nodes(http.server.ThreadingHTTPServer):
 
     def advance(self):
         second = time.monotonic() - self.began
-        sound = MOVING.sub(
-            lambda found: f"{found[1]} {float(found[2]) + second**1.5 * 1e8:.0f}", self.scrape
-        )
+        sound = TRAFFIC.sub(rf"\1 {second * 1e10:.0f}", self.scrape)
+        sound = WAITING.sub(rf"\1 {second * (1e10 if self.is_congested else 1e5):.0f}", sound)
         if not self.has_manager:
             sound = re.sub(r"(?m)^(ib_subnet_manager_up\S*) 1$", r"\1 0", sound)
             sound += "".join(finding("no_subnet_manager", "critical", card) for card in range(8))
@@ -111,7 +109,9 @@ class Node(http.server.BaseHTTPRequestHandler):
         pass
 
 
-def rules_in(text):
+def rules_in(text, prefix=""):
+    """With a prefix, they share no series of their own with other rules."""
+    text = re.sub(r"\b(\w+:ib\w+:|IB[A-Z])", prefix + r"\1", text)
     return [rule for group in yaml.safe_load(text)["groups"] for rule in group["rules"]]
 
 
@@ -168,40 +168,23 @@ class Prometheus:
     def measure(self, rules, scraping_cores, seconds):
         """Evaluates without a pause, so that the garbage collector's share is counted too."""
         self.load(rules, "100ms")
-        self.await_evaluation()
         first, began, cpu = self.await_evaluation(), time.monotonic(), self.cpu_seconds()
         time.sleep(seconds)
         count = self.await_evaluation() - first
         elapsed = time.monotonic() - began
         cpu = self.cpu_seconds() - cpu - scraping_cores * elapsed
         [group] = self.api("rules")["groups"]
-        assert {rule["health"] for rule in group["rules"]} == {"ok"}, group
+        assert not [rule["lastError"] for rule in group["rules"] if rule["health"] != "ok"]
         self.load(rules, "1h")
-        queries = [self.api("query", query=rule["expr"], stats="all") for rule in rules]
+        queries = [self.api("query", query=f"count({rule['expr']})", stats="all") for rule in rules]
         samples = sum(each["stats"]["samples"]["totalQueryableSamples"] for each in queries)
         self.load([], "")
-        cost = {
-            "CPU s": cpu / count,
-            "elapsed s": elapsed / count,
-            "million samples": samples / 1e6,
-        }
-        return cost, group["rules"]
-
-
-def compare(prometheus, rule_sets, rounds):
-    scraping_cores = prometheus.cores_over(2 * SCRAPE_SECONDS)
-    print(f"  scraping alone: {scraping_cores:.2f} cores")
-    costs, slowest = defaultdict(list), {}
-    for _ in range(rounds):
-        for name, rules in rule_sets.items():
-            cost, evaluated = prometheus.measure(rules, scraping_cores, SCRAPE_SECONDS)
-            costs[name].append(cost)
-            slowest[name] = sorted(evaluated, key=lambda rule: -rule["evaluationTime"])[:8]
-    for name, each in costs.items():
-        means = [f"{statistics.mean(cost[unit] for cost in each):.2f} {unit}" for unit in each[0]]
-        print(f"  one evaluation of {name}: {', '.join(means)}")
-        for rule in slowest[name]:
-            print(f"    {rule['evaluationTime']:.2f} s {rule['name']}", flush=True)
+        alerts = sum(len(rule.get("alerts", [])) for rule in group["rules"])
+        slowest = sorted(group["rules"], key=lambda rule: -rule["evaluationTime"])[:5]
+        return (
+            f"{cpu / count:.2f} s of CPU, {elapsed / count:.2f} s elapsed, {samples} samples, "
+            f"{alerts} alerts, mean of {count:.0f}"
+        ) + "".join(f"\n    {rule['evaluationTime']:.2f} s {rule['name']}" for rule in slowest)
 
 
 def main(directory, count="1000", commit=None):
@@ -211,19 +194,30 @@ def main(directory, count="1000", commit=None):
     nodes = Nodes(whole)
     prometheus = Prometheus(directory, nodes.targets(int(count)))
     try:
-        time.sleep(FILL_SECONDS - 2 * SCRAPE_SECONDS)
+        time.sleep(FILL_SECONDS - 3 * SCRAPE_SECONDS)
         rule_sets = {"these rules": rules_in((SOURCE / RULES).read_text())}
         if commit:
             show = ["git", "-C", SOURCE, "show", f"{commit}:{RULES}"]
-            rule_sets[f"the rules of {commit}"] = rules_in(subprocess.check_output(show))
+            rule_sets[f"the rules of {commit}"] = rules_in(
+                subprocess.check_output(show, text=True), "old"
+            )
+        scraping_cores = prometheus.cores_over(2 * SCRAPE_SECONDS)
         print("nodes up:", prometheus.api("query", query="sum(up)")["result"][0]["value"][1])
-        compare(prometheus, rule_sets, ROUNDS)
-        usage = prometheus.usage()
-        print(f"  series: {usage('prometheus_tsdb_head_series'):.0f}")
-        print(f"  resident: {usage('process_resident_memory_bytes') / 1e9:.1f} GB")
-        print("with no subnet manager, and so an alert for every port:")
-        nodes.has_manager = False
-        compare(prometheus, rule_sets, 1)
+        print(f"scraping alone: {scraping_cores:.2f} cores")
+        for title, nodes.is_congested, nodes.has_manager in [
+            ("a calm fleet", False, True),
+            ("every port is congested", True, True),
+            ("and no port has a subnet manager", True, False),
+        ]:
+            time.sleep(SCRAPE_SECONDS + 5)
+            usage = prometheus.usage()
+            print(
+                f"{title}: {usage('prometheus_tsdb_head_series'):.0f} series, "
+                f"{usage('process_resident_memory_bytes') / 1e9:.1f} GB resident"
+            )
+            for name, rules in rule_sets.items():
+                cost = prometheus.measure(rules, scraping_cores, SCRAPE_SECONDS)
+                print(f"  one evaluation of {name}: {cost}", flush=True)
     finally:
         prometheus.program.stop()
 

@@ -42,6 +42,37 @@ def test_every_alert_has_a_firing_and_a_quiet_case_and_they_pass():
     passes("promtool", "test", "rules", *CASE_FILES)
 
 
+def test_congestion_everywhere_keeps_50_alerts_a_cluster_and_each_its_place(tmp_path):
+    """The 10 ports that begin later are the worst, and get the places of those that recover."""
+
+    def port(cluster, number, waits):
+        labels = f'{{cluster="{cluster}", instance="n{number}", port="1"}}'
+        return [
+            {"series": "port:ib_port_transmit_wait:per_word" + labels, "values": waits},
+            {"series": "port:ib_port_transmit:utilisation" + labels, "values": "1x40"},
+        ]
+
+    def count(selector, time, value):
+        samples = [{"labels": "{}", "value": value}]
+        expression = f'count(ALERTS{{alertname="IBCongestion", {selector}}})'
+        return {"expr": expression, "eval_time": time, "exp_samples": samples}
+
+    waits = ["2x32 0x7"] * 5 + ["2x40"] * 45 + ["0x4 9x35"] * 10
+    test = {
+        "interval": "1m",
+        "input_series": sum((port("a", *each) for each in enumerate(waits)), port("b", 0, "2x40")),
+        "promql_expr_test": [
+            count('cluster="a", alertstate="firing"', "30m", 50),
+            count('cluster="b", alertstate="firing"', "30m", 1),
+            count('cluster="a", alertstate="firing"', "34m", 45),
+            count('cluster="a", alertstate="pending"', "34m", 5),
+        ],
+    }
+    cases = tmp_path / "cases.yml"
+    cases.write_text(json.dumps({"rule_files": [str(RULES_FILE)], "tests": [test]}))
+    passes("promtool", "test", "rules", cases)
+
+
 @pytest.mark.parametrize(
     "severity, receiver",
     [("critical", "page"), ("warning", "ticket"), ("info", "digest"), ("none", "nobody")],
