@@ -86,21 +86,22 @@ Members ask(const Hosts& hosts, const ExporterAccess& access, Duration deadline,
     members.push_back({.address = host.text()});
     requests.push_back(
         access.request(host, "/api/v1/status", deadline, collection_time, status_limit));
-  }
-  for (std::size_t at = 0; timeline && at < hosts.size(); ++at) {
-    requests.push_back(access.request(hosts[at], events_target(*timeline), deadline,
-                                      collection_time, timeline_limit));
+    if (!timeline) continue;
+    // The two go out together, so that they share one collection.
+    requests.push_back(
+        access.request(host, events_target(*timeline), deadline, collection_time, timeline_limit));
   }
 
   const std::size_t events_kept = std::max(events_in_all / hosts.size(), events_at_least);
   const WallTime began = system_now().wall;
   std::vector<Outcome> timelines(hosts.size());
+  const std::size_t each = timeline ? 2 : 1;
   send_requests(requests, [&](std::size_t index, Result<HttpResponse> response) {
-    Member& member = members[index % hosts.size()];
+    Member& member = members[index / each];
     const auto date = response ? response->date : std::nullopt;
     const auto body = access.body_of(std::move(response));
-    if (index >= hosts.size()) {
-      Outcome& taken = timelines[index % hosts.size()];
+    if (index % each == 1) {
+      Outcome& taken = timelines[index / each];
       taken = body ? take_events(member, *body, events_kept) : body.error();
       if (date && !member.events.empty()) note_clock(member, *date, began);
     } else if (const Outcome taken = body ? take_status(member, *body) : body.error(); !taken) {

@@ -38,6 +38,8 @@ class HttpBatch {
   static constexpr std::size_t most_bytes = 32 * mebibyte;
   // What had come by the deadline is still read, for this long at most.
   static constexpr Duration grace = 1s;
+  // Where the processor is too slow for all, the first calls then end, and not all half-way.
+  static constexpr int starts_in_a_round = 16;
   static constexpr Duration lookup_poll = 2ms;
 
   struct Call {
@@ -60,6 +62,8 @@ class HttpBatch {
       why += " from the name server";
     } else if (!call.exchange && room_ < requests_.size()) {
       why += fmt::format(": it was not asked, since only {} sockets may be open", room_);
+    } else if (!call.exchange && requests_.size() > 1) {
+      why += ": it was not asked, since this machine was too slow for so many";
     }
     return {Cause::timed_out, why};
   }
@@ -83,12 +87,14 @@ class HttpBatch {
     std::size_t open = std::count_if(calls_.begin(), calls_.end(),
                                      [](const Call& call) { return call.exchange != nullptr; });
     Duration patience = 1h;
+    int starts = 0;
     for (Call& call : calls_) {
       if (!call.exchange && !call.has_addresses()) {
         patience = std::min(patience, lookup_poll);
       } else if (!call.exchange && !call.addresses.get()) {
         end(call, call.addresses.get().error());
       } else if (!call.exchange && open < room_) {
+        if (++starts > starts_in_a_round) return 0ms;
         call.exchange =
             std::make_unique<HttpExchange>(requests_[call.index], *call.addresses.get());
         ++open;
