@@ -1,7 +1,5 @@
 #include "agent/agent.h"
 
-#include <thread>
-
 namespace ibmedic {
 namespace {
 
@@ -25,44 +23,64 @@ Agent::Agent(Options options, std::shared_ptr<const Config> config,
       config_loaded_at_(system_now().wall) {}
 
 ServerFacts Agent::facts() {
-  return {.reload_succeeded = reload_succeeded_,
+  return {.reload_succeeded = reload_succeeded_ && reloading_.running_for() < options_.timeout,
           .config_loaded_at = config_loaded_at_,
           .with_process_metrics = !options_.web.disable_exporter_metrics,
           .cluster_in_step = cluster_.is_in_step(),
-          .is_drained = cluster_.is_drained()};
+          .is_drained = cluster_.is_drained(),
+          .lost_log_lines = log::lost_lines()};
 }
 
 void Agent::watch(Report& report) {
   log_.log_problems(report.snapshot);
   log_.log_findings(report);
   log_.log_notes(report);
-  trigger_.consider(report);
+  // A pass and a report to the cluster work from what is stored.
+  const bool is_stored = !is_state_behind();
+  if (is_stored) trigger_.consider(report);
   log_.log_blocks(report.healing);
-  cluster_.consider(report);
+  if (is_stored) cluster_.consider(report);
   traffic_.add(report.snapshot);
+  log::flush_file(options_.own_files_patience());
   ready_ = true;
 }
 
-void Agent::keep_collecting() {
-  for (;;) {
-    monitor_.report(options_.interval, options_.timeout);
-    std::this_thread::sleep_for(options_.interval - monitor_.age());
-  }
+std::shared_ptr<const Report> Agent::report(Duration patience) {
+  return monitor_.report(options_.max_age, options_.timeout, patience);
 }
 
-Outcome Agent::reload() {
-  const std::lock_guard lock(reload_mutex_);
+Duration Agent::collect_if_due() {
+  monitor_.report(options_.interval, options_.timeout);
+  return options_.interval - monitor_.age();
+}
+
+Outcome Agent::keep_old_config(const Error& error) {
+  log::error("the config is refused, and the old one stays in force", {{"error", error.message}});
+  log::flush_file(options_.own_files_patience());
+  reload_succeeded_ = false;
+  return error;
+}
+
+void Agent::load_new_config() {
   auto config = load_config(options_);
-  reload_succeeded_ = static_cast<bool>(config);
   if (!config) {
-    log::error("the config is refused, and the old one stays in force",
-               {{"error", config.error().message}});
-    return config.error();
+    keep_old_config(config.error());
+    return;
   }
+  reload_succeeded_ = true;
   monitor_.reconfigure(std::move(*config));
   config_loaded_at_ = system_now().wall;
   log::info("the config is reloaded");
-  return done;
+}
+
+void Agent::begin_reload() {
+  if (const Outcome started = reloading_.start(); !started) keep_old_config(started.error());
+}
+
+Outcome Agent::reload() {
+  if (const Outcome ran = reloading_.run(options_.timeout); !ran)
+    return keep_old_config(ran.error().within("reading " + options_.config_path()));
+  return reload_succeeded_ ? Outcome(done) : failure("the config is refused");
 }
 
 }  // namespace ibmedic

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "agent/cluster_publisher.h"
 #include "agent/healing_trigger.h"
@@ -24,19 +23,20 @@ class Agent {
   ServerFacts facts();
   Traffic recent_traffic() { return traffic_.recent(); }
 
-  std::shared_ptr<const Report> report(Duration timeout) {
-    return monitor_.report(options_.max_age, timeout);
-  }
+  std::shared_ptr<const Report> report(Duration patience);
 
-  // Collects whenever a whole interval has passed without a scrape, so that checks and healing
-  // never depend on Prometheus.
-  [[noreturn]] void keep_collecting();
+  // Collects if a whole interval has passed without a scrape, so that checks and healing never
+  // depend on Prometheus. Returns the time until that is due again.
+  Duration collect_if_due();
 
-  // A config that is refused leaves the old one in force.
+  // A config that is refused, or whose file hangs, leaves the old one in force.
   Outcome reload();
+  void begin_reload();
 
  private:
   void watch(Report& report);
+  void load_new_config();
+  Outcome keep_old_config(const Error& error);
 
   const Options options_;
   const std::shared_ptr<IncidentStore> incidents_;
@@ -46,9 +46,9 @@ class Agent {
   TrafficLog traffic_;
   Monitor monitor_;
   std::atomic<bool> ready_{false};
-  std::mutex reload_mutex_;
   std::atomic<bool> reload_succeeded_{true};
   std::atomic<WallTime> config_loaded_at_;
+  Errand reloading_{[this] { load_new_config(); }};
 };
 
 }  // namespace ibmedic

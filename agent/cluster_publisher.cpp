@@ -1,10 +1,9 @@
 #include "agent/cluster_publisher.h"
 
-#include <thread>
-
 #include "agent/cluster_link.h"
 #include "healing/pass.h"
 #include "host/log.h"
+#include "host/process/threads.h"
 
 namespace ibmedic {
 
@@ -38,7 +37,12 @@ void ClusterPublisher::consider(const Report& report) {
     return;
   }
   const std::lock_guard lock(mutex_);
-  if (!config_) std::thread([this] { keep_publishing(); }).detach();
+  if (const Outcome started = config_ ? done : start_thread([this] { keep_publishing(); });
+      !started) {
+    log::warn("Kubernetes cannot be told", {{"error", started.error().message}});
+    in_step_ = false;
+    return;
+  }
   config_ = report.config;
   boot_id_ = state.now.boot_id;
   is_due_ = true;

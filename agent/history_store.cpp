@@ -78,17 +78,31 @@ Outcome HistoryStore::store(const Machine& here, bool has_news,
     if (const auto kept = file_.set_aside(); !kept) return kept.error();
     must_set_aside_ = false;
   }
-  if (Outcome saved = file_.save(history_); !saved) return saved;
-  return has_news || file_stamp(copy_.path()) == 0 ? copy_.save(history_) : Outcome(done);
+  Outcome saved = file_.save(history_);
+  if (!saved && !file_.is_queued()) return saved;
+  const Outcome copied = has_news || file_stamp(copy_.path()) == 0 ? copy_.save(history_) : done;
+  return saved ? copied : saved;
+}
+
+bool HistoryStore::has_late_try_failed() {
+  if (!is_late(stored_)) return false;
+  const Outcome& saved = file_.follow_save();
+  const Outcome& copied = copy_.follow_save();
+  if (file_.is_queued() || copy_.is_queued()) return false;
+  stored_ = saved ? copied : saved;
+  has_unstored_news_ &= !stored_;
+  return !stored_;
 }
 
 const History& HistoryStore::advance(const Snapshot& snapshot, const HealthSettings& settings,
                                      const DeviceFilter& filter, bool may_store) {
   const Machine& here = snapshot.system.machine;
   const Duration now = snapshot.taken_at.steady;
+  const bool must_retry = has_late_try_failed();
   if (!directory_.empty()) reload(here);
   const bool news = history_.advance(snapshot, settings, filter);
-  const bool due = !tried_at_ || now - *tried_at_ >= storing_period || must_set_aside_ || news;
+  const bool due =
+      !tried_at_ || now - *tried_at_ >= storing_period || must_set_aside_ || news || must_retry;
   has_unstored_news_ |= news;
   if (directory_.empty() || !may_store || !due) return history_;
 

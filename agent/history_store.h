@@ -38,6 +38,7 @@ class HistoryStore {
   // Returns true if another process has stored a new history, which then replaces ours.
   bool reload(const Machine& here);
   void recover(const Machine& here);
+  bool has_late_try_failed();
   Outcome store(const Machine& here, bool has_news,
                 const std::function<Outcome(bool reloaded)>& prepare);
 

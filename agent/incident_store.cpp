@@ -143,9 +143,10 @@ Incidents IncidentStore::advance(NodeView look, const IncidentRules& rules) {
   look.outlook = outlook_;
   // A prolog leaves collectors out to be quick, and its verdict must reach the keeper all the same.
   const bool may_store = access_ == Access::read_write && (!is_guest_ || look.has_failed_job);
+  if (file_.is_queued()) is_stored_ = static_cast<bool>(file_.follow_save());
   reload();
   Incidents next = advance_incidents(incidents_, look, rules);
-  if (may_store && (next != incidents_ || !is_stored_)) {
+  if (may_store && (next != incidents_ || (!is_stored_ && !file_.is_queued()))) {
     // Without the lock an update can be lost, which the next look makes up for.
     make_directories(directory_);
     const auto lock = lock_file(directory_ + "/incidents.lock", 500ms);

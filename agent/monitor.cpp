@@ -42,33 +42,73 @@ Monitor::Monitor(NodeSource source, std::shared_ptr<const Config> config, Watche
   if (!source.state_directory.empty()) healing_store_ = open_healing_store(source.state_directory);
 }
 
-std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout) {
-  const Deadline deadline = Clock::now() + timeout;
-  std::unique_lock lock(mutex_);
-  if (latest_ && !wants_fresh_ && Clock::now() - latest_at_ < max_age) return latest_;
-  if (collecting_) {
-    const std::uint64_t before = collections_;
-    const auto collected = [&] { return collections_ != before; };
-    if (!collected_.wait_until(lock, deadline, collected)) {
-      // This caller has less time than the one who started the collection, so it ends the
-      // collection early.
-      do {
-        collection_.hurry(deadline);
-      } while (!collected_.wait_for(lock, 20ms, collected));
-    }
-    return latest_;
-  }
-  collecting_ = true;
+bool Monitor::is_recent(Duration max_age) const {
+  return latest_ && !wants_fresh_ && Clock::now() - latest_at_ < max_age;
+}
+
+void Monitor::collect(std::unique_lock<std::mutex>& lock) {
   const bool fresh = std::exchange(wants_fresh_, false);
+  const Deadline deadline = deadline_;
   auto config = config_;
   lock.unlock();
   auto report = std::make_shared<const Report>(make_report(std::move(config), deadline, fresh));
   lock.lock();
-  latest_ = report;
+  latest_ = std::move(report);
   latest_at_ = Clock::now();
   ++collections_;
   collecting_ = false;
   collected_.notify_all();
+}
+
+std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout) {
+  return report(max_age, timeout, timeout);
+}
+
+std::shared_ptr<const Report> Monitor::report(Duration max_age, Duration timeout,
+                                              Duration patience) {
+  const Deadline began = Clock::now();
+  const bool is_patient = patience >= timeout;
+  std::unique_lock lock(mutex_);
+  if (is_recent(max_age)) return latest_;
+  const std::uint64_t before = collections_;
+  const auto collected = [&] { return collections_ != before; };
+  if (!std::exchange(collecting_, true)) {
+    deadline_ = began + timeout;
+    if (is_patient || !collection_for_the_impatient_.start()) collect(lock);
+  }
+  if (is_patient) collected_.wait(lock, collected);
+  // No glance can be had before the reads have begun, or once they are being judged.
+  for (Deadline until = began + patience; !collected_.wait_until(lock, until, collected);
+       until = Clock::now() + 5ms) {
+    const auto latest = latest_;
+    auto config = config_;
+    lock.unlock();
+    if (auto partial = glance(latest, std::move(config))) return partial;
+    lock.lock();
+  }
+  return latest_;
+}
+
+std::shared_ptr<const Report> Monitor::glance(const std::shared_ptr<const Report>& before,
+                                              std::shared_ptr<const Config> config) {
+  auto report = before ? std::make_shared<Report>(*before) : std::make_shared<Report>();
+  History history;
+  RepairStatus repair;
+  const bool has_glanced = collection_.glance([&](Snapshot snapshot) {
+    report->snapshot = std::move(snapshot);
+    history = history_.current();
+    repair = repair_;
+  });
+  if (!has_glanced) return nullptr;
+  report->config = std::move(config);
+  const Snapshot& snapshot = report->snapshot;
+  const HealthSettings& settings = report->config->health;
+  history.advance(snapshot, settings, report->config->collectors.device_filter);
+  report->assessment = assess(snapshot, history, settings, repair);
+  report->assessment.node = printable(snapshot.system.host_name.value_or(node_));
+  report->assessment.notes.emplace_back("The request's timeout came before the collection's end.");
+  if (report->incidents)
+    date_findings(report->assessment, *report->incidents, snapshot.taken_at.wall);
   return report;
 }
 
@@ -99,8 +139,10 @@ bool Monitor::reload_journal() {
                : std::pair<Instant, Ending>();
   };
   const auto before = progress();
+  auto loaded = healing_store_->load();
+  if (is_late(loaded)) return false;
   journal_stamp_ = stamp;
-  journal_ = std::make_shared<const Result<Journal>>(healing_store_->load());
+  journal_ = std::make_shared<const Result<Journal>>(std::move(loaded));
   return progress() != before;
 }
 
@@ -163,6 +205,7 @@ void Monitor::judge(Report& report) {
 }
 
 Report Monitor::make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh) {
+  const StateAllowance allowance;
   Report report{.config = std::move(config)};
   const bool repaired = reload_journal();
   rdma_->forbid(is_step_running(journal_->or_empty(), *system_));

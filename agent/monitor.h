@@ -14,6 +14,7 @@
 #include "healing/journal/store.h"
 #include "healing/system.h"
 #include "host/process/self.h"
+#include "host/process/threads.h"
 
 namespace ibmedic {
 
@@ -43,6 +44,9 @@ class Monitor {
 
   // Returns the last report if it is younger than `max_age`, or else a new one within `timeout`.
   std::shared_ptr<const Report> report(Duration max_age, Duration timeout);
+  // For a caller that has less time than a collection may take. When that is over, it gets what has
+  // been read by then, in a report that nobody else sees and that leaves no trace.
+  std::shared_ptr<const Report> report(Duration max_age, Duration timeout, Duration patience);
 
   // Makes the next report read everything anew, even the files that seldom change.
   void forget();
@@ -54,12 +58,17 @@ class Monitor {
   HistoryStore& history() { return history_; }
 
  private:
+  bool is_recent(Duration max_age) const;
+  // Whoever has set `collecting_` calls it, with the lock.
+  void collect(std::unique_lock<std::mutex>& lock);
+  std::shared_ptr<const Report> glance(const std::shared_ptr<const Report>& before,
+                                       std::shared_ptr<const Config> config);
   Report make_report(std::shared_ptr<const Config> config, Deadline deadline, bool fresh);
   bool reload_journal();
   void judge(Report& report);
   void track_incidents(Report& report, const History& history);
 
-  // Only the thread that collects touches these.
+  // Only the thread that collects touches these, and a glance while that waits for the readers.
   std::shared_ptr<RdmaAccess> rdma_;
   Collection collection_;
   HistoryStore history_;
@@ -82,7 +91,12 @@ class Monitor {
   Deadline latest_at_;
   std::uint64_t collections_ = 0;
   bool collecting_ = false;
+  Deadline deadline_;
   bool wants_fresh_ = true;
+  Errand collection_for_the_impatient_{[this] {
+    std::unique_lock lock(mutex_);
+    collect(lock);
+  }};
 };
 
 }  // namespace ibmedic

@@ -61,6 +61,8 @@ struct Options {
 
   Purpose purpose = Purpose::show;
 
+  // How long `serve` waits for its own files and its log.
+  Duration own_files_patience() const { return timeout / 4; }
   std::string config_path() const {
     return config_file.empty() ? own_platform().config_file : config_file;
   }

@@ -58,6 +58,7 @@ struct ServerFacts {
   bool with_process_metrics = true;
   std::optional<bool> cluster_in_step;
   std::optional<bool> is_drained;
+  std::uint64_t lost_log_lines = 0;
 };
 
 }  // namespace ibmedic

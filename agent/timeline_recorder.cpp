@@ -11,6 +11,7 @@ namespace {
 // The recent events come near this only while the older ones cannot be written.
 constexpr std::size_t recent_timeline_bytes = 3 * mebibyte / 4;
 constexpr std::size_t unlogged_limit = 100;
+constexpr std::size_t untold_limit = 1000;
 constexpr Duration timeline_retry_period = 5s;
 constexpr Duration loss_is_news_for = 24h;
 
@@ -47,6 +48,7 @@ void TimelineRecorder::reload(const Snapshot& snapshot) {
   if (earlier_history_) look_.catch_up_with(*earlier_history_);
   is_look_of_other_process_ = true;
   has_unstored_events_ = false;
+  untold_.clear();
   timeline_ = std::make_shared<const StoredTimeline>(std::move(timeline));
 }
 
@@ -95,21 +97,21 @@ void TimelineRecorder::move_to_older(StoredTimeline& timeline, const Snapshot& s
   }
 }
 
-Events TimelineRecorder::update(const Report& report, bool is_beside_server, const Follow& follow) {
+void TimelineRecorder::update(const Report& report, bool is_beside_server, const Follow& follow) {
   const Snapshot& snapshot = report.snapshot;
   tried_at_ = snapshot.taken_at.steady;
   const auto lock = lock_timeline(directory_, report.config->collectors.one_shot ? 2s : 500ms);
   // The look stays as it was, so the next one finds the same events.
   if (!lock) {
     stored_ = lock.error();
-    return {};
+    return;
   }
   reload(snapshot);
   const Look before = look_;
   const Events events = follow(look_);
   const bool has_backlog = !is_beside_server && !timeline_->unlogged.empty();
   if (events.empty() && look_ == before && stored_ && !has_backlog && !file_.needs_mending())
-    return {};
+    return;
 
   StoredTimeline timeline = *timeline_;
   timeline.machine.learn(snapshot.system.machine);
@@ -126,9 +128,18 @@ Events TimelineRecorder::update(const Report& report, bool is_beside_server, con
   has_unstored_events_ = !stored_ && (has_unstored_events_ || !events.empty());
   timeline_ = std::make_shared<const StoredTimeline>(std::move(timeline));
   // A command that can store nothing would log the same standing findings at every run.
-  if (!stored_ && !before.has_looked && report.config->collectors.one_shot) return {};
-  for (const Event& event : logged) log_event(event);
-  return logged;
+  if (!stored_ && !before.has_looked && report.config->collectors.one_shot) return;
+  untold_.insert(untold_.end(), logged.begin(), logged.end());
+  if (is_late(stored_) && untold_.size() > untold_limit)
+    untold_.erase(untold_.begin(), untold_.end() - untold_limit);
+}
+
+// Returns what it has logged.
+Events TimelineRecorder::tell() {
+  if (is_late(stored_) || file_.is_queued()) return {};
+  told_ = timeline_;
+  for (const Event& event : untold_) log_event(event);
+  return std::exchange(untold_, {});
 }
 
 void TimelineRecorder::add_notes(Report& report) const {
@@ -143,6 +154,11 @@ void TimelineRecorder::add_notes(Report& report) const {
 void TimelineRecorder::record(Report& report, const History& /*history*/) {
   if (directory_.empty()) return;
   const Snapshot& snapshot = report.snapshot;
+  if (file_.is_queued()) {
+    stored_ = file_.follow_save();
+    has_unstored_events_ &= !stored_;
+    if (stored_) report.logged_events = tell();
+  }
   reload(snapshot);
   const bool has_server = is_beside_server(report);
 
@@ -151,10 +167,10 @@ void TimelineRecorder::record(Report& report, const History& /*history*/) {
   const bool is_news = !follow(look, report, has_server).empty() || look != look_ ||
                        (!has_server && !timeline_->unlogged.empty());
   const bool is_retry_due =
-      (!stored_ || file_.needs_mending()) &&
+      (!stored_ || file_.needs_mending()) && !file_.is_queued() &&
       (!tried_at_ || snapshot.taken_at.steady - *tried_at_ >= timeline_retry_period);
   if (is_news || is_retry_due) {
-    report.logged_events = update(report, has_server, [&](Look& latest) {
+    update(report, has_server, [&](Look& latest) {
       Events events = follow(latest, report, has_server);
       latest.read_until = {system_now().steady};
       return events;
@@ -166,7 +182,8 @@ void TimelineRecorder::record(Report& report, const History& /*history*/) {
     is_look_of_other_process_ = false;
     earlier_history_.reset();
   }
-  report.timeline = timeline_;
+  for (Event& event : tell()) report.logged_events.push_back(std::move(event));
+  report.timeline = told_;
   report.timeline_stored = stored_;
   add_notes(report);
 }
@@ -180,6 +197,7 @@ Outcome TimelineRecorder::record_deed(const Report& report, EventKind kind,
     event.steady = now.steady;
     return Events{event};
   });
+  tell();
   return stored_;
 }
 

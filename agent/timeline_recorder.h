@@ -30,15 +30,19 @@ class TimelineRecorder {
   void start_after_older(StoredTimeline& timeline, const Snapshot& snapshot) const;
   bool is_beside_server(const Report& report) const;
   Events follow(Look& look, const Report& report, bool is_beside_server) const;
-  // Stores what `follow` finds, and returns what was logged.
-  Events update(const Report& report, bool is_beside_server, const Follow& follow);
+  // Stores what `follow` finds.
+  void update(const Report& report, bool is_beside_server, const Follow& follow);
   void move_to_older(StoredTimeline& timeline, const Snapshot& snapshot) const;
+  Events tell();
   void add_notes(Report& report) const;
 
   std::string directory_;
   TimelineFile file_;
   // Reports share this, so it is replaced and never changed. Its look is the one that was stored.
   std::shared_ptr<const StoredTimeline> timeline_ = std::make_shared<StoredTimeline>();
+  // While a write is late, these hold back what a kill would lose.
+  std::shared_ptr<const StoredTimeline> told_ = timeline_;
+  Events untold_;
   Look look_;
   bool is_look_of_other_process_ = false;
   // It knows when the node was last looked at before this process started.

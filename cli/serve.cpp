@@ -9,6 +9,8 @@
 #include "exporter/http/server.h"
 #include "host/process/launcher.h"
 #include "host/process/self.h"
+#include "host/process/threads.h"
+#include "host/state_writer.h"
 
 namespace ibmedic {
 namespace {
@@ -58,38 +60,67 @@ std::function<Outcome()> make_way_to_report(const Options& options, const Config
   return [launcher = std::shared_ptr(std::move(*started))] { return launcher->launch({}); };
 }
 
+// The message may meet a full pipe, and SIGTERM must end the process there too.
+int refuse_to_serve(const Error& error, int exit_code = exit_failure) {
+  log::flush(1s);
+  release_signals();
+  return refuse(error, exit_code);
+}
+
+void warn_unless(const Outcome& outcome, std::string_view message) {
+  if (!outcome) log::warn(message, {{"error", outcome.error().message}});
+}
+
+// This thread does nothing that can hang, so that it is always there for a signal.
+void serve_until_stopped(Agent& agent) {
+  const Outcome has_timer = start_thread([&] {
+    for (;;) std::this_thread::sleep_for(agent.collect_if_due());
+  });
+  warn_unless(has_timer, "a signal has to wait for the collection under way");
+  for (Signal signal = Signal::none; signal != Signal::stop;) {
+    signal = wait_for_signal(has_timer ? 24h : agent.collect_if_due());
+    if (signal == Signal::reload) agent.begin_reload();
+  }
+}
+
 }  // namespace
 
 int run_serve(const Options& options, const SharedConfig& config) {
   catch_signals();
   auto ask = make_way_to_ask(options, *config);
-  if (!ask) return refuse(ask.error().within("cannot start the launcher"));
+  if (!ask) return refuse_to_serve(ask.error().within("cannot start the launcher"));
   auto start_report = make_way_to_report(options, *config);
   // The launchers have started by now, so a driver install inherits neither the pinning nor the low
   // priority.
   if (const Outcome pinned = options.cpus.empty() ? done : pin_to_cpus(options.cpus); !pinned)
-    return refuse(pinned.error().within("--process.cpus"), exit_bad_usage);
+    return refuse_to_serve(pinned.error().within("--process.cpus"), exit_bad_usage);
   if (const Outcome lowered = options.low_priority ? lower_priority() : done; !lowered)
-    return refuse(lowered.error());
-  if (const Outcome confined = give_up_executing(); !confined) {
-    log::warn("this process keeps the right to run programs",
-              {{"error", confined.error().message}});
-  }
+    return refuse_to_serve(lowered.error());
+  const Outcome has_no_programs = give_up_executing();
   // Readers inherit the pinning, the priority and the ban on programs, but keep the capabilities.
-  if (const Outcome started =
-          options.replay ? done : start_reader_launcher(options.paths, privileged_reads);
-      !started)
-    log::warn("other users' open files cannot be read", {{"error", started.error().message}});
+  const Outcome has_readers =
+      options.replay ? done : start_reader_launcher(options.paths, privileged_reads);
   const auto& addresses = options.web.listen_addresses;
   const bool binds_low_port =
       std::any_of(addresses.begin(), addresses.end(), [](const std::string& address) {
         const auto port = parse_decimal(address.substr(address.rfind(':') + 1)).value_or(0);
         return port > 0 && port < 1024;
       });
-  if (const Outcome confined = give_up_capabilities(binds_low_port); !confined)
-    log::warn("this process keeps its capabilities", {{"error", confined.error().message}});
-  const auto guard = WebGuard::open(options.web.config_file);
+  const Outcome has_no_capabilities = give_up_capabilities(binds_low_port);
+  const Duration patience = options.own_files_patience();
+  release_signals();
+  const auto guard = WebGuard::open(options.web.config_file, patience);
   if (!guard) return refuse(guard.error(), exit_bad_usage);
+  catch_signals();
+
+  // Capabilities belong to a thread, so none may start before this.
+  const Outcome has_state_writer =
+      options.replay ? done : start_state_writer(options.state_directory, patience);
+  warn_unless(log::start_writer(), "a log that is not read will stop scrapes");
+  warn_unless(has_state_writer, "a state directory that hangs will stop scrapes");
+  warn_unless(has_no_programs, "this process keeps the right to run programs");
+  warn_unless(has_readers, "other users' open files cannot be read");
+  warn_unless(has_no_capabilities, "this process keeps its capabilities");
   Agent agent(options, config, std::move(*ask), std::move(start_report));
   Routes routes(agent);
   const auto server = HttpServer::start(
@@ -97,20 +128,18 @@ int run_serve(const Options& options, const SharedConfig& config) {
         return (*guard)->answer(request,
                                 [&](const Request& admitted) { return routes.answer(admitted); });
       });
-  if (!server) return refuse(server.error());
+  if (!server) return refuse_to_serve(server.error());
   for (const std::string& address : (*server)->addresses()) {
     log::info("listening", {{"address", address},
                             {"tls", (*guard)->listening_context() != nullptr ? "on" : "off"},
                             {"version", std::string(program_version())},
                             {"healing", std::string(name_of(config->healing.mode))}});
   }
-  std::thread([&] { agent.keep_collecting(); }).detach();
-
-  for (Signal signal = Signal::none; signal != Signal::stop; signal = wait_for_signal(24h)) {
-    if (signal == Signal::reload) agent.reload();
-  }
+  serve_until_stopped(agent);
   log::info("stopping");
   (*server)->drain(1s);
+  finish_state_writes(1s);
+  log::flush(1s);
   // Other threads still use the agent and OpenSSL, so no destructor or exit handler may run.
   exit_at_once(0);
 }

@@ -73,18 +73,22 @@ endif()
 # Debian 12's binary of CivetWeb crashes on TLS and has no IPv6.
 if(EXISTS ${IBMEDIC_SOURCES}/civetweb)
   enable_language(C)
-  add_foreign(with_civetweb SOURCES civetweb/src/civetweb.c INCLUDES civetweb/include)
-  target_compile_definitions(with_civetweb PRIVATE OPENSSL_API_3_0 NO_SSL_DL USE_IPV6 NO_CGI NO_FILES NDEBUG
-                             USE_STACK_SIZE=1048576)
-  # Without this, CivetWeb's threads would share the one result of gmtime(). Windows keeps a result
-  # for each thread.
-  if(NOT WIN32)
+  if(WIN32)
+    add_foreign(with_civetweb SOURCES civetweb/src/civetweb.c INCLUDES civetweb/include)
+    # This queue gives a request to the first idle thread. The default one uses each thread in turn,
+    # and all their stacks and malloc caches then stay resident, which takes 2 MB more.
+    target_compile_definitions(with_civetweb PRIVATE ALTERNATIVE_QUEUE)
+  else()
+    add_library(with_civetweb STATIC exporter/http/civetweb_sockets.c)
+    target_include_directories(with_civetweb SYSTEM PUBLIC ${IBMEDIC_SOURCES}/civetweb/include
+                               PRIVATE ${IBMEDIC_SOURCES}/civetweb/src)
+    target_compile_options(with_civetweb PRIVATE -w -fno-sanitize=undefined)
+    target_compile_definitions(with_civetweb INTERFACE IBMEDIC_CIVETWEB_SOCKETS)
+    # Without this, CivetWeb's threads would share the one result of gmtime().
     target_compile_definitions(with_civetweb PRIVATE REENTRANT_TIME)
   endif()
-  # This queue gives a request to the first idle thread. The default one uses each thread in turn,
-  # and all their stacks and malloc caches then stay resident, which takes 2 MB more.
-  target_compile_definitions(with_civetweb PRIVATE ALTERNATIVE_QUEUE)
-  # The queue reads a flag before it takes the lock, which ThreadSanitizer would report.
+  target_compile_definitions(with_civetweb PRIVATE OPENSSL_API_3_0 NO_SSL_DL USE_IPV6 NO_CGI NO_FILES NDEBUG
+                             USE_STACK_SIZE=1048576)
   target_compile_options(with_civetweb PRIVATE -Os -fno-sanitize=thread)
   target_link_libraries(with_civetweb PRIVATE with_openssl Threads::Threads)
 else()

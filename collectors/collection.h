@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string_view>
 
@@ -31,14 +34,28 @@ class Collection {
   // Calls must not overlap. It returns by the deadline, even if a read hangs.
   Snapshot collect(std::shared_ptr<const CollectorSettings> settings, Deadline deadline,
                    bool fresh);
-  void hurry(Deadline deadline) { workers_.hurry(deadline); }
+  // Shows what the collection in progress has read by now, and leaves it as it is. It cannot end
+  // before `use` has returned. Gives false if none is reading. Any thread may call it.
+  bool glance(const std::function<void(Snapshot)>& use);
 
  private:
+  struct Plan {
+    Instant now;
+    Deadline began;
+    Reader::Parts readers;
+    std::vector<std::string_view> names;
+  };
+
+  Snapshot assemble(const Plan& plan, const Workers::Runs& runs, bool is_glance) const;
+  void show_to_glances(const Plan* plan);
+
   std::shared_ptr<Host> host_;
   std::shared_ptr<const RdmaAccess> rdma_;
   bool is_windows_;
   Reader::Parts readers_;  // in the order of all_collectors(); null where this system has none
   Workers workers_;
+  std::mutex glancing_;
+  std::atomic<const Plan*> reading_ = nullptr;
 };
 
 }  // namespace ibmedic

@@ -51,6 +51,8 @@ class Reader {
   // Puts the result into the snapshot once read() has returned. Returns false if the reading failed
   // as a whole.
   virtual bool store(Snapshot& snapshot) = 0;
+  // The same for a glance at a round that goes on, so store() must find all as it was.
+  virtual bool store_copy(Snapshot& snapshot) { return store(snapshot); }
   // Runs in place of store() if read() has not returned by the deadline. read() is then still
   // running on its thread, so this must touch no member that read() uses.
   virtual void store_stuck(Snapshot& snapshot, const Error& error, Duration stuck_for) = 0;

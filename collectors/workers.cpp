@@ -205,9 +205,9 @@ Workers::Runs Workers::so_far() const {
   return shared_->explained(shared_->runs);
 }
 
-void Workers::hurry(Deadline deadline) {
+Workers::Runs Workers::so_far() {
   const std::lock_guard lock(shared_->mutex);
-  shared_->deadline = std::min(shared_->deadline, deadline);
+  return shared_->runs;
 }
 
 }  // namespace ibmedic

@@ -40,9 +40,6 @@ class Workers {
   // The runs of the round in progress, or none. Any thread may call it.
   Runs so_far() const;
 
-  // Brings the deadline of the run in progress forward. Any thread may call it.
-  void hurry(Deadline deadline);
-
  private:
   struct Shared;
   std::shared_ptr<Shared> shared_;  // shared, since a stuck thread can outlive this object

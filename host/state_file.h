@@ -7,6 +7,7 @@
 
 #include "base/stored.h"
 #include "host/own_files.h"
+#include "host/state_writer.h"
 
 // Every file that the program keeps is loaded, migrated, written and set aside here. A new one
 // needs a struct with a `format_version` and a describe() (see base/stored.h), and a StateFormat.
@@ -73,18 +74,32 @@ class StateFile {
     });
     obstacle_.reset();
     if (value.failed() && value.error().cause != Cause::invalid) obstacle_ = value.error();
+    is_unread_ = is_late(value);
+    if (is_unread_) stamp_ = no_files_stamp;
     return value;
   }
 
   // Replaces a damaged file, but never one that is from a newer release or cannot be read.
   Outcome save(const T& value) {
-    if (has_changed()) load();
-    if (obstacle_) return *obstacle_;
+    // After a load that was late, the value lacks what the file holds.
+    if (!is_unread_ && has_changed()) load();
+    is_unread_ = false;
+    if (obstacle_) return saved_ = *obstacle_;
     const auto text = format_.encode(value);
-    if (!text) return text.error().within("cannot write " + path_);
-    Outcome written = replace_file(path_, *text, format_.audience, format_.durability);
-    if (written) stamp_ = file_stamp(path_);
-    return written;
+    if (!text) return saved_ = text.error().within("cannot write " + path_);
+    saved_ = replace_file(path_, *text, format_.audience, format_.durability);
+    is_queued_ = is_late(saved_);
+    if (saved_) stamp_ = file_stamp(path_);
+    return saved_;
+  }
+
+  // Whether a save() was late, and has not been seen to end.
+  bool is_queued() const { return is_queued_; }
+  // What has become of the last save().
+  const Outcome& follow_save() {
+    if (is_queued_) saved_ = outcome_of_late_write(path_);
+    is_queued_ = is_queued_ && is_late(saved_);
+    return saved_;
   }
 
   // Keeps the file under another name, which is returned. Nothing set aside before is replaced.
@@ -95,10 +110,15 @@ class StateFile {
   Outcome remove() const { return remove_file(path_); }
 
  private:
+  static constexpr std::uint64_t no_files_stamp = 2;  // real ones are odd
+
   std::string path_;
   StateFormat<T> format_;
   std::uint64_t stamp_ = 0;
   std::optional<Error> obstacle_;  // why the file that was last seen must not be replaced
+  bool is_unread_ = false;
+  bool is_queued_ = false;
+  Outcome saved_ = done;
 };
 
 }  // namespace ibmedic

@@ -64,8 +64,8 @@ Outcome TimelineFile::save(StoredTimeline& timeline) {
   const std::size_t length = text.size();
   text += " It is set aside as " + *kept + ".";
   Outcome saved = file_.save(timeline);
-  needs_mending_ = !saved;
-  if (saved) {
+  needs_mending_ = !saved && !file_.is_queued();
+  if (!needs_mending_) {
     log::warn("the timeline is set aside", {{"error", text}});
   } else {
     text.resize(length);

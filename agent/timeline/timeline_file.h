@@ -15,6 +15,8 @@ class TimelineFile {
   static TimelineFile older(const std::string& directory);
 
   bool has_changed() const { return file_.has_changed(); }
+  bool is_queued() const { return file_.is_queued(); }
+  const Outcome& follow_save() { return file_.follow_save(); }
   // Whether what was loaded came from a file that is still to be set aside.
   bool needs_mending() const { return needs_mending_; }
 

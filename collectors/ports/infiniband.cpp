@@ -95,6 +95,10 @@ class DeviceReader : public Reader {
     return device.answered();
   }
 
+  bool store_copy(Snapshot& snapshot) override {
+    return gone_ || snapshot.devices->emplace_back(device_).answered();
+  }
+
   void store_stuck(Snapshot& snapshot, const Error& error, Duration stuck_for) override {
     Device& device = snapshot.devices->emplace_back(identity_);
     device.ports = error;

@@ -12,6 +12,8 @@ namespace ibmedic {
 namespace {
 
 constexpr std::size_t digests_kept = 100;
+// Each holds a thread of the server, and enough must be left for users who are known.
+constexpr int most_to_be_hashed = 16;
 
 std::string from_base64(std::string_view text) {
   std::string bytes(text.size(), '\0');
@@ -45,11 +47,12 @@ Result<std::shared_ptr<const WebGuard::Loaded>> WebGuard::load(const std::string
   return std::make_shared<const Loaded>(Loaded{*config, *tls});
 }
 
-Result<std::unique_ptr<WebGuard>> WebGuard::open(const std::string& file) {
+Result<std::unique_ptr<WebGuard>> WebGuard::open(const std::string& file, Duration patience) {
   const auto loaded = load(file);
   if (!loaded) return loaded.error();
   auto guard = std::make_unique<WebGuard>();
   guard->file_ = file;
+  guard->patience_ = patience;
   guard->loaded_ = *loaded;
   guard->current_context_ = [self = guard.get()] { return self->current()->tls; };
   if ((*loaded)->tls) guard->listening_context_ = make_switching_context(guard->current_context_);
@@ -57,14 +60,20 @@ Result<std::unique_ptr<WebGuard>> WebGuard::open(const std::string& file) {
 }
 
 std::shared_ptr<const WebGuard::Loaded> WebGuard::current() {
+  following_.run(patience_);
   const std::lock_guard lock(mutex_);
+  return loaded_;
+}
+
+// Nothing else changes `loaded_`, so it is read here without the lock.
+void WebGuard::follow_files() {
   std::vector<std::uint64_t> stamps;
   for (const std::string& file : loaded_->config.files) stamps.push_back(file_stamp(file));
   const Duration now = system_now().steady;
   const bool changed = std::exchange(stamps_, stamps) != stamps;
   // A refused config is tried again from time to time even if no file has changed, because the
   // fault may be in a file that only the new config names and that is not watched yet.
-  if (!changed && (!retry_at_ || now < *retry_at_)) return loaded_;
+  if (!changed && (!retry_at_ || now < *retry_at_)) return;
 
   auto loaded = load(file_);
   if (loaded && static_cast<bool>((*loaded)->tls) != static_cast<bool>(loaded_->tls))
@@ -77,8 +86,9 @@ std::shared_ptr<const WebGuard::Loaded> WebGuard::current() {
     log::error("the web config is refused, and the old one stays in force",
                {{"error", loaded.error().message}});
   retry_at_ = loaded ? std::nullopt : std::optional(now + 5s);
+  log::flush_file(patience_);
+  const std::lock_guard lock(mutex_);
   if (loaded) loaded_ = *loaded;
-  return loaded_;
 }
 
 bool WebGuard::is_within_rate(const WebConfig& config) {
@@ -91,28 +101,42 @@ bool WebGuard::is_within_rate(const WebConfig& config) {
   return true;
 }
 
+std::optional<WebGuard::Admission> WebGuard::recall(const std::string& digest) {
+  const std::lock_guard lock(mutex_);
+  if (accepted_.contains(digest)) return Admission::granted;
+  if (rejected_.contains(digest)) return Admission::denied;
+  return std::nullopt;
+}
+
 // CivetWeb has only digest authentication, while Prometheus sends basic authentication.
-bool WebGuard::is_authorised(const WebConfig& config, const std::string& header) {
-  if (config.users.empty()) return true;
-  if (to_lower(header.substr(0, 6)) != "basic ") return false;
+WebGuard::Admission WebGuard::admit(const WebConfig& config, const std::string& header) {
+  if (config.users.empty()) return Admission::granted;
+  if (to_lower(header.substr(0, 6)) != "basic ") return Admission::denied;
   const std::string credentials = from_base64(trim(std::string_view(header).substr(6)));
   const auto colon = credentials.find(':');
-  if (colon == std::string::npos || contains(credentials, '\0')) return false;
+  if (colon == std::string::npos || contains(credentials, '\0')) return Admission::denied;
   // An unknown user's password is checked against another user's hash, so that the time of the
   // answer does not reveal which names exist.
   const auto user = config.users.find(credentials.substr(0, colon));
   const bool is_known = user != config.users.end();
   const std::string& hash = (is_known ? user : config.users.begin())->second;
-  const std::string digest = digest_of(hash + credentials);
-  if (const std::lock_guard lock(mutex_); is_known && accepted_.contains(digest)) return true;
+  const std::string digest = digest_of((is_known ? "+" : "-") + hash + credentials);
+  if (const auto known = recall(digest)) return *known;
+  if (++to_be_hashed_ > most_to_be_hashed) {
+    --to_be_hashed_;
+    return Admission::busy;
+  }
 
   // Only one password is hashed at a time, so that a flood of wrong ones takes one core at most.
   const std::lock_guard one_at_a_time(hashing_);
-  if (!matches(credentials.substr(colon + 1), hash) || !is_known) return false;
+  --to_be_hashed_;
+  if (const auto known = recall(digest)) return *known;
+  const bool is_right = matches(credentials.substr(colon + 1), hash) && is_known;
   const std::lock_guard lock(mutex_);
-  if (accepted_.size() >= digests_kept) accepted_.clear();
-  accepted_.insert(digest);
-  return true;
+  std::set<std::string>& digests = is_right ? accepted_ : rejected_;
+  if (digests.size() >= digests_kept) digests.clear();
+  digests.insert(digest);
+  return is_right ? Admission::granted : Admission::denied;
 }
 
 Response WebGuard::answer(const Request& request,
@@ -120,11 +144,14 @@ Response WebGuard::answer(const Request& request,
   if (file_.empty()) return route(request);
   const auto loaded = current();
   const WebConfig& config = loaded->config;
-  const bool is_probe = request.path == "/-/healthy" || request.path == "/-/ready";
+  Admission admission = Admission::granted;
+  if (!request.is_probe())
+    admission =
+        is_within_rate(config) ? admit(config, request.header("authorization")) : Admission::busy;
   Response response;
-  if (!is_probe && !is_within_rate(config)) {
+  if (admission == Admission::busy) {
     response = {429, "Too many requests.\n"};
-  } else if (!is_probe && !is_authorised(config, request.header("authorization"))) {
+  } else if (admission == Admission::denied) {
     response = {.status = 401,
                 .body = "Unauthorized.\n",
                 .headers = {{"WWW-Authenticate", "Basic realm=\"ibmedic\""}}};

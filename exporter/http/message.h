@@ -15,6 +15,8 @@ struct Request {
   Pairs query;                                 // decoded
   std::map<std::string, std::string> headers;  // by lower-case name
 
+  bool is_probe() const { return path == "/-/healthy" || path == "/-/ready"; }
+
   std::string header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : found->second;

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "exporter/http/civetweb_sockets.h"
 #include "host/compression.h"
 #include "host/log.h"
 #include "host/net/stream.h"
@@ -13,12 +14,16 @@
 namespace ibmedic {
 namespace {
 
-// A client that never finishes its request holds a thread for up to twice the timeout. With 33
-// threads, a scrape that comes after 64 such clients gets a thread in the second round, and so
-// waits four seconds at most.
-constexpr std::uint64_t most_threads = 33;
+// With a lobby, these are the threads at rest. A second one spares the start of a thread for a
+// request that comes just as the one before it ends.
+constexpr std::uint64_t resting_threads = 2;
+// Without a lobby, a client that never finishes its request holds a thread for up to twice the
+// timeout. A scrape that comes after 64 such clients then waits four seconds at most.
+constexpr std::uint64_t fixed_threads = 33;
 constexpr const char* request_timeout_ms = "2000";
-constexpr const char* request_size_limit = "8192";
+constexpr std::size_t request_size_limit = 8192;
+// Under TLS any request gets a thread, and the others are kept for probes and for handshakes.
+constexpr std::size_t most_requests_without_probes = Lobby::most_threads * 3 / 4;
 
 constexpr std::size_t smallest_worth_packing = 256;
 
@@ -47,13 +52,20 @@ Result<std::string> to_listening_port(const std::string& address) {
   return (host == "localhost" ? "127.0.0.1" : host) + ":" + port;
 }
 
-// Each thread needs one descriptor to be woken through and one for its connection. CivetWeb crashes
-// at the start if it cannot open the first kind, so a low open-file limit gets fewer threads.
-std::uint64_t affordable_threads(std::size_t listeners) {
+// Half of the descriptors that are left, so that no crowd of clients takes those of a collection.
+std::uint64_t affordable_connections(std::size_t listeners) {
   const ProcessUsage usage = process_usage();
   const std::uint64_t limit = usage.open_file_limit.value_or(1024);
   const std::uint64_t used = usage.open_files.value_or(0) + listeners;
-  return std::min(most_threads, (limit - std::min(used, limit)) / 2);
+  return std::min<std::uint64_t>(Lobby::most_connections, (limit - std::min(used, limit)) / 2);
+}
+
+bool is_listening([[maybe_unused]] const mg_context* context) {
+#ifdef IBMEDIC_CIVETWEB_SOCKETS
+  return civetweb_has_listening_thread(context) != 0;
+#else
+  return true;
+#endif
 }
 
 Pairs parse_query(std::string query) {
@@ -78,7 +90,7 @@ Request read_request(const mg_request_info& info) {
   return request;
 }
 
-void send(mg_connection* connection, const Request& request, Response response) {
+std::string message_of(mg_connection* connection, const Request& request, Response response) {
   if (response.body.size() >= smallest_worth_packing &&
       accepts_gzip(request.header("accept-encoding"))) {
     if (auto packed = gzip(response.body)) {
@@ -95,7 +107,7 @@ void send(mg_connection* connection, const Request& request, Response response) 
     message += fmt::format("{}: {}\r\n", name, value);
   message += "\r\n";
   if (request.method != "HEAD") message += response.body;
-  mg_write(connection, message.data(), message.size());
+  return message;
 }
 
 }  // namespace
@@ -124,10 +136,17 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, 
     if (!port) return port.error();
     ports.push_back(*port + (tls != nullptr ? "s" : ""));
   }
-  const std::uint64_t threads = affordable_threads(ports.size());
-  if (threads == 0) return failure("the open-file limit is too low to listen; raise `ulimit -n`");
-  const std::string thread_count = std::to_string(threads);
+  const std::uint64_t connections = affordable_connections(ports.size());
+  if (connections == 0)
+    return failure("the open-file limit is too low to listen; raise `ulimit -n`");
+  auto server = std::make_unique<HttpServer>(std::move(handler));
+  server->tls_ = tls;
+  if (const Outcome opened = server->open_lobby(connections); opened.failed())
+    return opened.error();
+  const std::string thread_count =
+      std::to_string(server->lobby_ ? resting_threads : std::min(fixed_threads, connections));
   const std::string listening_ports = join(ports, ",");
+  const std::string size_limit = std::to_string(request_size_limit);
   const char* options[] = {"listening_ports",
                            listening_ports.c_str(),
                            "num_threads",
@@ -135,9 +154,9 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, 
                            "request_timeout_ms",
                            request_timeout_ms,
                            "max_request_size",
-                           request_size_limit,
-                           "connection_queue",
-                           "128",
+                           size_limit.c_str(),
+                           "listen_backlog",
+                           "1024",
                            nullptr};
   mg_callbacks callbacks{};
   callbacks.begin_request = answer;
@@ -146,14 +165,25 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, 
     *context = static_cast<HttpServer*>(self)->tls_;
     return 1;
   };
-  auto server = std::make_unique<HttpServer>(std::move(handler));
-  server->tls_ = tls;
-  server->context_ = mg_start(&callbacks, server.get(), options);
-  if (server->context_ == nullptr)
+  callbacks.init_thread = [](const mg_context* context, int kind) -> void* {
+    static_cast<HttpServer*>(mg_get_user_data(context))->lend_thread(context, kind == 0);
+    return nullptr;
+  };
+  callbacks.connection_close = [](const mg_connection* connection) {
+    static_cast<HttpServer*>(mg_get_user_data(mg_get_context(connection)))
+        ->enter(Lobby::Stage::working);
+  };
+  const mg_context* context = mg_start(&callbacks, server.get(), options);
+  if (context == nullptr)
     return failure("cannot listen on " + join(addresses, ", ") + ": " + first_library_message);
+  if (!is_listening(context)) {
+    // The threads that have started use it.
+    [[maybe_unused]] static const HttpServer* const abandoned = server.release();
+    return failure("the limit of threads is too low to listen; raise `ulimit -u` or TasksMax");
+  }
 
   std::vector<mg_server_port> bound(addresses.size());
-  mg_get_server_ports(server->context_, static_cast<int>(bound.size()), bound.data());
+  mg_get_server_ports(context, static_cast<int>(bound.size()), bound.data());
   for (std::size_t index = 0; index < addresses.size(); ++index) {
     server->addresses_.push_back(addresses[index].substr(0, addresses[index].rfind(':') + 1) +
                                  std::to_string(bound[index].port));
@@ -161,8 +191,37 @@ Result<std::unique_ptr<HttpServer>> HttpServer::start(const Strings& addresses, 
   return server;
 }
 
-HttpServer::~HttpServer() {
-  if (context_ != nullptr) mg_stop(context_);
+#ifdef IBMEDIC_CIVETWEB_SOCKETS
+
+Outcome HttpServer::open_lobby(std::size_t connections) {
+  auto lobby = Lobby::open({.is_tls = tls_ != nullptr,
+                            .connections = connections,
+                            .request_size_limit = request_size_limit,
+                            .serve = [this](int socket) { civetweb_serve(context_, socket); }});
+  if (!lobby) return lobby.error();
+  lobby_ = std::move(*lobby);
+  return done;
+}
+
+// CivetWeb calls this as each of its threads starts, and never gets the thread back.
+void HttpServer::lend_thread(const mg_context* context, bool is_listening_thread) {
+  context_ = context;
+  if (!is_listening_thread) return lobby_->work();
+  std::vector<int> listeners;
+  for (int socket = 0; (socket = civetweb_listener(context, listeners.size())) >= 0;)
+    listeners.push_back(socket);
+  lobby_->admit(listeners);
+}
+
+#else
+
+Outcome HttpServer::open_lobby(std::size_t /*connections*/) { return {}; }
+void HttpServer::lend_thread(const mg_context* /*context*/, bool /*is_listening_thread*/) {}
+
+#endif
+
+void HttpServer::enter(Lobby::Stage stage) const {
+  if (lobby_) lobby_->enter(stage);
 }
 
 void HttpServer::drain(Duration patience) {
@@ -170,20 +229,33 @@ void HttpServer::drain(Duration patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (requests_ > 0 && std::chrono::steady_clock::now() < deadline)
     std::this_thread::sleep_for(5ms);
+  if (lobby_) lobby_->stop_listening();
+}
+
+Response HttpServer::answer(const Request& request) {
+  if (draining_) return {503, "Shutting down.\n"};
+  if (request.is_probe()) return handler_(request);
+  Response response = ++requests_without_probes_ <= most_requests_without_probes
+                          ? handler_(request)
+                          : Response{503, "Too many requests at once.\n"};
+  --requests_without_probes_;
+  return response;
 }
 
 int HttpServer::answer(mg_connection* connection) {
   const mg_request_info& info = *mg_get_request_info(connection);
   auto& server = *static_cast<HttpServer*>(info.user_data);
+  server.enter(Lobby::Stage::working);
   ++server.requests_;
   // With keep-alive, CivetWeb would wait for the rest of the request's body, for as long as the
   // client sends a byte now and then.
   mg_disable_connection_keep_alive(connection);
   const Request request = read_request(info);
-  Response response =
-      server.draining_ ? Response{503, "Shutting down.\n"} : server.handler_(request);
+  Response response = server.answer(request);
   const int status = response.status;
-  send(connection, request, std::move(response));
+  const std::string message = message_of(connection, request, std::move(response));
+  server.enter(Lobby::Stage::sending);
+  mg_write(connection, message.data(), message.size());
   --server.requests_;
   return status;
 }

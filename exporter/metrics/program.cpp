@@ -63,6 +63,10 @@ void add_program_metrics(const Report& report, const MetricsRequest& request, Ex
             "1 while ibmedic has the node drained, tainted or cordoned. Left out with no "
             "scheduler, and until it has answered.")
       .add({}, request.server->is_drained);
+  out.counter(
+         "ibmedic_log_lines_lost_total", {},
+         "Lines of the log that were dropped, because it was not read or could not be written.")
+      .add({}, static_cast<double>(request.server->lost_log_lines));
   if (request.server->with_process_metrics) add_process(out);
 }
 

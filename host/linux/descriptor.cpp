@@ -105,6 +105,16 @@ Result<std::string> read_link_text(const std::string& path, std::string_view sho
   return system_error(shown_as, errno == EINVAL ? ENOENT : errno);
 }
 
+bool read_exactly(int descriptor, void* start, std::size_t size) {
+  for (std::size_t received = 0; received < size;) {
+    const ssize_t count = ::read(descriptor, static_cast<char*>(start) + received, size - received);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    received += static_cast<std::size_t>(count);
+  }
+  return true;
+}
+
 bool write_all(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());

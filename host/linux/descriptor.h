@@ -42,6 +42,8 @@ Result<std::string> extract_file(const std::string& path, std::string_view shown
 Result<Strings> list_directory(const std::string& path, std::string_view shown_as);
 Result<std::string> read_link_text(const std::string& path, std::string_view shown_as);
 
+// Returns false at an error or an early end.
+bool read_exactly(int descriptor, void* start, std::size_t size);
 // Returns false, with errno set, if not all of the bytes were written.
 bool write_all(int descriptor, std::string_view bytes);
 

@@ -10,6 +10,8 @@
 
 #include "host/linux/descriptor.h"
 #include "host/linux/held_lock.h"
+#include "host/linux/state_directory.h"
+#include "host/state_writer.h"
 
 namespace ibmedic {
 namespace {
@@ -35,6 +37,10 @@ Error write_error(const std::string& path) {
   return error;
 }
 
+Outcome outcome_of(const Result<std::uint64_t>& answer) {
+  return answer ? Outcome(done) : answer.error();
+}
+
 }  // namespace
 
 std::string directory_of(const std::string& path) {
@@ -43,6 +49,7 @@ std::string directory_of(const std::string& path) {
 }
 
 Result<std::string> read_own_file(const std::string& path, std::size_t limit) {
+  if (StateDirectory* state = StateDirectory::of(path)) return state->read(path, limit);
   return extract_file(path, path, [limit](OpenFile& file) { return file.read_all(limit); });
 }
 
@@ -54,6 +61,11 @@ bool is_directory(const std::string& path) {
 // std::filesystem::create_directories() takes no mode, and with a lax umask it would make a state
 // directory that others can write to.
 Outcome make_directories(const std::string& path) {
+  if (StateDirectory* state = StateDirectory::of(path)) {
+    // A write that has to wait makes the directory itself.
+    const auto made = state->ask(StateRequest::Kind::make_directories, path);
+    return is_late(made) ? done : outcome_of(made);
+  }
   if (is_directory(path)) return done;
   for (auto slash = path.find('/', 1);; slash = path.find('/', slash + 1)) {
     const std::string part = path.substr(0, slash);
@@ -67,6 +79,12 @@ Outcome make_directories(const std::string& path) {
 
 Outcome replace_file(const std::string& path, std::string_view content, Audience audience,
                      Durability durability) {
+  if (StateDirectory* state = StateDirectory::of(path)) {
+    return state->write(
+        {{.kind = StateRequest::Kind::replace, .audience = audience, .durability = durability},
+         path,
+         std::string(content)});
+  }
   // Renaming over /dev/null or /dev/stdout would destroy them.
   if (struct stat status{}; ::stat(path.c_str(), &status) == 0 &&
                             (!S_ISREG(status.st_mode) || path.starts_with("/dev/std"))) {
@@ -93,6 +111,10 @@ Outcome replace_file(const std::string& path, std::string_view content, Audience
 }
 
 void remove_leftovers(const std::string& path) {
+  if (StateDirectory* state = StateDirectory::of(path)) {
+    state->ask(StateRequest::Kind::remove_leftovers, path);
+    return;
+  }
   const std::string start = std::string(base_name(path)) + ".";
   for (const std::string& name : list_directory(directory_of(path), "").or_empty()) {
     if (name.starts_with(start + "tmp-")) ::unlink((directory_of(path) + "/" + name).c_str());
@@ -100,16 +122,21 @@ void remove_leftovers(const std::string& path) {
 }
 
 Outcome rename_file(const std::string& from, const std::string& to) {
+  if (StateDirectory* state = StateDirectory::of(from))
+    return outcome_of(state->ask(StateRequest::Kind::rename, from, to));
   if (::rename(from.c_str(), to.c_str()) < 0) return system_error("cannot rename " + from);
   return done;
 }
 
 Outcome remove_file(const std::string& path) {
+  if (StateDirectory* state = StateDirectory::of(path))
+    return state->write({{.kind = StateRequest::Kind::remove}, path});
   if (::unlink(path.c_str()) < 0 && errno != ENOENT) return system_error("cannot remove " + path);
   return done;
 }
 
 std::uint64_t file_stamp(const std::string& path) {
+  if (StateDirectory* state = StateDirectory::of(path)) return state->stamp(path);
   struct stat status {};
   if (::stat(path.c_str(), &status) < 0) return 0;
   std::uint64_t stamp = status.st_ino;
@@ -140,12 +167,14 @@ Result<Descriptor> open_locked(const std::string& path, Duration patience, Shari
 
 Result<std::unique_ptr<FileLock>> lock_file(const std::string& path, Duration patience,
                                             Sharing sharing) {
+  if (StateDirectory* state = StateDirectory::of(path)) return state->lock(path, patience, sharing);
   auto file = open_locked(path, patience, sharing);
   if (!file) return file.error();
   return std::unique_ptr<FileLock>(std::make_unique<HeldLock>(std::move(*file)));
 }
 
 Result<bool> is_locked(const std::string& path) {
+  if (StateDirectory* state = StateDirectory::of(path)) return state->is_locked(path);
   const Descriptor file = open_for_reading(path);
   if (!file && errno == ENOENT) return false;
   struct flock range = whole_file();

@@ -1,6 +1,7 @@
 #include "host/platform.h"
 
 #include <crypt.h>
+#include <dlfcn.h>
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -58,7 +59,15 @@ Outcome lower_priority() {
   return done;
 }
 
-void exit_at_once(int exit_code) { std::_Exit(exit_code); }
+// LeakSanitizer looks for leaks in an exit handler, which does not run here. It is called only on
+// request, because it has to stop every thread, and waits for ever for one that hangs.
+void exit_at_once(int exit_code) {
+  if (std::getenv("IBMEDIC_CHECK_LEAKS") != nullptr) {
+    if (void* check = ::dlsym(RTLD_DEFAULT, "__lsan_do_leak_check"))
+      reinterpret_cast<void (*)()>(check)();
+  }
+  std::_Exit(exit_code);
+}
 
 Outcome install_own_service(const Strings& /*arguments*/) { return only_on_windows(); }
 Outcome uninstall_own_service() { return only_on_windows(); }

@@ -44,16 +44,6 @@ std::string raw_bytes(const void* start, std::size_t size) {
   return size == 0 ? std::string() : std::string(static_cast<const char*>(start), size);
 }
 
-bool receive_exactly(int line, void* start, std::size_t size) {
-  for (std::size_t received = 0; received < size;) {
-    const ssize_t count = ::read(line, static_cast<char*>(start) + received, size - received);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) return false;
-    received += static_cast<std::size_t>(count);
-  }
-  return true;
-}
-
 bool send_answer(int line, const Result<std::string>& result) {
   const std::string& text = result ? *result : result.error().message;
   const ReaderAnswer answer{result ? 0U : 1U, result ? Cause::failed : result.error().cause,
@@ -63,10 +53,10 @@ bool send_answer(int line, const Result<std::string>& result) {
 
 Result<std::string> receive_answer(int line, std::string_view if_cut_short) {
   ReaderAnswer answer;
-  if (!receive_exactly(line, &answer, sizeof answer) || answer.size > reader_answer_limit)
+  if (!read_exactly(line, &answer, sizeof answer) || answer.size > reader_answer_limit)
     return failure(std::string(if_cut_short));
   std::string text(answer.size, '\0');
-  if (!receive_exactly(line, text.data(), text.size())) return failure(std::string(if_cut_short));
+  if (!read_exactly(line, text.data(), text.size())) return failure(std::string(if_cut_short));
   if (answer.has_failed != 0) return Error{answer.cause, text};
   return text;
 }
@@ -101,10 +91,10 @@ Result<std::string> run_reader(const HostPaths& paths, PrivilegedRead read,
   close_descriptors_but({line});
   std::signal(SIGCHLD, SIG_DFL);
   ReaderRequest request;
-  while (receive_exactly(line, &request, sizeof request) && request.read < reads.size() &&
+  while (read_exactly(line, &request, sizeof request) && request.read < reads.size() &&
          request.arguments <= read_argument_limit) {
     ReadArguments arguments(request.arguments);
-    if (!receive_exactly(line, arguments.data(), arguments.size() * sizeof(std::uint32_t)) ||
+    if (!read_exactly(line, arguments.data(), arguments.size() * sizeof(std::uint32_t)) ||
         !send_answer(line, run_reader(paths, reads[request.read], arguments)))
       break;
   }

@@ -124,6 +124,12 @@ void catch_signals() {
   ::sigprocmask(SIG_BLOCK, &signals, nullptr);
 }
 
+void release_signals() {
+  sigset_t signals = caught_signals();
+  sigdelset(&signals, SIGHUP);
+  ::sigprocmask(SIG_UNBLOCK, &signals, nullptr);
+}
+
 Signal wait_for_signal(Duration patience) {
   const sigset_t signals = caught_signals();
   patience = std::max(patience, 0ms);

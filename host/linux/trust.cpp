@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "host/linux/descriptor.h"
+#include "host/linux/state_directory.h"
 #include "host/own_files.h"
 #include "host/process/self.h"
 
@@ -71,6 +72,8 @@ Result<bool> is_in_memory(const std::string& path) {
 }
 
 Result<std::uint64_t> writable_bytes(const std::string& path) {
+  if (StateDirectory* state = StateDirectory::of(path))
+    return state->ask(StateRequest::Kind::writable_bytes, path);
   struct statvfs filesystem {};
   if (::statvfs(path.c_str(), &filesystem) < 0) return system_error(path);
   if ((filesystem.f_flag & ST_RDONLY) != 0 || (filesystem.f_files > 0 && filesystem.f_favail == 0))

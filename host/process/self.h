@@ -31,6 +31,8 @@ enum class Signal { none, reload, stop };
 
 // Call before any thread exists; from then on the signals arrive only through wait_for_signal().
 void catch_signals();
+// Lets a signal end the process again, for a step that may hang. catch_signals() undoes it.
+void release_signals();
 Signal wait_for_signal(Duration patience);
 
 // Runs `work` in a child and returns its exit code as soon as it has one. A process cannot end

@@ -126,6 +126,8 @@ void catch_signals() {
       TRUE);
 }
 
+void release_signals() {}
+
 Signal wait_for_signal(Duration patience) {
   report_running();
   std::unique_lock lock(signal_mutex);

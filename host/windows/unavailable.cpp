@@ -3,9 +3,11 @@
 #include "host/csv.h"
 #include "host/kernel.h"
 #include "host/net/ethtool.h"
+#include "host/net/lobby.h"
 #include "host/net/stream.h"
 #include "host/rdma/netlink.h"
 #include "host/rdma/verbs.h"
+#include "host/state_writer.h"
 #include "host/unpackers.h"
 
 namespace ibmedic {
@@ -29,6 +31,16 @@ Outcome for_each_csv_row(std::string_view /*text*/, char /*separator*/,
                          const std::function<bool(const CsvRow&)>& /*visit*/) {
   return linux_only("`sweep`");
 }
+
+Result<std::unique_ptr<Lobby>> Lobby::open(Settings /*settings*/) { return linux_only("epoll"); }
+
+// Each caller does its own work in the state directory.
+Outcome start_state_writer(const std::string& /*directory*/, Duration /*patience*/) { return done; }
+void finish_state_writes(Duration /*patience*/) {}
+Outcome outcome_of_late_write(const std::string& /*path*/) { return done; }
+bool is_state_behind() { return false; }
+StateAllowance::StateAllowance() = default;
+StateAllowance::~StateAllowance() = default;
 
 Result<std::string> read_network_addresses() { return linux_only("netlink"); }
 Result<std::string> read_network_routes() { return linux_only("netlink"); }
