@@ -205,9 +205,4 @@ Workers::Runs Workers::so_far() const {
   return shared_->explained(shared_->runs);
 }
 
-Workers::Runs Workers::so_far() {
-  const std::lock_guard lock(shared_->mutex);
-  return shared_->runs;
-}
-
 }  // namespace ibmedic

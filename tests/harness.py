@@ -28,6 +28,8 @@ STATUSES = ["ok", "warning", "critical", "unknown"]  # by exit code
 PATIENT = "--collect.timeout=1m"
 # The seconds after which any wait is given up. It only ends a test that has failed.
 LIMIT = 180
+# In this environment a `serve` that has a sanitizer looks for leaks as it stops. No read may hang.
+CHECK_LEAKS = os.environ | {"IBMEDIC_CHECK_LEAKS": "1"}
 PORT_CLAIMS = []
 
 
@@ -234,6 +236,17 @@ class Server(Background):
     def count(self, what):
         """How many threads ("task") or descriptors ("fd") it has."""
         return len(os.listdir(f"/proc/{self.process.pid}/{what}"))
+
+    def state_helper(self):
+        """The id of the process that does its work in the state directory."""
+        own = self.process.pid
+
+        def found():
+            children = Path(f"/proc/{own}/task/{own}/children").read_text().split()
+            names = {Path(f"/proc/{each}/comm").read_text(): int(each) for each in children}
+            return names.get("ibmedic-state\n")
+
+        return eventually(found)
 
     def wait_until_at_rest(self):
         """Every thread sleeps, so it has taken up what was sent to it, and no thread is ending."""

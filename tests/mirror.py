@@ -78,8 +78,43 @@ class Mirror:
             return os.pread(file.fileno(), size, offset)
 
 
+class Disk(Mirror):
+    """One that can be written too. A fault's glob matches "OPERATION PATH", and hits any of them."""
+
+    def __call__(self, operation, path, *arguments):
+        if operation != "release":
+            super()._suffer(f"{operation} {path}")
+        return super().__call__(operation, path, *arguments)
+
+    def _suffer(self, path):
+        pass
+
+    def create(self, path, mode):
+        os.close(os.open(self.source + path, os.O_CREAT, mode))
+        return 0
+
+    def write(self, path, data, offset, handle):
+        with open(self.source + path, "r+b") as file:
+            return os.pwrite(file.fileno(), data, offset)
+
+    def chmod(self, path, mode):
+        os.chmod(self.source + path, mode)
+
+    def fsync(self, path, only_data, handle):
+        pass
+
+    def rename(self, path, new_path):
+        os.rename(self.source + path, self.source + new_path)
+
+    def unlink(self, path):
+        os.unlink(self.source + path)
+
+    def statfs(self, path):
+        return dict(f_frsize=4096, f_blocks=1 << 20, f_bavail=1 << 20)
+
+
 @contextlib.contextmanager
-def mounted(source, mount_point, changes=True):
+def mounted(source, mount_point, changes=True, kind=Mirror):
     """With `changes` off, the kernel caches the tree's names, and only reads reach the mirror."""
     try:
         from fusepy import FUSE
@@ -88,10 +123,11 @@ def mounted(source, mount_point, changes=True):
     if os.geteuid() != 0 or not os.path.exists("/dev/fuse"):
         pytest.skip("a FUSE mount needs root and /dev/fuse")
 
-    mirror = Mirror(source)
+    mirror = kind(source)
     mount_point.mkdir()
     kept = 0 if changes else 3600
     options = dict(direct_io=True, use_ino=True, attr_timeout=kept, entry_timeout=kept)
+    options["hard_remove"] = True
 
     def serve():
         # FUSE() raises when the mount is refused, and sometimes when it is unmounted.

@@ -243,7 +243,9 @@ def test_running_out_of_files_starts_no_remedy_and_leaves_no_trace(ibmedic):
     configure(ibmedic, "", dict(checks=["driver_drift", "driver_missing", "port_down"]))
     server = ibmedic.serve("--collect.interval=1s", preexec_fn=limited(24))
     expected = of_devices(server.scrape())
-    server.crowd_until(lambda: "Too many open files" in server.log, 40)
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (3, 24))
+    eventually(lambda: "Too many open files" in server.log)
+    resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (24, 24))
     eventually(lambda: of_devices(server.scrape()) == expected)
     assert not server.scrape().find("ibmedic_finding")
     assert runs(ibmedic) == []

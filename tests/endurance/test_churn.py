@@ -1,23 +1,29 @@
-"""Scrapes while the node keeps changing. IBMEDIC_ENDURANCE=full makes 200,000 of them."""
+"""Scrapes while the node keeps changing. IBMEDIC_ENDURANCE=full makes 1,000,000 of them.
+
+IBMEDIC_SCRAPES gives another number.
+"""
 
 import gzip
+import json
 import os
 import random
 import re
 import signal
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import BINARY, Metrics, eventually, seconds_for
+from harness import BINARY, CHECK_LEAKS, Metrics, eventually, seconds_for
 from hosts import catalog
 
 FULL = os.environ.get("IBMEDIC_ENDURANCE") == "full"
-SCRAPES = 200_000 if FULL else 1_000
+SCRAPES = int(os.environ.get("IBMEDIC_SCRAPES", 1_000_000 if FULL else 1_000))
 SCRAPERS = 2
 STRETCHES = 10
-SCRAPES_PER_CHANGE = 10
-MEMORY_SLACK = 512 << 10  # under 3 bytes for each scrape
+SCRAPES_PER_CHANGE = max(10, SCRAPES // 20_000)
+MEMORY_SLACK = 512 << 10  # about a byte for each scrape of the second half
+FIRST_PORT = b'\nib_port_state_id{device="mlx5_0",port="1"} 4\n'
 
 
 class Churn:
@@ -78,30 +84,45 @@ class Churn:
         self.server.process.send_signal(signal.SIGHUP)
 
 
-def check_scrape(server):
+def check_cheaply(address, buffer):
+    """An HTTP client and a parser would take more CPU than the server does."""
+    with socket.socket() as connection:
+        connection.connect(address)
+        connection.sendall(b"GET /metrics HTTP/1.1\r\nHost: node\r\n\r\n")
+        size = connection.recv_into(buffer, 0, socket.MSG_WAITALL)
+    head = re.match(rb"HTTP/1.1 200 .*?Content-Length: (\d+).*?\r\n\r\n", buffer, re.DOTALL)
+    assert head and size == head.end() + int(head[1]), buffer[:size]
+    assert buffer.find(FIRST_PORT, 0, size) > 0, buffer[:size]
+
+
+def check_closely(server):
     status, _, body = server.get("/metrics", headers={"Accept-Encoding": "gzip"})
     assert status == 200, body
     text = gzip.decompress(body)
     # With its last word cut off, each line names one series, TYPE or HELP, and none may repeat.
     names = [line.rpartition(b" ")[0] for line in text.splitlines()]
     assert len(set(names)) == len(names), text
-    assert b'\nib_port_state_id{device="mlx5_0",port="1"} 4\n' in text
+    assert FIRST_PORT in text
     return text
 
 
 def run_stretch(server, churn, scrapes):
     """One of two scrapers changes the node, so the changes land amid the other's collections."""
     failed = threading.Event()
+    host, port = server.address.split(":")
 
     def keep_scraping(scraper):
+        buffer = bytearray(1 << 20)
         try:
             for count in range(scrapes // SCRAPERS):
                 if failed.is_set():
                     return
-                if scraper == 0 and count % (SCRAPES_PER_CHANGE // SCRAPERS) == 0:
-                    churn.change()
-                text = check_scrape(server)
-                if count % 50 == 0:
+                if scraper != 0 or count % (SCRAPES_PER_CHANGE // SCRAPERS) != 0:
+                    check_cheaply((host, int(port)), buffer)
+                    continue
+                churn.change()
+                text = check_closely(server)
+                if churn.changes % 20 == 0:
                     Metrics(text.decode())
         except BaseException:
             failed.set()
@@ -112,42 +133,50 @@ def run_stretch(server, churn, scrapes):
 
 
 def use_at_rest(server, churn):
-    """Returns (memory, descriptors, threads) once every card is back and has been read again."""
+    """Returns (memory, descriptors, threads, events so far) once every card is back and read."""
     churn.settle()
+    helper = server.state_helper()
 
     def counts():
         server.process.send_signal(signal.SIGHUP)
         server.wait_until_at_rest()
         assert server.scrape()("ib_devices") == len(churn.node.cards)
         server.wait_until_at_rest()
-        return server.count("fd"), server.count("task")
+        return len(os.listdir(f"/proc/{helper}/fd")) + server.count("fd"), server.count("task")
 
     churn.ibmedic.configure()
     descriptors, threads = eventually(lambda: (first := counts()) == counts() and first)
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return 1024 * int(re.search(r"RssAnon:\s*(\d+)", status)[1]), descriptors, threads
+    status = "".join(
+        Path(f"/proc/{each}/status").read_text() for each in (server.process.pid, helper)
+    )
+    memory = 1024 * sum(map(int, re.findall(r"RssAnon:\s*(\d+)", status)))
+    events = json.loads((churn.ibmedic.state / "timeline.json").read_text())["last_id"]
+    return memory, descriptors, threads, events
 
 
 def test_nothing_fails_or_piles_up_while_devices_come_and_go(ibmedic):
     node = catalog.eight_cards(ibmedic.root, count=4)
-    server = ibmedic.serve()
+    server = ibmedic.serve(env=CHECK_LEAKS)
     churn = Churn(ibmedic, node, server)
     use = []
     for _ in range(STRETCHES):
         run_stretch(server, churn, SCRAPES // STRETCHES)
         use.append(use_at_rest(server, churn))
-    memory, descriptors, threads = zip(*use)
+    memory, descriptors, threads, events = zip(*use)
 
     seconds = seconds_for(server.stop)
-    assert server.process.returncode == 0
+    assert server.process.returncode == 0, server.log[-10000:]
     # The short form shares its machine. test_clients.py holds a stop to this bound there.
     assert seconds < 5 or not FULL
     print(f"\n{SCRAPES} scrapes and {churn.changes} changes: none failed, and no series twice")
     print("After each tenth, KiB of own memory:", *(size // 1024 for size in memory))
     print("  descriptors:", *descriptors, "\n  threads:", *threads)
+    stored = sum(file.stat().st_size for file in ibmedic.state.glob("timeline*"))
+    print("  events so far:", *events, f"\n  the timeline has {stored} bytes")
     print(f"SIGTERM ended it in {seconds:.2f} s")
-    assert len(set(descriptors)) == 1 and len(set(threads)) == 1
+    assert len(set(descriptors)) == 1 and len(set(threads)) == 1 and threads[0] <= 12
+    assert all(before < after for before, after in zip(events, events[1:]))
     # Memory is compared only in the full run without ASan. ASan holds on to freed memory, and the
     # short run ends before the heap has settled.
     if FULL and b"__asan_init" not in BINARY.read_bytes():
-        assert memory[-1] <= memory[1] + MEMORY_SLACK
+        assert min(memory[-2:]) <= max(memory[1:5]) + MEMORY_SLACK

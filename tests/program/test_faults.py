@@ -25,7 +25,7 @@ def few_cards(big_node):
 
 
 def serve(ibmedic, *flags):
-    """A scrape that waits for a hung read never returns, unless it names a timeout of its own."""
+    """A scrape that waits for a hung read never returns, unless there is another timeout."""
     server = ibmedic.serve("--collect.timeout=1h", "--collect.interval=1h", *flags)
     eventually(lambda: server.get("/-/ready")[0] == 200)
     server.wait_until_at_rest()
@@ -37,31 +37,25 @@ def scrape_within(server, seconds):
 
 
 def test_a_failing_and_a_hung_device_cost_only_themselves(ibmedic, mirror, few_cards):
-    server = serve(ibmedic)
-    healthy = server.scrape()
-
-    def first_answer_after_the_hang():
-        mirror.end_faults()
-        eventually(lambda: len(server.scrape().find("ib_port_receive_bytes_total")) == 4)
-        mirror.set_faults({"*/mlx5_1/ports/*": errno.EIO, "*/mlx5_2/ports/*": HANG})
-        return seconds_for(lambda: scrape_within(server, 2))
-
-    # Prometheus would give up on a later one.
-    assert_quicker_than(2, first_answer_after_the_hang)
-    eventually(lambda: scrape_within(server, 2) and mirror.hanging)
-
     def of_others(metrics):
         others = {("device", "mlx5_0"), ("device", "mlx5_3")}
         return {key: value for key, value in metrics.series.items() if key[1] & others}
 
-    eventually(lambda: of_others(server.scrape()) == of_others(healthy))
-    for _ in range(2):
-        server.scrape()
-    server.wait_until_at_rest()
-    threads, descriptors = server.count("task"), server.count("fd")
-    for _ in range(25):
-        metrics = server.scrape()
-        assert of_others(metrics) == of_others(healthy)
+    for seconds in growing(3):
+        mirror.end_faults()
+        server = serve(ibmedic, f"--collect.timeout={seconds}s")
+        healthy = of_others(server.scrape())
+        mirror.set_faults({"*/mlx5_1/ports/*": errno.EIO, "*/mlx5_2/ports/*": HANG})
+        eventually(lambda: server.scrape() and mirror.hanging)
+        for _ in range(2):
+            server.scrape()
+        server.wait_until_at_rest()
+        threads, descriptors = server.count("task"), server.count("fd")
+        scrapes = [server.scrape() for _ in range(25)]
+        if all(of_others(metrics) == healthy for metrics in scrapes):
+            break
+    for metrics in scrapes:
+        assert of_others(metrics) == healthy
     assert set(metrics.each("ib_port_state_id", "device")) == {"mlx5_0", "mlx5_3"}
     assert set(metrics.each("ib_port_receive_bytes_total", "device")) == {"mlx5_0", "mlx5_3"}
     assert metrics.each("ib_device_readable", "device") == dict(
@@ -158,19 +152,38 @@ def test_overlapping_scrapes_share_one_collection(ibmedic, mirror, few_cards):
     assert mirror.read_count("*/mlx5_1/*/state") == 1
 
 
-def test_a_scrape_with_less_time_is_not_held_by_one_with_more(ibmedic, mirror, few_cards):
+def test_a_scrape_with_less_time_gets_what_is_read_by_then(ibmedic, mirror, few_cards):
     server = serve(ibmedic)
-    for seconds in growing(2):
-        mirror.end_faults()
-        eventually(lambda: len(server.scrape().find("ib_port_state_id")) == 4)
-        mirror.set_faults({"*/mlx5_0/*/state": HANG})
-        patient_answer = server.begin_scrape()
-        eventually(lambda: mirror.hanging)
-        metrics = scrape_within(server, seconds)
-        patient_answer()
-        if len(metrics.find("ib_port_state_id")) >= 3:
-            break
-    assert len(metrics.find("ib_port_state_id")) == 3
+    mirror.set_faults({"*/mlx5_0/*/state": HANG})
+    eventually(lambda: len(scrape_within(server, 0.3).find("ib_port_receive_bytes_total")) == 3)
+    # Prometheus would give up on a later one.
+    assert_quicker_than(2, lambda: seconds_for(lambda: scrape_within(server, 2)))
+    assert scrape_within(server, 0.3)("ib_device_readable", device="mlx5_0") == 0
+
+
+@pytest.mark.parametrize("first", ["patient", "impatient"])
+def test_a_scrape_with_no_time_costs_only_itself(ibmedic, big_node, mirror, few_cards, first):
+    def lasting(metrics):
+        return {
+            (name, labels): value
+            for (name, labels), value in metrics.series.items()
+            if name.startswith(("ib_port_", "ibmedic_finding", "ibmedic_incident", "ibmedic_read"))
+        }
+
+    ibmedic.configure(expect={"ports": 4})
+    big_node.cards[0].port.down()
+    server = serve(ibmedic)
+    before = server.scrape()
+    assert before("ibmedic_incident_start_timestamp_seconds", subject="mlx5_0:1")
+    mirror.set_faults({"*/mlx5_0/*/state": HANG})
+    if first == "impatient":
+        scrape_within(server, 0.001)
+    patient_answer = server.begin_scrape()
+    eventually(lambda: mirror.hanging)
+    for _ in range(3):
+        assert scrape_within(server, 0.001)("ib_port_state_id", device="mlx5_0") is None
+    mirror.end_faults()
+    assert lasting(patient_answer()) == lasting(before) == lasting(server.scrape())
 
 
 def test_the_agents_secrets_are_never_opened(ibmedic, big_node, mirror, few_cards):
