@@ -144,7 +144,9 @@ def test_a_quiet_node_wakes_no_writer_and_has_few_threads(ibmedic, node):
     eventually(lambda: (wake_ups(), [server.scrape() for _ in range(3)])[0] == wake_ups())
     eventually(lambda: server.count("task") <= THREADS_AT_REST)
     ibmedic.run("heal", "pause")
-    assert server.scrape()("ibmedic_healing_paused") == 1
+    node.write("/sys/module/mlx5_core/version", "23.10-2.1.3")
+    server.process.send_signal(signal.SIGHUP)
+    eventually(lambda: server.scrape()("ibmedic_healing_blocked", reason="paused"))
 
 
 def test_state_is_still_stored_when_its_helper_has_been_killed(ibmedic, node):
@@ -317,5 +319,5 @@ def test_no_route_leaks(node, site):
     for path in ("/", "/metrics", "/api/v1/status", "/api/v1/events", "/x/../page.css"):
         assert site.status_of(site.ask(f"GET {path}")) == 200
     assert site.status_of(site.ask("POST /-/reload")) == 200
-    assert site.status_of(site.ask("GET no path")) == 400
+    assert site.status_of(site.ask("GET nopath")) == 400
     assert site.server.stop() == 0, site.server.log
