@@ -48,7 +48,13 @@ Outcome Errand::start() {
 
 Outcome Errand::run(Duration patience) {
   std::unique_lock lock(mutex_);
-  if (Outcome asked = ask(); !asked) return asked;
+  if (!ask()) {
+    ++asked_;
+    began_ = Clock::now();
+    lock.unlock();
+    work_off();
+    return done;
+  }
   const std::uint64_t own = asked_;
   const auto deadline = began_ + patience;
   if (ended_.wait_until(lock, deadline, [&] { return served_ >= own; })) return done;
