@@ -24,7 +24,8 @@ class Errand {
   // Fails if no thread can be started.
   Outcome start();
   // Waits for a run that begins after this call. Cause::timed_out says that it has not ended in
-  // time, and comes at once if the run before has taken that long already.
+  // time, and comes at once if the run before has taken that long already. If no thread can be
+  // started, the caller does the work.
   Outcome run(Duration patience);
   // How long the present run has lasted, or zero.
   Duration running_for();
