@@ -33,7 +33,8 @@ class UnheldDirectory : public HeldDirectory {
 };
 
 Error too_large(std::size_t limit) {
-  return invalid(fmt::format("larger than the limit of {} KiB", limit / 1024));
+  return invalid(limit > mebibyte ? fmt::format("larger than the limit of {} MiB", limit / mebibyte)
+                                  : fmt::format("larger than the limit of {} KiB", limit / 1024));
 }
 
 }  // namespace
@@ -64,7 +65,10 @@ Outcome OpenFile::for_each_line(std::size_t limit,
 }
 
 Result<std::string> Host::read(const std::string& path, std::size_t limit) {
-  return extract(path, [limit](OpenFile& file) { return file.read_all(limit); });
+  auto content = extract(path, [limit](OpenFile& file) { return file.read_all(limit); });
+  // A replay gives what the capture holds, and does not run the extractor.
+  if (content && content->size() > limit) return too_large(limit).within(path);
+  return content;
 }
 
 std::unique_ptr<HeldDirectory> Host::hold(const std::string& path) {

@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::string_view pending = "pending";
 constexpr std::size_t name_limit = 1024;
+// A capture keeps only what was taken from a file, which is far less than this. The parsers count
+// on the limits of the files, and can take many times the memory of their text.
+constexpr std::size_t recorded_answer_limit = 8 * mebibyte;
 
 // JSON can hold only UTF-8, while a host's files can hold any bytes. Percent escapes keep a capture
 // readable, which Base64 would not. They differ from a URL's, so no library writes them.
@@ -40,6 +43,8 @@ std::string unescaped(std::string_view text) {
 Result<std::string> names_to_text(const Strings& names) { return join(names, "/"); }
 
 Result<Strings> names_from_text(const std::string& text) {
+  if (static_cast<std::size_t>(std::count(text.begin(), text.end(), '/')) >= directory_limit)
+    return invalid(fmt::format("more than {} entries", directory_limit));
   Strings names;
   for (const std::string_view name : split(text, '/')) {
     // No real system has a name this long. It is refused because the regex of the device filter
@@ -47,7 +52,6 @@ Result<Strings> names_from_text(const std::string& text) {
     if (name.size() > name_limit) return invalid("an entry's name is too long");
     if (!name.empty()) names.emplace_back(name);
   }
-  if (names.size() > directory_limit) return invalid("too many entries");
   std::sort(names.begin(), names.end(), natural_less);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
@@ -77,7 +81,10 @@ class RecordedHost : public Host {
     return answer("read", path);
   }
   Result<Strings> list(const std::string& path) override {
-    return answer("list", path).then(names_from_text);
+    return answer("list", path).then([&](const std::string& text) {
+      auto names = names_from_text(text);
+      return names ? std::move(names) : Result<Strings>(names.error().within(path));
+    });
   }
   Result<std::string> read_link(const std::string& path) override { return answer("link", path); }
   Result<FileStatus> status(const std::string& path) override {
@@ -94,6 +101,10 @@ class RecordedHost : public Host {
     if (found == recording_->answers.end())
       return Error{Cause::absent, verb == "ask" ? "" : subject + ": No such file or directory"};
     const auto& [text, cause] = found->second;
+    if (text.size() > recorded_answer_limit) {
+      return invalid(fmt::format("{}: its record is larger than the limit of {} MiB", subject,
+                                 recorded_answer_limit / mebibyte));
+    }
     if (cause.empty()) return unescaped(text);
     // A call that hung during the capture hangs here too. The question for the platform is the
     // exception, because it is asked before any deadline could end the wait.

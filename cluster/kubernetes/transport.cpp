@@ -56,8 +56,12 @@ Result<Reply> send_by_https(const KubernetesSettings& settings, std::string_view
        .timeout = request_timeout,
        .body_limit = response_limit});
   if (!response) return failure("the API server at " + server + ": " + response.error().message);
-  return Reply{response->status, Json::parse(response->body).or_empty(),
-               response->date.value_or(system_now().wall), response->retry_after};
+  const auto answer = Json::parse(response->body);
+  // A proxy's error page is no JSON, and its status says enough.
+  if (!answer && response->status / 100 == 2 && !response->body.empty())
+    return failure("the answer of the API server at " + server + ": " + answer.error().message);
+  return Reply{response->status, answer.or_empty(), response->date.value_or(system_now().wall),
+               response->retry_after};
 }
 
 }  // namespace

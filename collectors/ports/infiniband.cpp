@@ -1,4 +1,7 @@
+#include <fmt/core.h>
+
 #include "collectors/list.h"
+#include "collectors/ports/port_allowance.h"
 #include "collectors/ports/port_reader.h"
 #include "collectors/ports/sysfs_values.h"
 #include "collectors/ports/vpd.h"
@@ -8,6 +11,7 @@ namespace ibmedic {
 namespace {
 
 constexpr const char* class_directory = "/sys/class/infiniband";
+constexpr std::size_t rdma_device_limit = 4096;
 
 Reading<std::string> read_pci_address(Files& files, const std::string& path) {
   auto parent = files.link_name(path + "/device");
@@ -56,6 +60,8 @@ class DeviceReader : public Reader {
         identity_(device_) {
     find_lane();
   }
+
+  PortAllowance& allowance() { return allowance_; }
 
   Parts read(const Round& round) override {
     if (!ports_directory_) {
@@ -139,7 +145,8 @@ class DeviceReader : public Reader {
   }
 
   void list_ports() {
-    const auto names = files().noted(ports_directory_->directory().list());
+    const auto names =
+        files().noted(allowance_.admit(subject(), ports_directory_->directory().list()));
     if (!names) {
       device_.ports = names.error();
       return;
@@ -167,6 +174,7 @@ class DeviceReader : public Reader {
   bool gone_ = false;
   std::optional<std::uint64_t> vpd_of_;  // the registration for which it was read
   Refresh facts_;
+  PortAllowance allowance_;
   // These are made in the first read(), on a worker thread, because even opening a path can hang.
   std::optional<Attributes> ports_directory_;
   std::optional<CounterDirectory> hardware_counters_;
@@ -190,7 +198,14 @@ class InfinibandReader : public Reader {
     if (!names_) return {};
     std::erase_if(*names_,
                   [&](const std::string& name) { return !round.settings->wants_device(name); });
+    if (names_->size() > rdma_device_limit) {
+      names_ = files().noted(Reading<Strings>(invalid(fmt::format(
+          "{}: {} devices are more than the limit of {}; leave some out with {}", subject(),
+          names_->size(), rdma_device_limit, "--collector.infiniband.device-exclude"))));
+      return {};
+    }
     const auto devices = devices_.follow(*names_);
+    for (const auto& device : devices) device->allowance().share(ports_taken_);
     return {devices.begin(), devices.end()};
   }
 
@@ -222,6 +237,7 @@ class InfinibandReader : public Reader {
   std::map<std::string, DeviceRole> other_roles_;
   Reading<Strings> names_;
   PartsByName<DeviceReader> devices_;
+  PortAllowance::Total ports_taken_ = PortAllowance::new_total();
 };
 
 }  // namespace
