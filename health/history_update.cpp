@@ -1,13 +1,12 @@
-// Updates the history from a snapshot.
+// Updates the history from a snapshot: which ports and cards there are, and which have gone.
 #include <fmt/core.h>
 
 #include <set>
 
-#include "health/cable_history.h"
 #include "health/history.h"
+#include "health/history_step.h"
 #include "health/port_scope.h"
-#include "health/transport.h"
-#include "model/counters.h"
+#include "health/port_tracks.h"
 #include "model/moment.h"
 
 namespace ibmedic {
@@ -16,8 +15,6 @@ namespace {
 // Two processes can save their snapshots in the opposite order to that in which they took them. A
 // clock that goes back by more than this means a reboot.
 constexpr Duration longest_overtaking = 2min;
-// A driver that is being unloaded takes the link down at most this long before its device goes.
-constexpr Duration longest_unload = 1min;
 
 // A reboot mends no cable, so what the links have counted lately is kept. A history that has no
 // wall time cannot say how long ago that was.
@@ -52,14 +49,15 @@ class Advance {
         settings_(settings),
         filter_(filter),
         scope_(snapshot, settings),
-        now_(snapshot.taken_at.steady) {}
+        now_(snapshot.taken_at.steady),
+        step_{history, snapshot, now_} {}
 
   bool run() {
     const Thresholds& limits = settings_.thresholds;
     Retention& kept = history_.retention;
-    set(kept.downs, std::max(kept.downs, limits.flap_window + limits.flap_clear_after));
-    set(kept.errors, std::max(kept.errors, limits.error_window));
-    set(kept.pcie, std::max(kept.pcie, limits.pcie_window));
+    step_.set(kept.downs, std::max(kept.downs, limits.flap_window + limits.flap_clear_after));
+    step_.set(kept.errors, std::max(kept.errors, limits.error_window));
+    step_.set(kept.pcie, std::max(kept.pcie, limits.pcie_window));
     kept.symbol_errors =
         std::max({kept.symbol_errors, limits.short_errors.window, limits.long_errors.window});
 
@@ -69,6 +67,9 @@ class Advance {
     }
     for (const Device& device : snapshot_.devices.or_empty()) present_.insert(identity_of(device));
     forget_management_devices();
+    for (const auto& [identity, record] : history_.ports) {
+      if (!present_.contains(record.card)) absent_ports_.push_back(identity);
+    }
     std::set<std::string> followed;
     for (const Device& device : snapshot_.devices.or_empty()) {
       if (device.role != DeviceRole::fabric || is_lent_to_guests(snapshot_, device)) continue;
@@ -80,15 +81,10 @@ class Advance {
     if (snapshot_.devices) note_the_gone();
     for (const PciFunction& function : snapshot_.pci.or_empty()) follow_card(function);
     if (snapshot_.extensions) follow_extensions();
-    return news_;
+    return step_.has_news;
   }
 
  private:
-  template <class T>
-  void set(T& field, const T& value) {
-    news_ |= std::exchange(field, value) != value;
-  }
-
   bool is_hidden(const PortRecord& record) const {
     return (filter_ && !filter_(record.device)) || hidden_cards_.contains(record.card);
   }
@@ -101,17 +97,9 @@ class Advance {
       devices.emplace(device.name, identity_of(device));
       devices.emplace(device.name, device.pci_address.or_empty());
     }
-    news_ |= std::erase_if(history_.ports, [&](const auto& entry) {
-               return devices.contains({entry.second.device, entry.second.card});
-             }) > 0;
-  }
-
-  // When two looks overlap, the one that began later may have read a counter earlier. A lower value
-  // is then no reset, and is left for the next look to judge.
-  CounterTrack::Rise follow_counter(CounterTrack& track, std::uint64_t value,
-                                    bool wraps = false) const {
-    if (value < track.last && now_ < history_.seen_at + history_.reading_time) return {};
-    return track.follow(value, now_, wraps);
+    step_.has_news |= std::erase_if(history_.ports, [&](const auto& entry) {
+                        return devices.contains({entry.second.device, entry.second.card});
+                      }) > 0;
   }
 
   // A new port replaces the record of one that is gone: that of the same card if it has moved to
@@ -119,7 +107,9 @@ class Advance {
   // address is then not reported as missing.
   void forget_predecessor(const Device& device, unsigned number) {
     auto chosen = history_.ports.end();
-    for (auto each = history_.ports.begin(); each != history_.ports.end(); ++each) {
+    for (const std::string& identity : absent_ports_) {
+      const auto each = history_.ports.find(identity);
+      if (each == history_.ports.end()) continue;
       const PortRecord& record = each->second;
       if (present_.contains(record.card) || record.number != number) continue;
       if (device.node_guid.is(record.node_guid)) {
@@ -138,15 +128,15 @@ class Advance {
     PortRecord& record = history_.ports[identity];
     if (device.node_guid && !record.node_guid.empty() && *device.node_guid != record.node_guid)
       record = {};
-    set(record.device, device.name);
+    step_.set(record.device, device.name);
     record.card = identity_of(device);
     record.number = number;
-    if (device.node_guid) set(record.node_guid, *device.node_guid);
+    if (device.node_guid) step_.set(record.node_guid, *device.node_guid);
     if (device.board_id) record.board_id = *device.board_id;
-    if (device.firmware_version) set(record.firmware_version, *device.firmware_version);
+    if (device.firmware_version) step_.set(record.firmware_version, *device.firmware_version);
     if (device.vpd) {
-      set(record.part_number, device.vpd->part_number);
-      set(record.serial_number, device.vpd->serial_number);
+      step_.set(record.part_number, device.vpd->part_number);
+      step_.set(record.serial_number, device.vpd->serial_number);
     }
     return record;
   }
@@ -159,19 +149,16 @@ class Advance {
     const bool reloaded =
         record.gone_since.has_value() || (record.registration != 0 && device.registration != 0 &&
                                           record.registration != device.registration);
-    if (reloaded) take_back_unload(record);
+    if (reloaded) take_back_unload(step_, record);
     record.reload_pending |= reloaded;
     record.gone_since.reset();
     record.registration = device.registration;
 
     const bool up = is_link_up(port);
-    const bool was_down = record.up == false;
-    bool fell = record.up == true && !up;
-    if (fell && !reloaded) {
-      record.tracks[downs_by_state].add({now_, now_, 1});
-      note_fall(record);
-    }
-    set(record.up, std::optional(up));
+    const LinkChange change{
+        .was_down = record.up == false, .fell = record.up == true && !up, .reloaded = reloaded};
+    if (change.fell && !reloaded) count_fall(step_, record);
+    step_.set(record.up, std::optional(up));
     if (up) record.up_at = now_;
     // A port that was switched to a link layer that is not judged keeps the layer it had before,
     // which is the evidence for wrong_link_layer.
@@ -181,177 +168,14 @@ class Advance {
                              !names_layer(expect, group, record.up_as);
     if (up && keeps_layer) {
       if (record.up_as != *port.link_layer) record.best_gbps = 0;
-      set(record.up_as, *port.link_layer);
+      step_.set(record.up_as, *port.link_layer);
       record.up_since_boot = true;
-      if (port.rate) set(record.best_gbps, std::max(record.best_gbps, port.rate->gbps));
+      if (port.rate) step_.set(record.best_gbps, std::max(record.best_gbps, port.rate->gbps));
     }
-    if (port.active()) set(record.retired, false);
+    if (port.active()) step_.set(record.retired, false);
     if (record.best_gbps > record.accepted_gbps) record.accepted_gbps = 0;
     if (!scope_.judges(device, port)) return;
-
-    follow_source(record, port);
-    fell |= follow_link_downed(record, port, was_down);
-    fell |= follow_carrier(record, device, port, reloaded, was_down);
-    follow_errors(record, port, fell || reloaded || !up);
-    follow_holders(record, device);
-    follow_peer(record, fabric_view_of(snapshot_, device, port), fell || reloaded || !up);
-    news_ |=
-        follow_cable(record, cable_view_of(snapshot_, device, port), now_, fell || reloaded || !up);
-    forget_old(record);
-  }
-
-  void note_fall(PortRecord& record) const {
-    if (record.last_down != snapshot_.taken_at.wall)
-      record.down_before = std::exchange(record.last_down, snapshot_.taken_at.wall);
-  }
-
-  // Sysfs and MADs need not agree, so when the source changes, the difference between their values
-  // is not counted as errors.
-  static void follow_source(PortRecord& record, const Port& port) {
-    if (!port.counters) return;
-    const std::string source =
-        fmt::format("{}{}", name_of(port.counter_source), port.wide_errors ? " wide" : "");
-    const std::string before = std::exchange(record.counter_source, source);
-    for (auto& [name, track] : record.tracks) {
-      if (!before.empty() && before != source && find_standard_counter(name) != nullptr)
-        track.last.reset();
-    }
-  }
-
-  // A collection can see the link go down just before the device is removed. That fall has been
-  // counted by then, and turns out to have been the driver's doing.
-  void take_back_unload(PortRecord& record) {
-    if (record.up != false) return;
-    for (const char* name : {downs_by_state, downs_by_counter, carrier_changes}) {
-      const auto track = record.tracks.find(name);
-      if (track == record.tracks.end() || track->second.rises.empty()) continue;
-      auto& rises = track->second.rises;
-      if (history_.seen_at - rises.back().to > longest_unload) continue;
-      if (--rises.back().amount == 0) rises.pop_back();
-      if (std::string_view(name) == downs_by_state) record.last_down = record.down_before;
-      news_ = true;
-    }
-  }
-
-  bool follow_link_downed(PortRecord& record, const Port& port, bool was_down) {
-    const auto value = link_downed_of(port);
-    if (!value) return false;
-    CounterTrack& track = record.tracks[downs_by_counter];
-    news_ |= track.last != value;
-    CounterTrack::Rise rise = follow_counter(track, *value);
-    const bool rose = rise.amount > 0;
-    if (rose && record.reload_pending) --rise.amount;
-    if (rose || port.active()) set(record.reload_pending, false);
-    const bool is_late = was_down && is_behind_state(record, track);
-    track.add(rise);
-    if (rise.amount > (is_late ? 1U : 0U)) note_fall(record);
-    return rose;
-  }
-
-  // A counter can show a fall a look later than the state did.
-  static bool is_behind_state(const PortRecord& record, const CounterTrack& counter) {
-    const CounterTrack* state = record.track(downs_by_state);
-    return state != nullptr && !state->rises.empty() &&
-           (counter.rises.empty() || counter.rises.back().to < state->rises.back().to);
-  }
-
-  // IPoIB's carrier also changes when the interface is made, switched off or reconfigured. So it
-  // is followed only from when the interface is seen with a carrier, and its changes are flaps only
-  // where link_downed cannot tell.
-  bool follow_carrier(PortRecord& record, const Device& device, const Port& port, bool reloaded,
-                      bool was_down) {
-    const IpoibInterface* interface = parent_interface_on(snapshot_, device, port);
-    if (const auto known = record.tracks.find(carrier_changes); known != record.tracks.end()) {
-      CounterTrack& track = known->second;
-      const bool starts_again = interface == nullptr ? static_cast<bool>(snapshot_.ipoib)
-                                                     : interface->administratively_up.is(false) ||
-                                                           *interface->carrier_changes < track.last;
-      if (reloaded || starts_again) {
-        set(track.last, std::optional<std::uint64_t>());
-        track.compared = false;
-      }
-    }
-    if (interface == nullptr) return false;
-    CounterTrack& track = record.tracks[carrier_changes];
-    if (!track.last && (interface->up().is(false) || interface->administratively_up.is(false)))
-      return false;
-    news_ |= track.last != *interface->carrier_changes;
-    const CounterTrack::Rise rise = track.follow(*interface->carrier_changes, now_);
-    if (counts_its_downs(snapshot_, device, port)) return false;
-    const bool is_late = was_down && is_behind_state(record, track);
-    track.add(rise);
-    // A fall and its return are two changes, and the state may have shown one such pair.
-    if (rise.amount > (is_late ? 2U : 1U)) note_fall(record);
-    return rise.amount > 0;
-  }
-
-  // A link counts a burst of errors whenever it goes down or comes up. While it is `disturbed` in
-  // that way, the counters are followed and their rises are not recorded.
-  void follow_errors(PortRecord& record, const Port& port, bool disturbed) {
-    const auto follow = [&](std::string_view name, bool is_transport) {
-      const auto value =
-          (is_transport ? port.hardware_counters : port.counters).or_empty().find(name);
-      if (!value) return;
-      CounterTrack& track = record.tracks[std::string(name)];
-      const CounterTrack::Rise rise = follow_counter(track, *value, is_transport);
-      if (!disturbed) track.add(rise);
-    };
-    follow(symbol_errors, false);
-    for (const ErrorRule& rule : error_rules()) follow(rule.counter, rule.is_transport);
-    // The first is among the rules.
-    for (const std::string_view name : std::span(exceeded_retry_counters).subspan(1))
-      follow(name, true);
-    for (const std::string_view name : peer_refusal_counters) follow(name, true);
-
-    if (record.accepted_saturated.empty() || !port.counters) return;
-    const Strings saturated = saturated_counters(port);
-    std::erase_if(record.accepted_saturated, [&](const std::string& name) {
-      return !contains(saturated, name) && port.counters->find(name);
-    });
-  }
-
-  void follow_holders(PortRecord& record, const Device& device) {
-    if (!snapshot_.workloads) return;
-    const Strings before = std::exchange(record.holders, workloads_on(snapshot_, device.name));
-    const auto is_gone = [&](const std::string& name) { return !contains(record.holders, name); };
-    if (std::any_of(before.begin(), before.end(), is_gone))
-      record.tracks[ended_holders].add({history_.seen_at, now_, 1});
-  }
-
-  void follow_peer(PortRecord& record, const FabricView* view, bool disturbed) {
-    const auto is_peers = [](const auto& entry) { return entry.first.starts_with(peer_prefix); };
-    for (auto& entry : record.tracks) {
-      if (disturbed && is_peers(entry)) entry.second.last.reset();
-    }
-    if (view == nullptr || !view->peer || !view->survey.peer_counters) return;
-    const std::string peer = fmt::format("{}/{}", view->peer->guid, view->peer->port);
-    if (std::exchange(record.peer, peer) != peer) std::erase_if(record.tracks, is_peers);
-
-    const Duration asked_at = view->survey.taken_at.steady;
-    const auto follow = [&](std::string_view name) {
-      const Counts& values = view->survey.peer_counters->values;
-      const auto value = values.find(std::string(name));
-      if (value == values.end()) return CounterTrack::Rise();
-      CounterTrack& track = record.tracks[peer_prefix + value->first];
-      if (asked_at <= track.last_at) return CounterTrack::Rise();
-      news_ |= !track.last;
-      const CounterTrack::Rise rise = track.follow(value->second, asked_at);
-      if (!disturbed) track.add(rise);
-      return rise;
-    };
-    disturbed |= follow(downs_by_counter).amount > 0;
-    follow(symbol_errors);
-    for (const ErrorRule& rule : error_rules()) follow(rule.counter);
-  }
-
-  void forget_old(PortRecord& record) const {
-    const Retention& kept = history_.retention;
-    for (auto& [name, track] : record.tracks) {
-      const bool counts_downs =
-          name == downs_by_counter || name == downs_by_state || name == carrier_changes;
-      const Duration of_errors = is_symbol_track(name) ? kept.symbol_errors : kept.errors;
-      track.forget_before(now_ - (counts_downs ? kept.downs : of_errors));
-    }
+    follow_tracks(step_, record, device, port, change);
   }
 
   void note_the_gone() {
@@ -359,8 +183,8 @@ class Advance {
       // A device that hangs before it has told its address is known by its name alone.
       if (present_.contains(record.card) || present_.contains(record.device) || is_hidden(record))
         continue;
-      take_back_unload(record);
-      set(record.up, std::optional<bool>());
+      take_back_unload(step_, record);
+      step_.set(record.up, std::optional<bool>());
       if (!record.gone_since) record.gone_since = now_;
     }
     // Only a PCI card whose port has been up can be reported as missing. Other records, such as
@@ -384,7 +208,7 @@ class Advance {
       const bool is_first_fatal = !track.last && kind.starts_with("fatal");
       // This one is a difference of counters, and falls when the card claims an error after all.
       const bool is_claimed = kind == fatal_below_root_port && *count < track.last;
-      CounterTrack::Rise rise = follow_counter(track, *count);
+      CounterTrack::Rise rise = step_.follow_counter(track, *count);
       if (is_first_fatal) rise.amount = *count;
       if (is_claimed) rise.amount = 0;
       track.add(rise);
@@ -409,7 +233,7 @@ class Advance {
       const std::string key = mark_of(extension);
       if (key.empty()) continue;
       const auto known = history_.marks.find(key);
-      news_ |= known == history_.marks.end();
+      step_.has_news |= known == history_.marks.end();
       marks[key] = known == history_.marks.end() ? Mark{now_} : known->second;
     }
     history_.marks = std::move(marks);
@@ -421,10 +245,11 @@ class Advance {
   const DeviceFilter& filter_;
   const PortScope scope_;
   const Duration now_;
+  HistoryStep step_;
   std::set<std::string> present_;
+  Strings absent_ports_;  // those of the history whose card is not present
   std::set<std::string> on_bus_;
   std::set<std::string> hidden_cards_;
-  bool news_ = false;
 };
 
 }  // namespace

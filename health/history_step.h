@@ -1,0 +1,31 @@
+#pragma once
+
+#include <utility>
+
+#include "health/history.h"
+
+namespace ibmedic {
+
+// What all parts of one History::advance() share. The history's own times are still those of the
+// look before.
+struct HistoryStep {
+  const History& history;
+  const Snapshot& snapshot;
+  Duration now{};
+  bool has_news = false;  // something was learned that should be saved
+
+  template <class T>
+  void set(T& field, const T& value) {
+    has_news |= std::exchange(field, value) != value;
+  }
+
+  // When two looks overlap, the one that began later may have read a counter earlier. A lower value
+  // is then no reset, and is left for the next look to judge.
+  CounterTrack::Rise follow_counter(CounterTrack& track, std::uint64_t value,
+                                    bool wraps = false) const {
+    if (value < track.last && now < history.seen_at + history.reading_time) return {};
+    return track.follow(value, now, wraps);
+  }
+};
+
+}  // namespace ibmedic
