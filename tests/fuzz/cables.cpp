@@ -49,18 +49,6 @@ Result<std::string> eeprom_range(std::string_view eeprom, const EepromRange& ran
   return std::string(eeprom.substr(start, range.length));
 }
 
-Snapshot node_with_one_link() {
-  Port port{.number = 1};
-  port.state = PortState::active;
-  port.link_layer = std::string(infiniband_layer);
-  port.rate = Rate{400, 4, "NDR"};
-  Device device{.name = "mlx5_0"};
-  device.ports = std::vector{port};
-  Snapshot snapshot;
-  snapshot.devices = std::vector{device};
-  return snapshot;
-}
-
 void check_cable_outputs(const Report& report, const CableRecord& record) {
   require_exposition(render_metrics(report, {}));
   require_text(status_text(report, nullptr, Palette()), "\n");
@@ -78,7 +66,7 @@ void check_cable_outputs(const Report& report, const CableRecord& record) {
 void cables(std::string_view input) {
   const std::vector<Part> parts = parts_of(input);
   static const auto config = std::make_shared<const Config>();
-  Report report{.config = config, .snapshot = node_with_one_link()};
+  Report report{.config = config, .snapshot = one_active_port({400, 4, "NDR"})};
   CableRecord record;
   std::optional<CableModule> module;
   for (const Part& part : parts) {

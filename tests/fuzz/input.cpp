@@ -49,6 +49,19 @@ Result<std::string> PartsHost::read_link(const std::string& path) {
   return links_.contains(path) ? Result(links_.at(path)) : Error{};
 }
 
+Snapshot one_active_port(const Rate& rate) {
+  Port port{.number = 1};
+  port.state = PortState::active;
+  port.physical_state = PhysicalState::link_up;
+  port.link_layer = std::string(infiniband_layer);
+  port.rate = rate;
+  Device device{.name = "mlx5_0"};
+  device.ports = std::vector{port};
+  Snapshot snapshot;
+  snapshot.devices = std::vector{device};
+  return snapshot;
+}
+
 std::string scratch_folder() {
   static const Scratch scratch;
   return scratch.path;

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/snapshot.h"
 #include "support/memory_host.h"
 
 // How one input stands for several files or messages.
@@ -28,6 +29,9 @@ class PartsHost : public MemoryHost {
  private:
   std::map<std::string, std::string> links_;
 };
+
+// The node on which a target shows what it has parsed. Its port is mlx5_0:1.
+Snapshot one_active_port(const Rate& rate);
 
 // For what is only ever read from disk. The folder goes when the process ends.
 std::string scratch_folder();

@@ -78,19 +78,6 @@ void check_counters(ScriptedPort& port) {
   }
 }
 
-Snapshot one_active_port() {
-  Port port{.number = 1};
-  port.state = PortState::active;
-  port.physical_state = PhysicalState::link_up;
-  port.link_layer = std::string(infiniband_layer);
-  port.rate = Rate{100, 4, "EDR"};
-  Device device{.name = "mlx5_0"};
-  device.ports = std::vector{port};
-  Snapshot snapshot;
-  snapshot.devices = std::vector{device};
-  return snapshot;
-}
-
 void check_events(const Timeline& timeline, const Report& report) {
   const auto selection =
       select_events(timeline, {.reaches_back = true}, report, report.snapshot.taken_at.wall);
@@ -109,7 +96,7 @@ void check_timeline_file(std::string_view text) {
   StoredTimeline stored = accepted(whole) ? *whole : salvage_timeline(text);
 
   static const auto config = std::make_shared<const Config>();
-  Report report{.config = config, .snapshot = one_active_port()};
+  Report report{.config = config, .snapshot = one_active_port({100, 4, "EDR"})};
   report.snapshot.taken_at = {WallTime(1'800'000'000s), 900s};
   report.snapshot.devices->front().pci_address = std::string("0000:11:00.0");
   if (!stored.look) stored.look = Look();
@@ -179,7 +166,7 @@ void mad(std::string_view input) {
   ScriptedPort port(parts_of(input));
   check_counters(port);
   static const auto config = std::make_shared<const Config>();
-  Report report{.config = config, .snapshot = one_active_port()};
+  Report report{.config = config, .snapshot = one_active_port({100, 4, "EDR"})};
   report.snapshot.fabric = Fabric();
   FabricView& view = (*report.snapshot.fabric)["mlx5_0:1"];
   SurveyMemory memory;

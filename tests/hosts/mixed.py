@@ -19,7 +19,9 @@ def vpd(product: str, **fields: str) -> bytes:
         key.encode() + bytes([len(value.encode())]) + value.encode()
         for key, value in fields.items()
     )
-    return resource(0x82, product.encode()) + resource(0x90, keywords) + b"\x78"
+    # The last field, RV, is a checksum of all that comes before it.
+    data = resource(0x82, product.encode()) + resource(0x90, keywords + b"RV\x01\x00")
+    return data[:-1] + bytes([-sum(data) % 256]) + b"\x78"
 
 
 def rails_and_storage(root: Path) -> Node:

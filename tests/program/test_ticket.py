@@ -10,21 +10,9 @@ import pytest
 from harness import tool
 from hosts import catalog
 from hosts.card import CX3
+from hosts.mixed import vpd
 from hosts.node import Node
 from processes import add_verbs_nodes, slurm_cgroup, start_process
-
-
-def vpd(product, **fields):
-    """As the PCI specification lays it out: a name, the read-only fields, and the end."""
-
-    def resource(tag, data):
-        return bytes([tag]) + len(data).to_bytes(2, "little") + data
-
-    body = b"".join(
-        key.encode() + bytes([len(text)]) + text.encode() for key, text in fields.items()
-    )
-    data = resource(0x82, product.encode()) + resource(0x90, body + b"RV\x01\x00")
-    return data[:-1] + bytes([-sum(data) % 256]) + b"\x78"
 
 
 @pytest.fixture
