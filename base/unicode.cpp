@@ -71,15 +71,17 @@ std::string printable(std::string_view text, std::size_t limit) {
 }
 
 std::string decode_text(std::string_view bytes) {
-  const std::string utf8 = to_utf8(bytes);
-  std::string text;
-  for (std::size_t at = 0; at < utf8.size(); ++at) {
-    if (utf8[at] != '\r') {
-      text += utf8[at];
-    } else if (utf8[at + 1] != '\n') {
-      text += '\n';
+  // This works in place, since a capture is large.
+  std::string text = to_utf8(bytes);
+  std::size_t kept = std::min(text.find('\r'), text.size());
+  for (std::size_t at = kept; at < text.size(); ++at) {
+    if (text[at] != '\r') {
+      text[kept++] = text[at];
+    } else if (text[at + 1] != '\n') {
+      text[kept++] = '\n';
     }
   }
+  text.resize(kept);
   return text;
 }
 

@@ -51,6 +51,11 @@ def tool(name):
 
 
 @functools.cache
+def is_sanitized():
+    return bool(re.search(rb"__[at]san_init", BINARY.read_bytes()))
+
+
+@functools.cache
 def package(kind):
     """The file that `scripts/package KIND` makes. Under ctest, it has been made for all rigs."""
     if kind != "windows" and not (os.geteuid() == 0 and shutil.which("micromamba")):

@@ -24,6 +24,17 @@ std::size_t sequence_length(std::string_view text) {
   return is_sound ? length : 0;
 }
 
+// UTF-8 sorts as its code points do.
+bool is_hidden_mark(std::string_view letter) {
+  const auto is_in = [&](const char* first, const char* last) {
+    return letter >= first && letter <= last;
+  };
+  return is_in("\xE2\x80\x8B", "\xE2\x80\x8F") ||                     // U+200B to U+200F
+         is_in("\xE2\x80\xA8", "\xE2\x80\xAE") ||                     // U+2028 to U+202E
+         is_in("\xE2\x81\xA0", "\xE2\x81\xAF") ||                     // U+2060 to U+206F
+         letter == "\xEF\xBB\xBF" || letter.starts_with("\xF3\xA0");  // U+FEFF, and the tags
+}
+
 bool take(std::string_view& text, std::string_view start) {
   const bool is_there = text.starts_with(start);
   if (is_there) text.remove_prefix(start.size());
@@ -78,6 +89,8 @@ void require_text(std::string_view text, std::string_view allowed_controls) {
       continue;
     const std::size_t length = sequence_length(text.substr(at));
     require(length > 0, "text is UTF-8 without control characters",
+            text.substr(at < 200 ? 0 : at - 200, 300));
+    require(!is_hidden_mark(text.substr(at, length)), "text has no mark that hides or turns it",
             text.substr(at < 200 ? 0 : at - 200, 300));
     at += length - 1;
   }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "base/spelling.h"
+#include "base/words.h"
 #include "collectors/azure/dat_conf.h"
 #include "collectors/azure/extension_status.h"
 #include "collectors/node/pci_values.h"
@@ -38,6 +39,9 @@ void check_text(std::string_view text) {
   require(printable(shown) == shown, "printable text stays as it is", shown);
   require((printable_name(text) == text) == (shown == text), "only an odd name is changed", text);
   require_text(quote(text));
+  require_text(shell_word(shown));
+  require(list_word(text).find_first_of(" \t\n*?[\\'\"$") == std::string::npos,
+          "a word of a list is neither split nor expanded", text);
   require(!has_text(decode_text(text), "\r"), "decoded text has LF line ends");
   const auto fields = split(text, ',');
   require(join({fields.begin(), fields.end()}, ",") == text, "fields make up their text", text);

@@ -1,18 +1,17 @@
 """The one HTTP client: plain through `check --from`, and with TLS through `report`."""
 
 import json
-import re
 import ssl
 
 import pytest
 
 from certificates import certify
-from harness import BINARY, tool
+from harness import is_sanitized, tool
 from stray_servers import OK, answering, without_end
 
 CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n"
 # A sanitizer keeps freed memory aside, and shadows all that is in use.
-SLACK = 16 if re.search(rb"__[at]san_init", BINARY.read_bytes()) else 1
+SLACK = 16 if is_sanitized() else 1
 
 
 def measured(ibmedic, *arguments):
