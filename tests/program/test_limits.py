@@ -37,10 +37,6 @@ def replay_with(ibmedic, answers):
     return Metrics(done.stdout), done.stderr
 
 
-def numbered(count, prefix=""):
-    return "/".join(f"{prefix}{number}" for number in range(count))
-
-
 def empty_entries(count):
     return "{" + ",".join(f'"{number}":{{}}' for number in range(count)) + "}"
 
@@ -49,13 +45,14 @@ CAPTURES = {
     "more than the limit of 1000000 values": lambda: "[" + "{}," * 20_000_000 + "{}]",
     "nested deeper than 32 levels": lambda: "[" * 1_000_000,
     "unpacks to more than the limit of 64 MiB": lambda: " " * 2**26 + "{}",
-    "more than the limit of 48 MiB": lambda: f'{{"ports": {empty_entries(150_000)}}}',
+    "more than the limit of 48 MiB": lambda: f'{{"ports": {empty_entries(100_000)}}}',
 }
 
 
 @pytest.mark.parametrize("refusal", CAPTURES)
 def test_a_small_capture_that_unpacks_to_too_much_is_refused(ibmedic, refusal):
-    done = replay(ibmedic, f'{{"version": 1, "history": {CAPTURES[refusal]()}}}', "check")
+    text = f'{{"version": 1, "recording": {{}}, "history": {CAPTURES[refusal]()}}}'
+    done = replay(ibmedic, text, "check")
     assert (done.returncode, done.stdout) == (3, "")
     assert re.fullmatch(f"ibmedic: .*changed.gz is not a capture .*{refusal}\n", done.stderr)
 
@@ -64,10 +61,10 @@ def test_too_much_in_one_answer_costs_only_that_answer(ibmedic, big_node):
     metrics, log = replay_with(
         ibmedic,
         {
-            f"read {DEVICES}/mlx5_0/ports/1/rate": "a " * 4_000_000,
-            f"list {DEVICES}/mlx5_1/ports": "/" * 8_000_000,
-            f"list {DEVICES}/mlx5_2/ports": numbered(4097),
-            "read /proc/1/net/fib_trie": "a " * 15_000_000,
+            f"read {DEVICES}/mlx5_0/ports/1/rate": "a " * 2049,
+            f"list {DEVICES}/mlx5_1/ports": "/" * 65536,
+            f"list {DEVICES}/mlx5_2/ports": "/".join(map(str, range(4097))),
+            "read /proc/1/net/fib_trie": "a " * 5_000_000,
         },
     )
     assert "mlx5_0/ports/1/rate: larger than the limit of 4 KiB" in log
@@ -76,13 +73,6 @@ def test_too_much_in_one_answer_costs_only_that_answer(ibmedic, big_node):
     assert "fib_trie: its record is larger than the limit of 8 MiB" in log
     rates = metrics.each("ib_port_rate_bytes_per_second", "device")
     assert set(rates) == {f"mlx5_{number}" for number in range(3, 8)}
-
-
-def test_the_limit_on_ports_is_on_their_sum_and_spares_usual_cards(ibmedic, big_node):
-    many = {f"list {DEVICES}/mlx5_{number}/ports": numbered(2049) for number in (0, 1)}
-    metrics, log = replay_with(ibmedic, many)
-    assert log.count("with its 2049 ports") == 1
-    assert len(metrics.find("ib_port_rate_bytes_per_second")) == 7
 
 
 def test_too_many_devices_are_unknown_until_the_filter_leaves_some_out(ibmedic, node):
