@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from harness import BINARY, STATUSES, Program, tool  # noqa: E402
 from hosts import catalog  # noqa: E402

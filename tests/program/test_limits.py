@@ -45,13 +45,15 @@ CAPTURES = {
     "more than the limit of 1000000 values": lambda: "[" + "{}," * 20_000_000 + "{}]",
     "nested deeper than 32 levels": lambda: "[" * 1_000_000,
     "unpacks to more than the limit of 64 MiB": lambda: " " * 2**26 + "{}",
-    "more than the limit of 48 MiB": lambda: f'{{"ports": {empty_entries(100_000)}}}',
+    "more than the limit of 48 MiB": lambda: empty_entries(100_000),
 }
 
 
 @pytest.mark.parametrize("refusal", CAPTURES)
-def test_a_small_capture_that_unpacks_to_too_much_is_refused(ibmedic, refusal):
-    text = f'{{"version": 1, "recording": {{}}, "history": {CAPTURES[refusal]()}}}'
+def test_a_small_capture_that_unpacks_to_too_much_is_refused(ibmedic, node, refusal):
+    capture = ibmedic.capture()
+    capture["history"]["ports"] = "HERE"
+    text = json.dumps(capture).replace('"HERE"', CAPTURES[refusal]())
     done = replay(ibmedic, text, "check")
     assert (done.returncode, done.stdout) == (3, "")
     assert re.fullmatch(f"ibmedic: .*changed.gz is not a capture .*{refusal}\n", done.stderr)
