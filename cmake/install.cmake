@@ -12,7 +12,8 @@ install(FILES deploy/config.schema.json DESTINATION share/ibmedic)
 install(DIRECTORY docs/ DESTINATION share/doc/ibmedic)
 install(FILES LICENSE DESTINATION share/doc/ibmedic)
 # The units give no path to the program, so systemd looks for it in /usr/local/bin and /usr/bin.
-install(FILES deploy/systemd/ibmedic.service deploy/systemd/ibmedic-wait.service DESTINATION lib/systemd/system)
+install(FILES deploy/systemd/ibmedic.service deploy/systemd/ibmedic-wait.service deploy/systemd/ibmedic-sweep.service
+              deploy/systemd/ibmedic-sweep.timer DESTINATION lib/systemd/system)
 
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "InfiniBand exporter, diagnosis and driver repair")
 set(CPACK_PACKAGE_DESCRIPTION "Serves a node's InfiniBand to Prometheus, says what is wrong, and repairs driver drift.")

@@ -9,10 +9,10 @@ _ibmedic() {
   [[ $current != = ]] || current=''
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     word=${command:+$command }$word
-    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'events' | 'ticket' | 'fleet' | 'baseline' | 'capture' | 'ack' | 'probe' | 'report' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'config schema' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
+    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'events' | 'ticket' | 'fleet' | 'baseline' | 'capture' | 'ack' | 'probe' | 'sweep' | 'report' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'config schema' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
   done
   case $command in
-    '') words='serve metrics status check events ticket fleet baseline capture ack probe report heal config service' ;;
+    '') words='serve metrics status check events ticket fleet baseline capture ack probe sweep report heal config service' ;;
     'check') words='--format --json --fail-on --ignore --wait --from --deadline --tls.ca-file --tls.cert-file --tls.key-file --tls.server-name --user --password-file' ;;
     'config') words='schema --format --json' ;;
     'events') words='--since --until --subject --workload --format --json' ;;
@@ -25,6 +25,7 @@ _ibmedic() {
     'report') words='--prolog' ;;
     'service') words='install uninstall' ;;
     'status') words='--format --json --watch' ;;
+    'sweep') words='--expect --node-name-map --baseline --bit-errors --device --deadline --in-flight --format --json --nodes --output' ;;
     'ticket') words='--format --json' ;;
   esac
   how=(-W "$words")
@@ -87,6 +88,15 @@ _ibmedic() {
     'probe':--peer) how=(-W '') ;;
     'probe':--wait) how=(-W '') ;;
     'probe':--format) how=(-W 'text json') ;;
+    'sweep':--expect) how=(-f) ;;
+    'sweep':--node-name-map) how=(-f) ;;
+    'sweep':--baseline) how=(-f) ;;
+    'sweep':--device) how=(-W '') ;;
+    'sweep':--deadline) how=(-W '') ;;
+    'sweep':--in-flight) how=(-W '') ;;
+    'sweep':--format) how=(-W 'text json metrics slurm') ;;
+    'sweep':--nodes) how=(-W '') ;;
+    'sweep':--output) how=(-f) ;;
     'heal':--check) how=(-W "$checks") ;;
     'heal explain':--format) how=(-W 'text json') ;;
     'heal history':--format) how=(-W 'text json') ;;

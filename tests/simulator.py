@@ -45,21 +45,24 @@ class Fabric:
         "--collector.mad",
     ]
 
-    def __init__(self, ibmedic, names=None, maker=None, cables=CABLES):
+    def __init__(self, ibmedic, names=None, maker=None, cables=CABLES, net=None, home="node2"):
+        """With `net`, it is another fabric, and ibmedic is on its node `home`."""
         self.ibmedic = ibmedic
+        self.home = home
         self.directory = ibmedic.directory
         self.shim = next(Path("/usr/lib").glob("*/umad2sim/libumad2sim.so"), None)
         if not self.shim:
             pytest.skip("libumad2sim is not installed")
         self.socket = f"ibmedic-{uuid.uuid4().hex[:12]}"
-        net = topology(maker, cables)
+        room = ["-N", "4096", "-P", "20000"] if net else []
+        net = net or topology(maker, cables)
         for name, other in (names or {}).items():
             net = net.replace(name, other)
         (self.directory / "net").write_text(net)
         # ibsim's libumad2sim.so copies more bytes than it has allocated, which ASan would report.
         (self.directory / "suppressions").write_text("interceptor_via_lib:libumad2sim.so\n")
         self.simulator = ibmedic.start(
-            ["stdbuf", "-oL", tool("ibsim"), "-s", self.directory / "net"],
+            ["stdbuf", "-oL", tool("ibsim"), *room, "-s", self.directory / "net"],
             stdin=subprocess.PIPE,
             env={"PATH": os.environ["PATH"], "IBSIM_SOCKNAME": self.socket},
         )
@@ -103,24 +106,26 @@ class Fabric:
     def lid_of(self, name):
         return int(re.search(rf'"{name}".* lid (\d+) lmc', self.ask("ibswitches"))[1])
 
-    def start_manager(self, node="node1", priority=10):
+    def start_manager(self, node="node1", priority=10, settings=""):
         home = self.directory / f"opensm-{uuid.uuid4().hex[:8]}"
         home.mkdir()
-        (home / "conf").write_text("sminfo_polling_timeout 500\npolling_retry_number 2\n")
+        (home / "conf").write_text(
+            f"sminfo_polling_timeout 500\npolling_retry_number 2\n{settings}"
+        )
         manager = self.ibmedic.start(
             [tool("opensm"), "-F", home / "conf", "-f", home / "log", "-p", priority],
             **self.on(node, OSM_TMP_DIR=str(home), OSM_CACHE_DIR=str(self.directory)),
         )
         manager.stop = lambda: manager.process.kill() or manager.process.wait()
         eventually(lambda: re.search("Entering (MASTER|STANDBY)", manager.log))
-        eventually(lambda: "State: Active" in self.ask("ibstat", node="node2"))
+        eventually(lambda: "State: Active" in self.ask("ibstat", node=self.home))
         return manager.process
 
     def serve(self, *arguments, node="node2"):
         return self.ibmedic.serve(*self.FLAGS, *arguments, **self.on(node))
 
     def run(self, *arguments, **options):
-        return self.ibmedic.run(*self.FLAGS, *arguments, **self.on("node2"), **options)
+        return self.ibmedic.run(*self.FLAGS, *arguments, **self.on(self.home), **options)
 
     def close(self):
         """Stops the clients first, since they cannot exit without ibsim.

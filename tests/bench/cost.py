@@ -15,7 +15,7 @@ from subprocess import PIPE
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from bench import crowd, firmware, many_nodes, pace  # noqa: E402
+from bench import crowd, firmware, many_nodes, pace, sweep  # noqa: E402
 from bench.exporters import BusyNode, start_all_three, start_node_exporter  # noqa: E402
 from harness import BINARY, PATIENT, Metrics, tool  # noqa: E402
 from mirror import mounted  # noqa: E402
@@ -211,6 +211,7 @@ PARTS = {
     "firmware": measure_firmware,
     "processes": measure_processes,
     "fleet": many_nodes.measure,
+    "sweep": sweep.measure,
 }
 
 

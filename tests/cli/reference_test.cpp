@@ -5,6 +5,7 @@
 
 #include "agent/config/json_schema.h"
 #include "cli/command_line.h"
+#include "cli/sweep/output.h"
 #include "collectors/collection.h"
 #include "collectors/windows/counter_sets.h"
 #include "exporter/metrics/metrics.h"
@@ -100,6 +101,15 @@ TEST_CASE("The metrics page is current") {
        {"node", metrics_table([](const std::string& name) { return name.starts_with("ib_"); })},
        {"program",
         metrics_table([](const std::string& name) { return !name.starts_with("ib_"); })}});
+}
+
+TEST_CASE("The sweep's page is current") {
+  Exposition out;
+  sweep::add_sweep_metrics({}, {}, {}, out);
+  std::string table = heading({"Metric", "Labels", "Meaning"});
+  for (const auto& [name, type, labels, help] : out.describe())
+    table += row({code(name), join({labels.begin(), labels.end()}, ", "), help});
+  check_tables("docs/sweep.md", {{"metrics", table}});
 }
 
 TEST_CASE("The config page is current") {

@@ -5,6 +5,8 @@
 #include "base/stored.h"
 #include "cli/fleet/output.h"
 #include "cli/probe/exchange.h"
+#include "cli/sweep/names.h"
+#include "cli/sweep/plan.h"
 #include "cluster/wanted_state.h"
 #include "collectors/fabric/store.h"
 #include "fuzz/input.h"
@@ -137,6 +139,19 @@ void check_greeting(std::string_view text) {
           "no words of the other end make a broken port pass");
 }
 
+void check_sweep_files(std::string_view text) {
+  if (const auto plan = sweep::parse_plan(text); accepted(plan)) {
+    for (const sweep::PlannedCable& cable : plan->cables) {
+      require_text(cable.one.words() + cable.other.words());
+      require(cable.one.port < 255 && cable.other.port < 255, "a planned port can exist");
+    }
+  }
+  if (const auto names = sweep::parse_node_name_map(text); accepted(names)) {
+    for (const auto& [guid, name] : *names) require_text(guid + name);
+  }
+  accepted(sweep::parse_baseline(text));
+}
+
 }  // namespace
 
 void documents(std::string_view input) {
@@ -149,6 +164,7 @@ void documents(std::string_view input) {
     if (name == "hosts") check_hosts(text);
     if (name == "surveys") check_surveys(text);
     if (name == "standing" || name == "incidents") check_incidents(std::string(name), text);
+    if (name == "sweep") check_sweep_files(text);
     if (name == "greeting") check_greeting(text);
   }
 }

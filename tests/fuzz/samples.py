@@ -363,6 +363,15 @@ NodeName=n2
 """,
 ]
 
+SWEEP_FILES = [
+    'Rack 7\nswitch;port;host;hca;rate;note\nleaf1;P3;gpu1;mlx5_0;NDR;"a\nb"\n0x300;4;gpu2;;;\n',
+    "leaf1,3,gpu1,mlx5_0/P1\nleaf1,33.0,spine1,7\n",
+    'Switch 8 "S-0000000000200000" # "leaf1" lid 2\n[1] "H-0000000000100000"[1](1) # "n1" 4xHDR\n',
+    '{"version": 1, "links": [{"gbps": 200, "ends": [{"name": "a", "guid": "0x1", "port": 1},\n'
+    '{"guid": "0000:0000:0000:0002", "port": 2, "errors": {"symbol_error": 3}}]}]}',
+    '# switches\n0x0002c90300a1b2c3 "leaf1"\n0x2 spine # top\n',
+]
+
 BY_TARGET = dict(
     values=VALUES,
     host_files=HOST_FILES,
@@ -372,7 +381,8 @@ BY_TARGET = dict(
     documents=[
         {name: json.dumps({"version": 1, **body}, indent=0)} for name, body in DOCUMENTS.items()
     ]
-    + [{"hosts": 'node;\n"r[1-2]n[08-10]:81" slots=8 # old\nhttps://[::1]:82/\n10.0.0.1\n'}],
+    + [{"hosts": 'node;\n"r[1-2]n[08-10]:81" slots=8 # old\nhttps://[::1]:82/\n10.0.0.1\n'}]
+    + [{"sweep": text} for text in SWEEP_FILES],
     timeline=[{"time": text} for text in TIMES],
     requests=REQUESTS,
     config_space=[config_space(ACS_ON), config_space(None), config_space(0)[:0x150]],

@@ -33,6 +33,13 @@ class Slurm(Program):
     environment = None
 
     def bring_up(self):
+        self.bring_up_controller()
+        self.daemons = {}
+        for name in NAMES + OTHERS:
+            self.start_slurmd(name)
+        eventually(self.is_idle)
+
+    def bring_up_controller(self, more_settings=""):
         if os.geteuid() != 0:
             pytest.skip("it needs root")
         directory = self.directory
@@ -71,7 +78,7 @@ class Slurm(Program):
 PluginDir={plugins}\nStateSaveLocation={directory}/saved\nSlurmdSpoolDir={directory}/spool-%n
 SlurmctldPidFile={directory}/controller.pid\nSlurmdPidFile={directory}/%n.pid\nProctrackType=proctrack/linuxproc
 TaskPlugin=task/none\nMpiDefault=none\nMailProg=/bin/true\nReturnToService=1\nProlog={directory}/prolog
-{nodes}\n{POWER}\nPartitionName=p Nodes={",".join(NAMES)} Default=YES State=UP\n"""
+{nodes}\n{POWER}\nPartitionName=p Nodes={",".join(NAMES)} Default=YES State=UP\n{more_settings}\n"""
         )
         self.call(programs[0], "-c", "-k", directory / "key")
         files = [
@@ -86,10 +93,6 @@ TaskPlugin=task/none\nMpiDefault=none\nMailProg=/bin/true\nReturnToService=1\nPr
         self.start([*self.inside, programs[1], "-F", "--force", *files], env=self.environment)
         eventually((directory / "munge").exists)
         self.start([*self.inside, programs[2], "-D", "-i"], env=self.environment)
-        self.daemons = {}
-        for name in NAMES + OTHERS:
-            self.start_slurmd(name)
-        eventually(self.is_idle)
 
     def is_idle(self):
         listing = self.call(self.scontrol, "show", "node", check=False)

@@ -23,7 +23,7 @@ from adapter_guest import CARDS, NEW_RELEASE, OLD_RELEASE, AdapterGuest
 from adapter_taker import Taker
 from bench import firmware
 from guest_slurm import USER, GuestSlurm
-from harness import PATIENT, package
+from harness import PATIENT, Metrics, package
 from installed import Prometheus, Service, until
 
 FULL = os.environ.get("IBMEDIC_ENDURANCE") == "full"
@@ -380,6 +380,23 @@ class TestValues:
                 ]
                 if own[field] == limit
             }
+
+
+def test_the_sweep_s_unit_walks_the_subnet_through_the_kernel_with_gets_only(service, guest):
+    start_fabric(service, opensm=False)
+    guest.configure(**settings())
+    guest.write("/etc/default/ibmedic", f'IBMEDIC_SWEEP_FLAGS="{PATIENT} --deadline=10m"')
+    guest.control(2, peer_counters={"port_rcv_errors": 700})
+    guest.run("install -d -o 65534 /var/lib/node_exporter")
+    sets = [guest.requests(card)["set_mads"] for card in range(CARDS)]
+    guest.run("systemctl start ibmedic-sweep.service || { journalctl -u ibmedic-sweep; false; }")
+    metrics = Metrics(guest.run("cat /var/lib/node_exporter/ibmedic-sweep.prom").strip() + "\n")
+    assert metrics("ibmedic_sweep_status") == metrics("ibmedic_sweep_complete") == 1
+    assert metrics.labels("ibmedic_sweep_finding")["check"] == "link_errors"
+    assert metrics.each("ibmedic_sweep_nodes", "kind") == {"switch": 1, "adapter": CARDS}
+    errors = metrics.each("ib_switch_port_errors_total", "port", counter="port_rcv_errors")
+    assert errors == {"1": 0, "2": 0, "3": 700}
+    assert sets == [guest.requests(card)["set_mads"] for card in range(CARDS)]
 
 
 def test_an_xdr_link_is_as_iblinkinfo_says(service, guest, prometheus):

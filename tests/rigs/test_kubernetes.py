@@ -699,6 +699,13 @@ def test_the_plain_manifests_are_the_charts(plane, name, values):
     plane.call(f"kubectl replace --dry-run=server -f {file}")
 
 
+def test_the_api_server_takes_the_cron_job_of_the_sweep(plane):
+    file = SOURCE / "deploy/kubernetes/sweep.yaml"
+    plane.call(f"kubectl create --dry-run=server --validate=strict -f {file}")
+    [image] = re.findall(r"image: (\S+)", file.read_text())
+    assert f"image: {image}\n" in (SOURCE / "deploy/kubernetes/watch.yaml").read_text()
+
+
 def test_reports_need_no_more_access_than_their_values_give(plane, cluster):
     member = cluster.add()
     member.configure(cluster=cluster.settings(member))

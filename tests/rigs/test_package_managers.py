@@ -433,7 +433,7 @@ def test_our_scriptlets_start_restart_and_stop_the_service(bare):
     assert calls_of("--upgrade", "/ours/ibmedic-999.rpm") == again
     assert calls_of("--upgrade", "--oldpackage", "/ours/ibmedic.rpm") == again
     assert calls_of("--erase", "ibmedic") == [
-        "stop ibmedic.service",
-        "disable ibmedic.service ibmedic-wait.service",
+        "stop ibmedic.service ibmedic-sweep.timer",
+        "disable ibmedic.service ibmedic-wait.service ibmedic-sweep.timer",
     ]
     assert not list(bare.node.path("/usr").rglob("*ibmedic*"))

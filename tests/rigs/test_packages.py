@@ -102,6 +102,8 @@ def test_the_deb_upgrades_with_the_config_and_the_state_kept(ibmedic, debian):
             "--recursive-errors=no",
             "ibmedic.service",
             "ibmedic-wait.service",
+            "ibmedic-sweep.service",
+            "ibmedic-sweep.timer",
         )
     )
     output(*debian.command("dpkg", "-r", "ibmedic"))
