@@ -34,6 +34,12 @@ inhibit_rules:
   - source_matchers: ['alertname =~ "IBSubnetManagerDown|IBSwitchLinksDown"']
     target_matchers: [check = transport_errors]
     equal: [cluster]
+  - source_matchers: [alertname = IBSubnetManagerDown]
+    target_matchers: [alertname = IBFabricFault, 'check =~ "no_subnet_manager|subnet_managers"']
+    equal: [cluster]
+  - source_matchers: [alertname = IBSwitchLinksDown]
+    target_matchers: [alertname = IBFabricFault, 'check =~ "link_missing|node_unresponsive"']
+    equal: [cluster]
   # A failing cable trips several checks. The one that says most speaks for those that are only tickets.
   - source_matchers: ['check =~ "port_down|link_flapping"']
     target_matchers: ['check =~ "cable_fault|link_quality|link_errors|link_degraded"', severity = warning]

@@ -561,6 +561,19 @@ groups:
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibconfigrefused'
           page_url: 'http://{{ $labels.instance }}/'
 
+      - alert: IBLogLinesLost
+        expr: increase(ibmedic_log_lines_lost_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: ibmedic's log is not read, or cannot be written
+          description: |-
+            {{- $node := printf "cluster=%q, job=%q, instance=%q" $labels.cluster $labels.job $labels.instance }}
+            {{- range printf "topk(1, ibmedic_node_info{%s})" $node | query }}{{ .Labels.nodename }}{{ else }}{{ or $labels.node $labels.instance }}{{ end }}
+            {{- " " }}has lost {{ printf "%.0f" $value }} lines of its log in 15 minutes.
+          runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibloglineslost'
+          page_url: 'http://{{ $labels.instance }}/'
+
       - alert: IBClusterOutOfStep
         expr: ibmedic_cluster_in_step == 0
         for: 5m
@@ -663,3 +676,30 @@ groups:
           summary: Repairs run on many nodes
           description: '{{ $value }} nodes have started a repair within half an hour.'
           runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibrepairsonmanynodes'
+
+  # These series come from the textfile of `ibmedic sweep`, which is written every 5 minutes.
+  - name: ibmedic-sweep
+    rules:
+      # It names neither the node nor the port that swept, so the sweep can move.
+      - alert: IBFabricFault
+        expr: max by (cluster, check, severity, subject) (ibmedic_sweep_finding{severity!="info"})
+        for: 6m
+        annotations:
+          summary: Two sweeps of the fabric have found a fault
+          description: '{{ $labels.subject }}: {{ $labels.check }}'
+          runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibfabricfault'
+
+      - alert: IBSweepBlind
+        expr: |-
+          time() - ibmedic_sweep_timestamp_seconds > 900
+          or ibmedic_sweep_complete == 0
+          or ibmedic_sweep_status == 3
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The sweep has stopped, or cannot see the whole fabric
+          description: |-
+            {{- or $labels.node $labels.instance }}{{ with $labels.via }} {{ . }}{{ end }}
+            {{- if gt $value 900.0 }} last swept {{ humanizeDuration $value }} ago{{ else }} cannot finish or judge its sweep{{ end }}.
+          runbook_url: '{{ or $externalLabels.runbook "file:///usr/share/doc/ibmedic/runbook.md" }}#ibsweepblind'

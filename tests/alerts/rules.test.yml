@@ -575,3 +575,19 @@ tests:
         exp_samples:
           - {labels: '{instance="flaps"}', value: 3}
           - {labels: '{instance="retrains"}', value: 6}
+
+  - name: Lines of the log that were lost long ago, and just now
+    interval: 1m
+    input_series:
+      - {series: 'ibmedic_log_lines_lost_total{instance="n1"}', values: 7x15 47x5}
+    alert_rule_test:
+      - {alertname: IBLogLinesLost, eval_time: 15m, exp_alerts: []}
+      - alertname: IBLogLinesLost
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {instance: "n1", severity: "warning"}
+            exp_annotations:
+              summary: ibmedic's log is not read, or cannot be written
+              description: 'n1 has lost 40 lines of its log in 15 minutes.'
+              runbook_url: file:///usr/share/doc/ibmedic/runbook.md#ibloglineslost
+              page_url: http://n1/

@@ -125,9 +125,9 @@ def test_no_rule_or_text_takes_an_address_for_one_node():
 
 
 def test_every_metric_that_a_rule_or_a_panel_names_exists():
-    known = documented("metrics.md", r"^\| `(ib\w+)` \|") | {
-        rule["record"] for rule in RULES if "record" in rule
-    }
+    known = {rule["record"] for rule in RULES if "record" in rule}
+    for page in ("metrics.md", "sweep.md"):
+        known |= documented(page, r"^\| `(ib\w+)` \|")
     expressions = " ".join(rule["expr"] for rule in RULES) + " ".join(
         re.findall(r'"(?:expr|query)": "(.*)"', json.dumps(BOARDS, indent=1))
     )
