@@ -145,12 +145,12 @@ class DeviceReader : public Reader {
   }
 
   void list_ports() {
-    const auto names =
-        files().noted(allowance_.admit(subject(), ports_directory_->directory().list()));
+    auto names = files().noted(ports_directory_->directory().list());
     if (!names) {
       device_.ports = names.error();
       return;
     }
+    files().noted(allowance_.admit(subject(), *names));
     const std::uint64_t registration = ports_directory_->directory().identity();
     const bool same_device = device_.registration == registration;
     // The name may have gone to another card.

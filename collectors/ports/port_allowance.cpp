@@ -6,19 +6,22 @@
 
 namespace ibmedic {
 
-Reading<Strings> PortAllowance::admit(const std::string& device, Reading<Strings> ports) {
+Outcome PortAllowance::admit(const std::string& device, Strings& ports) {
   constexpr std::size_t ports_of_usual_card = 2;
   constexpr std::size_t limit = 4096;
   give_back();
-  if (!ports || ports->size() <= ports_of_usual_card) return ports;
+  if (ports.size() <= ports_of_usual_card) return done;
   std::size_t before = *total_;
-  while (before + ports->size() <= limit) {
-    if (!total_->compare_exchange_weak(before, before + ports->size())) continue;
-    taken_ = ports->size();
-    return ports;
+  while (before + ports.size() <= limit) {
+    if (!total_->compare_exchange_weak(before, before + ports.size())) continue;
+    taken_ = ports.size();
+    return done;
   }
-  return invalid(fmt::format("{}: with its {} ports, the node has more than the limit of {}",
-                             device, ports->size(), limit));
+  const std::size_t count = ports.size();
+  ports.resize(ports_of_usual_card);
+  return invalid(fmt::format(
+      "{}: with its {} ports, the node has more than the limit of {}; only the first {} are read",
+      device, count, limit, ports_of_usual_card));
 }
 
 void PortAllowance::give_back() {

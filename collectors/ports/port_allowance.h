@@ -5,7 +5,6 @@
 #include <string>
 
 #include "base/text.h"
-#include "model/reading.h"
 
 namespace ibmedic {
 
@@ -27,8 +26,9 @@ class PortAllowance {
     if (!total_) total_ = total;
   }
 
-  // Returns the ports, or an error if there is no room for them. They replace the earlier ones.
-  Reading<Strings> admit(const std::string& device, Reading<Strings> ports);
+  // These ports replace the earlier ones. If there is no room for them, it cuts them to those of a
+  // usual card and fails. The card itself is sound, and must not look as if it did not answer.
+  Outcome admit(const std::string& device, Strings& ports);
 
  private:
   void give_back();

@@ -65,7 +65,8 @@ def test_too_much_in_one_answer_costs_only_that_answer(ibmedic, big_node):
         {
             f"read {DEVICES}/mlx5_0/ports/1/rate": "a " * 2049,
             f"list {DEVICES}/mlx5_1/ports": "/" * 65536,
-            f"list {DEVICES}/mlx5_2/ports": "/".join(map(str, range(4097))),
+            f"list {DEVICES}/mlx5_2/ports": "/".join(map(str, range(1, 4098))),
+            f"read {DEVICES}/mlx5_2/ports/2/state": "1: DOWN",
             "read /proc/1/net/fib_trie": "a " * 5_000_000,
         },
     )
@@ -74,7 +75,7 @@ def test_too_much_in_one_answer_costs_only_that_answer(ibmedic, big_node):
     assert "mlx5_2: with its 4097 ports, the node has more than the limit of 4096" in log
     assert "fib_trie: its record is larger than the limit of 8 MiB" in log
     rates = metrics.each("ib_port_rate_bytes_per_second", "device")
-    assert set(rates) == {f"mlx5_{number}" for number in range(3, 8)}
+    assert set(rates) == {f"mlx5_{number}" for number in range(2, 8)}
 
 
 def test_too_many_devices_are_unknown_until_the_filter_leaves_some_out(ibmedic, node):
