@@ -112,6 +112,7 @@ class Host {
 
   // Call these only from inside a question that was passed to ask_kernel().
   virtual Outcome load_mad_library() { return Error{}; }
+  // Cause::invalid means that the kernel offers the port, but this container is not given it.
   virtual Result<std::unique_ptr<MadPort>> open_mad_port(const std::string& /*device*/,
                                                          unsigned /*port*/) {
     return {};

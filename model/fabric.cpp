@@ -36,6 +36,7 @@ std::string_view name_of(Obstacle obstacle) {
     case Obstacle::not_asked: return "not_asked";
     case Obstacle::no_library: return "no_library";
     case Obstacle::no_umad: return "no_umad";
+    case Obstacle::container_lacks_device: return "container_lacks_device";
     case Obstacle::no_permission: return "no_permission";
     case Obstacle::no_qp0: return "no_qp0";
     case Obstacle::needs_grh: return "needs_grh";

@@ -48,6 +48,7 @@ enum class Obstacle {
   not_asked,
   no_library,
   no_umad,
+  container_lacks_device,
   no_permission,
   no_qp0,
   needs_grh,
@@ -58,10 +59,11 @@ enum class Obstacle {
   not_active,
   unconfirmed
 };
-constexpr std::array<Obstacle, 13> every(Obstacle /*kind*/) {
+constexpr std::array<Obstacle, 14> every(Obstacle /*kind*/) {
   using enum Obstacle;
-  return {none,        not_asked, no_library, no_umad,   no_permission, no_qp0,     needs_grh,
-          local_error, no_answer, busy,       link_down, not_active,    unconfirmed};
+  return {none,          not_asked, no_library, no_umad,     container_lacks_device,
+          no_permission, no_qp0,    needs_grh,  local_error, no_answer,
+          busy,          link_down, not_active, unconfirmed};
 }
 std::string_view name_of(Obstacle obstacle);
 

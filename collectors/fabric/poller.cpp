@@ -25,7 +25,13 @@ bool calls_for_back_off(Obstacle obstacle) {
 // permission or the library, so such a survey is not stored for it.
 bool is_own_lack(Obstacle obstacle) {
   return obstacle == Obstacle::not_asked || obstacle == Obstacle::no_library ||
-         obstacle == Obstacle::no_umad || obstacle == Obstacle::no_permission;
+         obstacle == Obstacle::no_umad || obstacle == Obstacle::container_lacks_device ||
+         obstacle == Obstacle::no_permission;
+}
+
+Obstacle obstacle_to_opening(const Error& error) {
+  if (error.cause == Cause::invalid) return Obstacle::container_lacks_device;
+  return error.cause == Cause::denied ? Obstacle::no_permission : Obstacle::no_umad;
 }
 
 bool is_bad_news(const Survey& survey) {
@@ -119,10 +125,7 @@ struct FabricPoller::Job {
     const auto port =
         target.plane ? open_with_plane(*shared->host, target.device, target.number, *target.plane)
                      : shared->host->open_mad_port(target.device, target.number);
-    if (!port) {
-      const bool is_denied = port.error().cause == Cause::denied;
-      return cannot(is_denied ? Obstacle::no_permission : Obstacle::no_umad, port.error());
-    }
+    if (!port) return cannot(obstacle_to_opening(port.error()), port.error());
     survey_port({**port, target.number, target.pkey_index, target.lid, target.is_virtual,
                  round.settings->fabric, *sm_info, target.plane ? target.plane->number : 0},
                 memory, known.view);

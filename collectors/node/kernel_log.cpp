@@ -91,6 +91,8 @@ class KernelLogReader : public Reader {
     const auto lines =
         files().noted(files().host().ask_kernel("kernel log", [&] { return read_new(round); }));
     if (!lines) {
+      if (lines.absent() && files().host().is_live())
+        files().remark("the kernel's log cannot be read: " + lines.error().message);
       events_ = lines.error();
       refusals_.clear();
       log_ = make_kernel_log();

@@ -109,7 +109,9 @@ DaemonSearch find_job_daemons(Host& host) {
   if (has_docker && !has_kubelet)
     std::erase_if(daemons.found, std::mem_fn(&JobDaemon::starts_containers));
   if (daemons.found.empty() && !host.read("/proc/1/comm"))
-    daemons.lacking = "the node's processes cannot be seen; a pod needs hostPID";
+    daemons.lacking =
+        "the node's processes cannot be seen; a pod needs hostPID, which the chart's `workloads: "
+        "true` gives";
   return {daemons, processes.size()};
 }
 

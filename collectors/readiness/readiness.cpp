@@ -55,10 +55,11 @@ Reading<NodeAccess> read_node_access(Host& host, const std::string& name) {
 
 bool is_root_of_container(Host& host) {
   for (const char* mark : {"/.dockerenv", "/run/.containerenv", "/run/systemd/container",
-                           "/run/secrets/kubernetes.io", "/dev/termination-log"}) {
+                           "/run/secrets/kubernetes.io"}) {
     if (host.status(mark)) return true;
   }
-  return false;
+  // A pod that mounts the node's /dev leaves this file there, but only the node's has kmsg too.
+  return host.status("/dev/termination-log") && !host.status("/dev/kmsg");
 }
 
 Result<std::string> extract_nccl_pkey(OpenFile& file) {

@@ -106,7 +106,9 @@ void DescriptorSearch::walk(Host& host, Duration now) {
   if (!nodes) {
     lacking_ = printable(nodes.error().message);
   } else if (!sees_processes_ || shows_own_namespace_only(host)) {
-    lacking_ = "/proc does not show the node's processes; a pod needs hostPID";
+    lacking_ =
+        "/proc does not show the node's processes; a pod needs hostPID, which the chart's "
+        "`workloads: true` gives";
   } else if (!contains(processes_, ProcessId{1})) {
     lacking_ = "/proc hides other users' processes; that needs root with CAP_SYS_PTRACE";
   } else {

@@ -185,7 +185,8 @@ void report_heat(const std::string& subject, const std::string& observed,
 
 void judge_kernel_fault(const Node& node, Verdict& verdict) {
   const auto& log = node.snapshot.kernel_events;
-  if (node.cards.empty() || log.absent()) return;
+  // A log that was looked for and is not there, as in a pod, comes with a reason.
+  if (node.cards.empty() || (log.absent() && log.error().message.empty())) return;
   if (!log) return verdict.unknown(why_missing(log.error(), "the kernel's log"));
   verdict.applies();
   for (const PciFunction* card : node.cards) {

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "host/kernel.h"
+#include "host/linux/container.h"
 #include "host/linux/descriptor.h"
 
 namespace ibmedic {
@@ -16,7 +17,11 @@ class DeviceLog : public KernelLog {
  public:
   Result<std::string> read_new(const std::function<bool(std::string_view)>& wanted) override {
     if (!file_) file_ = open_for_reading(kmsg_path);
-    if (!file_) return system_error(kmsg_path);
+    if (!file_) {
+      Error error = system_error(kmsg_path);
+      error.message = why_container_lacks(kmsg_path).value_or(error.message);
+      return error;
+    }
     std::string lines;
     char buffer[8192];
     for (int count = 0; count < records_per_call; ++count) {

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "host/linux/container.h"
 #include "host/linux/descriptor.h"
 #include "host/linux/library.h"
 
@@ -96,6 +97,12 @@ Error cannot_send(Target target) {
                              : "the port has no QP0"};
 }
 
+// The number is 0 if the library has found no umad device for the port.
+Error cannot_open_umad(int number) {
+  const auto lack = number == ENOENT ? why_container_lacks("/dev/infiniband") : std::nullopt;
+  return lack ? invalid(*lack) : system_error("the umad node", number != 0 ? number : ENOENT);
+}
+
 // The one descriptor for a port, open only while it has users. They share it, because the fabric
 // simulator gives every answer to the descriptor that registered last.
 class UmadConnection {
@@ -116,8 +123,7 @@ class UmadConnection {
       errno = 0;
       descriptor_ = umad_.open_port(device_.c_str(), static_cast<int>(port_));
       // The library returns EIO, whatever the reason was that the umad device could not be opened.
-      if (descriptor_ < 0)
-        return system_error("the umad node", descriptor_ == -EIO && errno != 0 ? errno : ENOENT);
+      if (descriptor_ < 0) return cannot_open_umad(descriptor_ == -EIO ? errno : 0);
       is_simulated_ = ::fcntl(descriptor_, F_SETFD, FD_CLOEXEC) < 0;
     }
     ++users_;

@@ -1,5 +1,6 @@
 #include "host/rdma/verbs.h"
 
+#include "host/linux/container.h"
 #include "host/linux/descriptor.h"
 #include "host/linux/verbs_library.h"
 
@@ -43,8 +44,12 @@ Result<VerbsHandle<ibv_context>> open_verbs_device(const Verbs& verbs, const std
     if (!context) return system_error("libibverbs cannot open " + name);
     return context;
   }
-  return Error{Cause::absent, "libibverbs does not list " + name +
-                                  ": its provider or its node in /dev/infiniband is missing"};
+  constexpr const char* folder = "/dev/infiniband";
+  const auto lack =
+      list_directory(folder, "").absent() ? why_container_lacks(folder) : std::nullopt;
+  return Error{Cause::absent,
+               "libibverbs does not list " + name + ": " +
+                   lack.value_or("its provider or its node in /dev/infiniband is missing")};
 }
 
 Result<std::map<std::string, Counts>> query_verbs_device(const std::string& device) {

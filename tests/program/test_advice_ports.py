@@ -162,6 +162,16 @@ def test_a_line_is_no_reason_once_the_link_has_worked_after_it(ibmedic, big_node
     assert "Power budget" in message(0) and "Power budget" not in message(1)
 
 
+def test_a_log_that_a_pod_lacks_is_unknown_and_blinds_no_node(ibmedic, node):
+    def change(capture):
+        answer = {"text": "this pod is not given /dev/kmsg", "error": "absent"}
+        capture["recording"]["answers"]["ask kernel log"] = answer
+
+    verdict = ibmedic.replayed(change)
+    assert verdict["status"] == "ok"
+    assert "this pod is not given" in verdict["unknown"]["kernel_fault"]["reason"]
+
+
 def test_mlx4_names_the_port_of_a_bad_cable(ibmedic):
     added = catalog.home_lab(ibmedic.root).cards[0]
     assert ibmedic.findings() == []

@@ -120,6 +120,9 @@ class TestVerbs:
         assert len(ibmedic.findings()) == 5
         gpus.write("/dev/termination-log", b"")
         assert "this pod or container is not given" in why_unknown(ibmedic, self.CHECK)
+        # A pod that mounts the node's /dev leaves that file on the node.
+        gpus.write("/dev/kmsg", b"")
+        assert len(ibmedic.findings()) == 5
         gpus.remove("/dev")
         assert "the node's /dev cannot be seen" in why_unknown(ibmedic, self.CHECK)
 

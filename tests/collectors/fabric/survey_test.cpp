@@ -204,6 +204,16 @@ TEST_CASE_METHOD(Rig, "A silent manager is down only if the neighbour answers") 
   CHECK(later.result_of("no_subnet_manager")->sound_subjects.empty());
 }
 
+TEST_CASE_METHOD(Rig, "A container that lacks the umad node is told from a node without ib_umad") {
+  const auto [error, obstacle] = GENERATE(table<Error, Obstacle>(
+      {{{Cause::absent, "ib_umad is not loaded"}, Obstacle::no_umad},
+       {{Cause::invalid, "this pod is not given it"}, Obstacle::container_lacks_device}}));
+  host->cannot_open = error;
+  const Assessment assessment = scrape_for(1min);
+  CHECK(survey().obstacle == obstacle);
+  CHECK_THAT(assessment.result_of("no_subnet_manager")->unknown_because, Contains(error.message));
+}
+
 TEST_CASE_METHOD(Rig, "An M_Key, no QP0 or no permission give no verdict, and a long back-off") {
   const auto [error, obstacle, queries] = GENERATE(table<Error, Obstacle, int>(
       {{silence, Obstacle::no_answer, 3 + 1},
