@@ -101,8 +101,8 @@ void compare_port_counts(const Members& members, FleetFindings& findings) {
   }
 }
 
-// The names of a member's active ports on one kind of board, by their rate.
-using Rates = std::map<double, Strings>;
+// The names of a member's active ports on one kind of board, by their rate. The fastest come first.
+using Rates = std::map<double, Strings, std::greater<>>;
 
 std::size_t ports_at(const Rates& rates, double rate) {
   const auto found = rates.find(rate);
@@ -112,9 +112,9 @@ std::size_t ports_at(const Rates& rates, double rate) {
 // "400 Gb/s", or "400 Gb/s (8) and 200 Gb/s (2)" where one board serves two networks.
 std::string rates_text(const Rates& rates, bool with_counts) {
   Strings parts;
-  for (auto each = rates.rbegin(); each != rates.rend(); ++each) {
-    parts.push_back(fmt::format("{:g} Gb/s", each->first) +
-                    (with_counts ? fmt::format(" ({})", each->second.size()) : ""));
+  for (const auto& [rate, subjects] : rates) {
+    parts.push_back(fmt::format("{:g} Gb/s", rate) +
+                    (with_counts ? fmt::format(" ({})", subjects.size()) : ""));
   }
   return join(parts, " and ");
 }
@@ -126,8 +126,7 @@ void compare_rates_of(const std::string& board, const std::map<const Member*, Ra
   std::map<std::vector<double>, Group> sets;
   for (const auto& [member, rates] : nodes) {
     std::vector<double> set;
-    for (auto each = rates.rbegin(); each != rates.rend(); ++each)
-      set.insert(set.end(), each->second.size(), each->first);
+    for (const auto& [rate, subjects] : rates) set.insert(set.end(), subjects.size(), rate);
     sets[set].insert(member);
   }
   const Group& most = std::max_element(sets.rbegin(), sets.rend(), [](auto& one, auto& other) {

@@ -34,7 +34,7 @@ class Screen {
              [&](const FleetFinding& each) { add_finding(each); });
     add_remarks(palette_.of(Status::unknown, "unknown "), report.summary.unknown, findings_shown);
     add_remarks(palette_.faint("note    "), report.summary.notes, cases_shown);
-    if (report.timeline) add_timeline(*report.timeline);
+    if (report.timeline) add_timeline(*report.timeline, report.summary.unknown.empty());
     if (has_cut_) text_ += "\n" + palette_.faint("--all shows what is left out.") + "\n";
     return text_;
   }
@@ -140,9 +140,10 @@ class Screen {
     }
   }
 
-  void add_timeline(const MergedTimeline& timeline) {
+  void add_timeline(const MergedTimeline& timeline, bool have_all_answered) {
     if (timeline.events.empty()) {
-      text_ += "\nNo events" + range_text(timeline.query) + ".\n";
+      text_ += "\nNo events" + range_text(timeline.query) +
+               (have_all_answered ? ".\n" : ", but not all nodes are known.\n");
     } else {
       text_ += "\n" + palette_.bold("Events" + range_text(timeline.query)) + "\n";
       add_rows(rows_of(timeline.events));

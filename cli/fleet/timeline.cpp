@@ -85,13 +85,17 @@ std::vector<EventRow> rows_of(const std::vector<MemberEvent>& events) {
 
 std::string common_switch(const std::vector<Suspect>& suspects) {
   std::set<std::string> switches;
+  std::set<std::string> guids;
   Group members;
   for (const Suspect& suspect : suspects) {
     const std::string& peer = suspect.first->peer;
     switches.insert(peer.substr(0, peer.rfind(" port ")));
     members.insert(suspect.member);
+    // An event has only the switch's name, which is the same for all that were never given one.
+    const MemberPort* port = suspect.member->port_named(suspect.first->subject);
+    if (port != nullptr && port->peer) guids.insert(port->peer->guid);
   }
-  return switches.size() == 1 && members.size() > 1 ? *switches.begin() : "";
+  return switches.size() == 1 && guids.size() <= 1 && members.size() > 1 ? *switches.begin() : "";
 }
 
 }  // namespace ibmedic::fleet

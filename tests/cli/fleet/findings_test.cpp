@@ -202,6 +202,8 @@ TEST_CASE("The link that fell is the suspect, and not the nodes that felt it", "
   members[3].events = {event_at(4, link_down, "leaf0 port 4")};
   CHECK(merge_timelines(members, {}).suspects[0].member->label == "n4");
   CHECK_THAT(screen_of(members), Contains("All these links end at leaf0;"));
+  members[3].ports[0].peer->guid = "0xff";
+  CHECK_THAT(screen_of(members), !Contains("that switch"));
 }
 
 TEST_CASE("A large fleet with many faults fits a screen, and says what is left out", "[fleet]") {
