@@ -10,8 +10,10 @@ Result<std::vector<LocalPort>> find_local_ports(const Snapshot& snapshot,
   if (snapshot.devices.failed()) return snapshot.devices.error();
   std::vector<LocalPort> ports;
   Strings subjects;
+  Strings unread;
   bool is_known = false;
   for (const Device& device : snapshot.devices.or_empty()) {
+    if (!device.answered()) unread.push_back(device.name);
     for (const Port& port : device.ports.or_empty()) {
       const std::string subject = subject_of(device, port);
       // The subnet of the NVSwitches, behind their bridge, is swept only by name.
@@ -29,6 +31,8 @@ Result<std::vector<LocalPort>> find_local_ports(const Snapshot& snapshot,
   std::stable_partition(ports.begin(), ports.end(),
                         [](const LocalPort& port) { return port.is_active; });
   if (!ports.empty()) return ports;
+  if (!is_known && !unread.empty())
+    return failure("the ports of " + join(unread, ", ") + " cannot be read");
   if (subjects.empty()) return failure("this node has no InfiniBand port");
   if (wanted.empty()) return failure("no InfiniBand port of this node has a link");
   return is_known ? failure(wanted + " has no link")
