@@ -1,4 +1,4 @@
-"""The real etcd, kube-apiserver, controller-manager and scheduler on loopback. There is no kubelet."""
+"""The real etcd, kube-apiserver, controller-manager and scheduler on loopback."""
 
 import contextlib
 import http.client
@@ -16,6 +16,7 @@ from hosts.fleet import free_addresses
 
 BIN = TOOLS / "kubernetes/bin"
 CHART = SOURCE / "deploy/helm/ibmedic"
+SERVICE_ADDRESS = "10.96.0.1"  # where pods look for the API server
 CORE = "/api/v1/namespaces/ibmedic"
 PATHS = {
     "node": "/api/v1/nodes",
@@ -33,6 +34,10 @@ def path_of(what):
 
 
 class ControlPlane(Program):
+    """By itself it has no kubelet. It knows the token of one, for the node n1."""
+
+    controllers = "daemonset,serviceaccount,garbagecollector"
+
     def __init__(self, directory):
         if not BIN.exists():
             pytest.skip(
@@ -40,14 +45,17 @@ class ControlPlane(Program):
             )
         super().__init__(directory)
         client, peer, self.address = free_addresses(3)
-        self.ca = certify(directory, "api")
+        self.ca = certify(directory, "api", names=f"IP:127.0.0.1,IP:::1,IP:{SERVICE_ADDRESS}")
         subprocess.run(
             [tool("openssl"), "genrsa", "-out", directory / "sa.key"],
             check=True,
             capture_output=True,
         )
         self.token = token = uuid.uuid4().hex
-        (directory / "tokens").write_text(f"{token},admin,1,system:masters\n")
+        self.node_token = uuid.uuid4().hex
+        (directory / "tokens").write_text(
+            f"{token},admin,1,system:masters\n{self.node_token},system:node:n1,2,system:nodes\n"
+        )
         config = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -92,7 +100,8 @@ class ControlPlane(Program):
         self.start_api()
         alone = "--kubeconfig=kubeconfig --secure-port=0 --leader-elect=false"
         self._start(
-            f"kube-controller-manager {alone} --controllers=daemonset,serviceaccount,garbagecollector"
+            f"""kube-controller-manager {alone} --controllers={self.controllers}
+            --root-ca-file=api.crt --node-monitor-grace-period=30m"""
         )
         self._start(f"kube-scheduler {alone}")
 

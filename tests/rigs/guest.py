@@ -49,6 +49,7 @@ def unpacked(name):
 class Guest:
     # The longest that a script or the boot may take. It only ends a test that has failed.
     patience = 300
+    speedups = SPEEDUPS
 
     def __init__(self, directory):
         self.directory = directory
@@ -111,7 +112,7 @@ class Guest:
             -virtfs local,path=/usr,mount_tag=usr,security_model=none,readonly=on
             -virtfs local,path={self.share},mount_tag=share,security_model=none""".split()
         command += self._further_qemu_options()
-        command += ["-append", f"console=ttyS0 quiet panic=-1 {SPEEDUPS} {parameters}"]
+        command += ["-append", f"console=ttyS0 quiet panic=-1 {self.speedups} {parameters}"]
         self.qemu = subprocess.Popen(
             [tool("qemu-system-x86_64"), *command],
             stdin=subprocess.PIPE,
