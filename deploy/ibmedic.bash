@@ -9,10 +9,10 @@ _ibmedic() {
   [[ $current != = ]] || current=''
   for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
     word=${command:+$command }$word
-    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'events' | 'ticket' | 'fleet' | 'baseline' | 'capture' | 'ack' | 'probe' | 'sweep' | 'report' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'config schema' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
+    case $word in 'serve' | 'metrics' | 'status' | 'check' | 'events' | 'ticket' | 'fleet' | 'baseline' | 'capture' | 'ack' | 'probe' | 'sweep' | 'report' | 'unmark' | 'heal' | 'heal explain' | 'heal history' | 'heal pause' | 'heal resume' | 'heal reset' | 'config' | 'config schema' | 'service' | 'service install' | 'service uninstall') command=$word ;; esac
   done
   case $command in
-    '') words='serve metrics status check events ticket fleet baseline capture ack probe sweep report heal config service' ;;
+    '') words='serve metrics status check events ticket fleet baseline capture ack probe sweep report unmark heal config service' ;;
     'check') words='--format --json --fail-on --ignore --wait --from --deadline --tls.ca-file --tls.cert-file --tls.key-file --tls.server-name --user --password-file' ;;
     'config') words='schema --format --json' ;;
     'events') words='--since --until --subject --workload --format --json' ;;

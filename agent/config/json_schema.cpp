@@ -190,7 +190,11 @@ class SchemaWriter {
       case partition_key:
         return defined("pkey", typed({"integer", "string"}, {{"minimum", 1}, {"maximum", 0xffff}}));
       case pci_address: return typed({"string"});
-      default: return defined("text", typed({"string", numeric, "boolean"}));
+      // Helm makes `false` of the `off` in `[ethtool, -K, ib0, lro, off]`.
+      default:
+        return defined("text",
+                       typed(reader_ == Reader::helm ? Strings{"string", numeric}
+                                                     : Strings{"string", numeric, "boolean"}));
     }
   }
 
@@ -212,12 +216,16 @@ Json config_schema() {
   return schema;
 }
 
-Json chart_schema() {
+Json chart_schema(const Json& own) {
   SchemaWriter writer(SchemaWriter::Reader::helm);
   Json schema = schema_titled("The values of ibmedic's chart");
-  schema.set("type", "object");
-  schema.set("properties", Json::object({{"config", writer.config()}}));
-  schema.set("definitions", writer.definitions());
+  for (const auto& [keyword, value] : own.members()) schema.set(keyword, value);
+  Json properties = own["properties"];
+  properties.set("config", writer.config());
+  schema.set("properties", properties);
+  Json definitions = own["definitions"];
+  for (const auto& [name, value] : writer.definitions().members()) definitions.set(name, value);
+  schema.set("definitions", definitions);
   return schema;
 }
 

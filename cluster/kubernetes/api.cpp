@@ -80,13 +80,19 @@ Result<Json> Api::request_object(std::string_view method, const std::string& pat
 Result<Json> Api::get(const std::string& path) { return request_object("GET", path, {}); }
 
 Result<std::vector<Json>> Api::list(const std::string& path) {
+  auto page = list_page(path);
+  if (!page) return page.error();
+  return std::move(page->items);
+}
+
+Result<Api::Page> Api::list_page(const std::string& path) {
   const auto answer = request("GET", path, {});
   if (!answer) return answer.error();
   if (!(*answer)["items"].is_array()) return incomplete(path, "its items");
   auto items = (*answer)["items"].items();
   if (!std::all_of(items.begin(), items.end(), has_metadata))
     return incomplete(path, "an item's metadata");
-  return items;
+  return Page{std::move(items), (*answer)["metadata"]["continue"].text().or_empty()};
 }
 
 Result<Json> Api::patch(const std::string& path, const Json& changes) {

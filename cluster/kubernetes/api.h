@@ -18,6 +18,11 @@ class Api {
 
   Result<Json> get(const std::string& path);
   Result<std::vector<Json>> list(const std::string& path);
+  struct Page {
+    std::vector<Json> items;
+    std::string next;  // the value of `continue` that gives the next page; empty on the last
+  };
+  Result<Page> list_page(const std::string& path);
   // Merges the changes into the object, and returns the new one.
   Result<Json> patch(const std::string& path, const Json& changes);
   // Does the same, unless someone has changed the object since it was read as `seen`.

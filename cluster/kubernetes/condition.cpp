@@ -19,11 +19,17 @@ std::string reason_of(const NodeCondition& condition) {
 
 }  // namespace
 
-Json HealthCondition::on_node() const {
-  for (const Json& shown : node_.object()["status"]["conditions"].items()) {
+Json health_condition_of(const Json& node) {
+  for (const Json& shown : node["status"]["conditions"].items()) {
     if (shown["type"].text().is(condition_type)) return shown;
   }
   return {};
+}
+
+Outcome drop_health_condition(OwnNode& node) {
+  Json conditions = Json::array();
+  conditions.push(Json::object({{"type", condition_type}, {"$patch", "delete"}}));
+  return node.change_status(nested({"conditions"}, conditions));
 }
 
 std::string HealthCondition::message() const {

@@ -4,6 +4,10 @@
 
 namespace ibmedic::kubernetes {
 
+// Returns the node's condition InfiniBandHealthy, or null.
+Json health_condition_of(const Json& node);
+Outcome drop_health_condition(OwnNode& node);
+
 // The node condition InfiniBandHealthy, and the Events that announce its changes.
 class HealthCondition {
  public:
@@ -14,7 +18,7 @@ class HealthCondition {
   std::string summary() const;
 
  private:
-  Json on_node() const;
+  Json on_node() const { return health_condition_of(node_.object()); }
   std::string message() const;
 
   Api& api_;

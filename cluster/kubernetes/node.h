@@ -28,10 +28,11 @@ std::string maintainer_of(const Json& node);
 // Gives NodeRecord::other_owner.
 std::string other_owner_of(const Json& node);
 
-// The node that we run on, as it was last read or written.
+// The node that we run on, or else answer for, as it was last read or written.
 class OwnNode {
  public:
-  explicit OwnNode(Api& api) : api_(api), path_(node_path(api.settings().node_name)) {}
+  explicit OwnNode(Api& api) : OwnNode(api, api.settings().node_name) {}
+  OwnNode(Api& api, const std::string& name) : api_(api), path_(node_path(name)) {}
 
   const Json& object() const { return object_; }
   bool is_known() const { return !object_.is_null(); }

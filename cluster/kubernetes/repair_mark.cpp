@@ -1,5 +1,7 @@
 #include "cluster/kubernetes/repair_mark.h"
 
+#include <fmt/core.h>
+
 namespace ibmedic::kubernetes {
 namespace {
 
@@ -174,6 +176,21 @@ Outcome remove_repair_mark(Api& api, OwnNode& node, Fleet& fleet) {
   if (Outcome freed = fleet.free_slot(); !freed) return freed;
   if (is_lent) return Error{Cause::denied, "the node stays cordoned while " + maintainer};
   return node.change(nested({stage_annotation}, Json()));
+}
+
+std::string why_cordon_stays(const Api& api, const Json& node) {
+  if (cordon_of(node) != Cordon::ours) return {};
+  const auto stage = annotation(node, stage_annotation).text();
+  if (stage.is("draining") || stage.is("none")) return borrower_of_cordon(api, node);
+  return fmt::format("its repair {}; check the node, then run `kubectl uncordon`",
+                     stage.is("failed") ? "failed" : "has not been verified");
+}
+
+Outcome drop_cordon(OwnNode& node) {
+  Json annotations = annotations_without_cordon(node.object());
+  annotations.set(stage_annotation, Json());
+  const bool is_ours = cordon_of(node.object()) == Cordon::ours;
+  return node.change(annotations, is_ours ? nested({"unschedulable"}, Json()) : Json());
 }
 
 }  // namespace ibmedic::kubernetes

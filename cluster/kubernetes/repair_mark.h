@@ -16,4 +16,8 @@ Outcome add_repair_mark(Api& api, OwnNode& node, Fleet& fleet, const WantedMarks
 // Cause::denied means that the slot is free, but that the cordon must stay for now.
 Outcome remove_repair_mark(Api& api, OwnNode& node, Fleet& fleet);
 
+// These two are for a fleet that has been uninstalled. The first is empty if the cordon may go.
+std::string why_cordon_stays(const Api& api, const Json& node);
+Outcome drop_cordon(OwnNode& node);
+
 }  // namespace ibmedic::kubernetes

@@ -71,4 +71,10 @@ Outcome remove_taint(Api& api, OwnNode& node) {
   return node.change(nested({listed_annotation}, Json()));
 }
 
+Outcome drop_taint(OwnNode& node) {
+  const Json& object = node.object();
+  return node.change(nested({listed_annotation}, Json()),
+                     has_taint(object, taint_key) ? taints_with_ours(object, false) : Json());
+}
+
 }  // namespace ibmedic::kubernetes

@@ -9,5 +9,7 @@ namespace ibmedic::kubernetes {
 // Cause::denied means that the list is full.
 Outcome add_taint(Api& api, OwnNode& node);
 Outcome remove_taint(Api& api, OwnNode& node);
+// Does the same where the list is gone.
+Outcome drop_taint(OwnNode& node);
 
 }  // namespace ibmedic::kubernetes

@@ -116,9 +116,9 @@ spec:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions: [{key: feature.node.kubernetes.io/pci-15b3.present, operator: Exists}]
-              - matchExpressions: [{key: feature.node.kubernetes.io/pci-0207_15b3.present, operator: Exists}]
-              - matchExpressions: [{key: feature.node.kubernetes.io/pci-0200_15b3.present, operator: Exists}]
+              - matchExpressions: [{key: "feature.node.kubernetes.io/pci-15b3.present", operator: Exists}]
+              - matchExpressions: [{key: "feature.node.kubernetes.io/pci-0207_15b3.present", operator: Exists}]
+              - matchExpressions: [{key: "feature.node.kubernetes.io/pci-0200_15b3.present", operator: Exists}]
       # Hooks run on the node, so this copies them and the program there. tar makes new files and
       # does not overwrite in place, so a hook that is running keeps its old copy.
       initContainers:
@@ -165,6 +165,12 @@ spec:
           readinessProbe:
             httpGet: {path: /-/ready, port: metrics}
             periodSeconds: 30
+            timeoutSeconds: 10
+          startupProbe:
+            httpGet: {path: /-/ready, port: metrics}
+            # Without it the first probe comes too early, and each step of a rollout waits for the next.
+            periodSeconds: 2
+            failureThreshold: 150
             timeoutSeconds: 10
           resources:
             limits:
@@ -217,6 +223,11 @@ metadata: {name: ibmedic-ibmedic}
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # This spares the API server the Lease that every kubelet renews. Nodes are in no namespace, so
+    # they always match.
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: ["ibmedic","default"]}
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, configmaps]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events]}

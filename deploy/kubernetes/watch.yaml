@@ -49,9 +49,9 @@ spec:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions: [{key: feature.node.kubernetes.io/pci-15b3.present, operator: Exists}]
-              - matchExpressions: [{key: feature.node.kubernetes.io/pci-0207_15b3.present, operator: Exists}]
-              - matchExpressions: [{key: feature.node.kubernetes.io/pci-0200_15b3.present, operator: Exists}]
+              - matchExpressions: [{key: "feature.node.kubernetes.io/pci-15b3.present", operator: Exists}]
+              - matchExpressions: [{key: "feature.node.kubernetes.io/pci-0207_15b3.present", operator: Exists}]
+              - matchExpressions: [{key: "feature.node.kubernetes.io/pci-0200_15b3.present", operator: Exists}]
       containers:
         - name: ibmedic
           image: ibmedic:0.2.0
@@ -71,6 +71,12 @@ spec:
           readinessProbe:
             httpGet: {path: /-/ready, port: metrics}
             periodSeconds: 30
+            timeoutSeconds: 10
+          startupProbe:
+            httpGet: {path: /-/ready, port: metrics}
+            # Without it the first probe comes too early, and each step of a rollout waits for the next.
+            periodSeconds: 2
+            failureThreshold: 150
             timeoutSeconds: 10
           resources:
             limits:

@@ -123,7 +123,10 @@ TEST_CASE("The config page is current") {
 
 TEST_CASE("The JSON Schemas are current") {
   check_current("deploy/config.schema.json", config_schema().dump(2) + "\n");
-  check_current("deploy/helm/ibmedic/values.schema.json", chart_schema().dump(2) + "\n");
+  const auto own = read_own_file(SOURCE_DIRECTORY "/deploy/helm/own-values.schema.json", mebibyte)
+                       .then(Json::parse);
+  REQUIRE(own);
+  check_current("deploy/helm/ibmedic/values.schema.json", chart_schema(*own).dump(2) + "\n");
 }
 
 TEST_CASE("The checks page is current") {

@@ -690,13 +690,94 @@ def test_nothing_starts_in_an_outage_and_all_is_settled_after_it(plane, cluster)
     assert repairs(cluster.directory)[1] == 2 and cluster.cordoned() == set()
 
 
-@pytest.mark.parametrize("name, values", [("watch", {}), ("heal", EVERYTHING)])
+def test_the_policy_looks_only_at_the_namespaces_in_which_a_pod_writes(plane, cluster):
+    """The policy refuses a pod the Lease of another node, wherever it gets to see the request."""
+    token = "--token=" + (cluster.add().directory / "credentials/token").read_text().strip()
+    leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+    plane.ask(leases, {"metadata": {"name": "other"}})
+    place = "--namespace=kube-node-lease"
+    plane.call(f"kubectl create role lent {place} --verb=get,patch --resource=leases")
+    plane.call(
+        f"kubectl create rolebinding lent {place} --role=lent --serviceaccount=ibmedic:ibmedic"
+    )
+    change = json.dumps({"spec": {"holderIdentity": "other"}})
+    patch = f"kubectl patch lease other {token} --type=merge"
+    eventually(lambda: plane.call(f"{patch} {place} -p", change, check=False).returncode == 0)
+
+    lent = {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["get"]}
+    role = {"metadata": {"name": "lent"}, "rules": [lent]}
+    plane.ask("/apis/rbac.authorization.k8s.io/v1/namespaces/ibmedic/roles", role)
+    plane.call("kubectl create rolebinding lent --role=lent --serviceaccount=ibmedic:ibmedic")
+    patch = patch.replace("other", "ibmedic-slot-000")
+    eventually(lambda: "its own node" in plane.call(f"{patch} -p", change, check=False).stderr)
+
+
+def test_the_manuals_label_gets_the_pod_past_pod_security(plane):
+    page = (SOURCE / "docs/cluster.md").read_text()
+    [command] = re.findall(r"^kubectl label namespace .*", page, re.M)
+    rendered = yaml.safe_load_all(
+        plane.helm("template", {"seLinuxOptions": {"type": "spc_t"}}).stdout
+    )
+    [spec] = [each["spec"]["template"]["spec"] for each in rendered if each["kind"] == "DaemonSet"]
+    assert spec["securityContext"] == {"seLinuxOptions": {"type": "spc_t"}}
+    labels = {"pod-security.kubernetes.io/enforce": "baseline"}
+    plane.ask("/api/v1/namespaces", {"metadata": {"name": "strict", "labels": labels}})
+
+    def answer():
+        pod = {"metadata": {"name": "trial"}, "spec": spec}
+        return plane.request("/api/v1/namespaces/strict/pods?dryRun=All", pod)
+
+    eventually(lambda: b"violates PodSecurity" in answer()[1])
+    plane.call(command.replace("namespace ibmedic", "namespace strict"))
+    eventually(lambda: answer()[0] == 201)
+
+
+def test_unmark_takes_only_our_marks_and_keeps_an_unverified_node_out(plane, cluster):
+    [failed] = cluster.drifted(1, "exit 1", {"cooldown": "1h"})
+    failed.run("heal", code=2)
+    [draining] = cluster.drifted(1)
+    cluster.start_pod(draining)
+    assert draining.blocked() == "draining"
+    tainted = cluster.add()
+    tainted.configure(cluster=cluster.settings(tainted))
+    tainted.node.cards[0].port.down()
+    tainted.run("report")
+    plane.patch(f"node {tainted.name}", {"spec": {"unschedulable": True}})
+    assert cluster.tainted() >= {tainted.name} and cluster.condition(tainted)
+    # These fill the first page of the list.
+    plane.add_nodes(fillers := [f"a{index}" for index in range(50)], {})
+
+    plane.call(f"kubectl apply -f {SOURCE}/deploy/kubernetes/unmark.yaml")
+    token = plane.call("kubectl create token ibmedic-unmark").stdout.strip()
+    (tainted.directory / "credentials/token").write_text(token)
+    try:
+        said = eventually(lambda: tainted.run("unmark", code=None).stdout)
+        again = tainted.run("unmark").stdout
+    finally:
+        plane.call(f"kubectl delete -f {SOURCE}/deploy/kubernetes/unmark.yaml")
+        for name in fillers:
+            plane.delete(f"node {name}")
+    assert f"{tainted.name}: removed the taint, the condition\n" in said
+    assert re.search(f"{draining.name}: removed .*the cordon", said)
+    kept = f"{failed.name}: stays cordoned, since its repair failed"
+    assert kept in said and again.startswith(kept) and again.count("\n") == 1
+    assert cluster.tainted() == set() and cluster.cordoned() == {failed.name, tainted.name}
+    assert cluster.annotations(draining) == cluster.annotations(tainted) == {}
+    assert NOT_READY in cluster.node(tainted)["spec"]["taints"]
+    assert not cluster.condition(tainted) and cluster.condition(tainted, "Ready")
+
+
+@pytest.mark.parametrize(
+    "name, values", [("watch", {}), ("heal", EVERYTHING), ("unmark", {"unmarkOnUninstall": True})]
+)
 def test_the_plain_manifests_are_the_charts(plane, name, values):
-    text, file = plane.helm("template", values).stdout, SOURCE / f"deploy/kubernetes/{name}.yaml"
+    verb = "template" + " --show-only=templates/unmark.yaml" * (name == "unmark")
+    text, file = plane.helm(verb, values).stdout, SOURCE / f"deploy/kubernetes/{name}.yaml"
     if os.environ.get("IBMEDIC_REWRITE"):
         file.write_text(text)
     assert list(yaml.safe_load_all(file.read_text())) == list(yaml.safe_load_all(text))
-    plane.call(f"kubectl replace --dry-run=server -f {file}")
+    verb = "create" if name == "unmark" else "replace"
+    plane.call(f"kubectl {verb} --dry-run=server -f {file}")
 
 
 def test_the_api_server_takes_the_cron_job_of_the_sweep(plane):

@@ -5,7 +5,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# ibmedic's own config. The chart sets cluster.scheduler and what follows from the values below.
+# ibmedic's own config. Quote versions, and words such as "off" or "0644" in a command. The chart
+# sets the keys of `cluster` that follow from `report` and `healing`, and refuses other settings of them.
 config: {}
 extraArgs: []
 port: 10315
@@ -42,6 +43,10 @@ healing:
 # Lets each pod write only about its own node. It needs Kubernetes 1.30.
 admissionPolicy: true
 
+# Has `helm uninstall` run a Job that takes ibmedic's taints, conditions and cordons off all nodes.
+# A node whose repair has failed, or has not been verified, stays cordoned.
+unmarkOnUninstall: false
+
 # Node Feature Discovery's labels for a Mellanox InfiniBand or Ethernet function. Any one will do;
 # with none, every node gets a pod.
 cardLabels:
@@ -56,6 +61,8 @@ priorityClassName: ""
 resources:
   requests: {cpu: 5m, memory: 32Mi}
   limits: {memory: 128Mi}
+# Where SELinux enforces, an unprivileged pod needs {type: spc_t} to read its node's files.
+seLinuxOptions: {}
 
 podMonitor:
   enabled: false
@@ -63,7 +70,7 @@ podMonitor:
   labels: {}
   # The node's label that becomes `pool`.
   poolLabel: node.kubernetes.io/instance-type
-  # Added to the endpoint, such as tlsConfig or basicAuth.
+  # Added to the endpoint, such as tlsConfig or basicAuth. Relabelings follow the chart's own.
   endpoint: {}
 prometheusRule:
   enabled: false

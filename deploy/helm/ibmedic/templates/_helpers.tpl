@@ -8,26 +8,60 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{- if or .Values.report.condition .Values.report.events .Values.report.taint .Values.healing.enabled }}true{{ end }}
 {{- end }}
 
+{{- define "ibmedic.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{/*
+Sets a key of the config that follows from a value of the chart, since the RBAC rules and the
+Leases follow from that value too. A config that says otherwise is refused, and not overruled.
+*/}}
+{{- define "ibmedic.derive" -}}
+{{- $key := splitList "." .path | last }}
+{{- if hasKey .section $key }}
+{{- $given := get .section $key | toString | trim | lower }}
+{{- if kindIs "bool" .wanted }}
+{{- $given = regexMatch "^(true|yes|on|y|1|enabled?)$" $given | toString }}
+{{- end }}
+{{- if ne $given (toString .wanted) }}
+{{- fail (printf "config.%s is %s, but the chart sets it to %v from %s; change that value, and leave this key out" .path $given .wanted .value) }}
+{{- end }}
+{{- end }}
+{{- $_ := set .section $key .wanted }}
+{{- end }}
+
 {{- define "ibmedic.config" -}}
-{{- $config := deepCopy .Values.config }}
-{{- if include "ibmedic.usesApi" . }}
-{{- $cluster := $config.cluster | default dict }}
+{{- $config := deepCopy (.Values.config | default dict) }}
+{{- $cluster := deepCopy ($config.cluster | default dict) }}
 {{- $kubernetes := $cluster.kubernetes | default dict }}
-{{- $_ := set $kubernetes "condition" .Values.report.condition }}
-{{- $_ = set $kubernetes "events" .Values.report.events }}
-{{- $_ = set $cluster "kubernetes" $kubernetes }}
-{{- $_ = set $cluster "scheduler" "kubernetes" }}
-{{- $_ = set $cluster "keep_jobs_off" .Values.report.taint }}
-{{- $_ = set $cluster "max_repairs" (int .Values.healing.slots) }}
+{{- $report := .Values.report }}
+{{- $usesApi := include "ibmedic.usesApi" . }}
+{{- $scheduler := $cluster.scheduler | default "none" | lower | trim }}
+{{- $saysKubernetes := has $scheduler (list "kubernetes" "k8s" "kube") }}
+{{- if or $usesApi (has $scheduler (list "none" "off" "false")) }}
+{{- include "ibmedic.derive" (dict "section" $cluster "path" "cluster.keep_jobs_off" "wanted" (not (not $report.taint)) "value" "report.taint") }}
+{{- include "ibmedic.derive" (dict "section" $cluster "path" "cluster.max_repairs" "wanted" (int .Values.healing.slots) "value" "healing.slots") }}
+{{- include "ibmedic.derive" (dict "section" $kubernetes "path" "cluster.kubernetes.condition" "wanted" (not (not $report.condition)) "value" "report.condition") }}
+{{- include "ibmedic.derive" (dict "section" $kubernetes "path" "cluster.kubernetes.events" "wanted" (not (not $report.events)) "value" "report.events") }}
+{{- else if and $saysKubernetes (not $kubernetes.credentials) }}
+{{- fail "config.cluster.scheduler needs a token, which the pod gets with one of report.* or with healing.enabled" }}
+{{- end }}
+{{- if $usesApi }}
+{{- if $saysKubernetes }}{{ $_ := unset $cluster "scheduler" }}{{ end }}
+{{- include "ibmedic.derive" (dict "section" $cluster "path" "cluster.scheduler" "wanted" "kubernetes" "value" "report.* and healing.enabled") }}
+{{- $_ := set $cluster "kubernetes" $kubernetes }}
 {{- $_ = set $config "cluster" $cluster }}
 {{- end }}
-{{- $version := dig "expect" "driver" "version" "" $config }}
-{{- if not (kindIs "string" $version) }}
+{{- $version := (($config.expect).driver).version }}
+{{- if not (has (kindOf $version) (list "string" "invalid")) }}
 {{- fail "quote config.expect.driver.version: Helm would turn 24.10 into 24.1" }}
 {{- end }}
-{{- if and (dig "healing" "remedies" list $config) (not .Values.healing.enabled) }}
+{{- $healing := $config.healing | default dict }}
+{{- if and $healing.remedies (not .Values.healing.enabled) }}
 {{- fail "config.healing.remedies needs healing.enabled, also for a dry run" }}
 {{- end }}
+{{- /* Helm reads a bare `off` as false. */}}
+{{- if kindIs "bool" $healing.mode }}{{ $_ := set $healing "mode" "off" }}{{ end }}
 {{- toYaml $config }}
 {{- end }}
 
@@ -43,8 +77,13 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 {{- end }}
 {{- if .Values.workloads }}{{ $_ := set $paths "/var/log/pods" "DirectoryOrCreate" }}{{ end }}
 {{- range $path, $wanted := .Values.hostPaths }}
+{{- if $wanted }}
+{{- $_ := set $paths $path (get $paths $path | default "DirectoryOrCreate") }}
+{{- else if hasKey $paths $path }}
 {{- $_ := unset $paths $path }}
-{{- if $wanted }}{{ $_ = set $paths $path "DirectoryOrCreate" }}{{ end }}
+{{- else if ne $path "/var/log/pods" }}
+{{- fail (printf "hostPaths cannot drop %s, which is none of %s" $path (keys $paths | sortAlpha | join ", ")) }}
+{{- end }}
 {{- end }}
 {{- toYaml $paths }}
 {{- end }}

@@ -1,7 +1,7 @@
 {{- $healing := .Values.healing.enabled }}
 {{- $privileged := or $healing .Values.fabricAccess }}
 {{- $hostPaths := include "ibmedic.hostPaths" . | fromYaml }}
-{{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
+{{- $image := include "ibmedic.image" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -38,7 +38,11 @@ spec:
       hostPID: {{ or $healing .Values.workloads }}
       enableServiceLinks: false
       {{- with .Values.priorityClassName }}
-      priorityClassName: {{ . }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- with .Values.seLinuxOptions }}
+      securityContext:
+        seLinuxOptions: {{- toYaml . | nindent 10 }}
       {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
@@ -51,7 +55,7 @@ spec:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
               {{- range . }}
-              - matchExpressions: [{key: {{ . }}, operator: Exists}]
+              - matchExpressions: [{key: {{ quote . }}, operator: Exists}]
               {{- end }}
       {{- end }}
       {{- if $healing }}
@@ -101,14 +105,20 @@ spec:
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
           ports:
             - {name: metrics, containerPort: {{ .Values.port }}}
-          {{- range $probe, $path := dict "livenessProbe" "/-/healthy" "readinessProbe" "/-/ready" }}
+          {{- range $probe, $path := dict "startupProbe" "/-/ready" "livenessProbe" "/-/healthy" "readinessProbe" "/-/ready" }}
           {{ $probe }}:
             {{- if $.Values.https }}
             tcpSocket: {port: metrics}
             {{- else }}
             httpGet: {path: {{ $path }}, port: metrics}
             {{- end }}
+            {{- if eq $probe "startupProbe" }}
+            # Without it the first probe comes too early, and each step of a rollout waits for the next.
+            periodSeconds: 2
+            failureThreshold: 150
+            {{- else }}
             periodSeconds: 30
+            {{- end }}
             timeoutSeconds: 10
           {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
@@ -171,5 +181,5 @@ spec:
         - {name: devices, hostPath: {path: /dev}}
         {{- end }}
         {{- with .Values.webConfigSecret }}
-        - {name: web, secret: {secretName: {{ . }}}}
+        - {name: web, secret: {secretName: {{ quote . }}}}
         {{- end }}

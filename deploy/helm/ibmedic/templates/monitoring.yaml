@@ -11,15 +11,19 @@ spec:
     matchLabels: {{- include "ibmedic.labels" $ | nindent 6 }}
   attachMetadata: {node: true}
   podMetricsEndpoints:
-    - port: metrics
-      interval: {{ .interval }}
-      scheme: {{ ternary "https" "http" $.Values.https }}
+    {{- $endpoint := .endpoint | default dict }}
+    - port: {{ $endpoint.port | default "metrics" }}
+      interval: {{ $endpoint.interval | default .interval }}
+      scheme: {{ $endpoint.scheme | default (ternary "https" "http" $.Values.https) }}
       relabelings:
         - {sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
         - {sourceLabels: [__meta_kubernetes_node_label_{{ regexReplaceAll "[^a-zA-Z0-9]" .poolLabel "_" }}], targetLabel: pool}
         # With the pod's name as a label, each replaced pod would start new series.
         - {action: labeldrop, regex: pod}
-      {{- with .endpoint }}
+        {{- with $endpoint.relabelings }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+      {{- with omit $endpoint "port" "interval" "scheme" "relabelings" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
 {{- end }}

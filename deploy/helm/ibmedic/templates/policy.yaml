@@ -6,6 +6,11 @@ metadata: {name: {{ $name }}}
 spec:
   failurePolicy: Fail
   matchConstraints:
+    # This spares the API server the Lease that every kubelet renews. Nodes are in no namespace, so
+    # they always match.
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ list .Release.Namespace "default" | uniq | toJson }}}
     resourceRules:
       - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes, nodes/status, configmaps]}
       - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events]}
