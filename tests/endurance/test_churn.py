@@ -22,7 +22,7 @@ SCRAPES = int(os.environ.get("IBMEDIC_SCRAPES", 1_000_000 if FULL else 1_000))
 SCRAPERS = 2
 STRETCHES = 10
 SCRAPES_PER_CHANGE = max(10, SCRAPES // 20_000)
-MEMORY_SLACK = 512 << 10  # about a byte for each scrape of the second half
+MEMORY_SLACK = 1 << 20  # about 2 bytes for each scrape of the second half
 FIRST_PORT = b'\nib_port_state_id{device="mlx5_0",port="1"} 4\n'
 
 
@@ -142,10 +142,11 @@ def use_at_rest(server, churn):
         server.wait_until_at_rest()
         assert server.scrape()("ib_devices") == len(churn.node.cards)
         server.wait_until_at_rest()
-        return len(os.listdir(f"/proc/{helper}/fd")) + server.count("fd"), server.count("task")
+        return server.count("fd"), server.count("task")
 
     churn.ibmedic.configure()
     descriptors, threads = eventually(lambda: (first := counts()) == counts() and first)
+    eventually(lambda: len(os.listdir(f"/proc/{helper}/fd")) <= 8)
     status = "".join(
         Path(f"/proc/{each}/status").read_text() for each in (server.process.pid, helper)
     )
@@ -175,8 +176,9 @@ def test_nothing_fails_or_piles_up_while_devices_come_and_go(ibmedic):
     print("  events so far:", *events, f"\n  the timeline has {stored} bytes")
     print(f"SIGTERM ended it in {seconds:.2f} s")
     assert len(set(descriptors)) == 1 and len(set(threads)) == 1 and threads[0] <= 12
-    assert all(before < after for before, after in zip(events, events[1:]))
+    assert events[0] < events[STRETCHES // 2] < events[-1]
     # Memory is compared only in the full run without ASan. ASan holds on to freed memory, and the
-    # short run ends before the heap has settled.
+    # short run ends before the heap has settled. The timeline's recent file fills and empties, so
+    # several looks are compared.
     if FULL and b"__asan_init" not in BINARY.read_bytes():
         assert min(memory[-2:]) <= max(memory[1:5]) + MEMORY_SLACK

@@ -11,6 +11,7 @@ import resource
 import signal
 import ssl
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -90,6 +91,15 @@ def test_values_go_on_while_the_state_directory_hangs(ibmedic, node, disk, what)
     reported = told(server)["events"]
     server.process.kill()
     assert events(ibmedic, f"--state.dir={disk.source}")[: len(reported)] == reported
+
+
+def test_a_disk_that_is_always_too_slow_gets_everything_in_the_end(ibmedic, node, disk):
+    server = ibmedic.serve("--collect.timeout=2s")
+    eventually(lambda: server.scrape()("ibmedic_history_stored") == 1)
+    disk.fsync = lambda *_: time.sleep(0.7)  # the input: longer than any scrape waits
+    assert bounce(server, node)("ibmedic_history_stored") == 0
+    eventually(lambda: falls(told(server)["events"]) == 1)
+    eventually(lambda: server.scrape()("ibmedic_history_stored") == 1)
 
 
 def test_sigterm_ends_it_while_the_state_directory_hangs(ibmedic, node, disk):
