@@ -4,6 +4,7 @@
 #include "agent/timeline/event_output.h"
 #include "agent/timeline/repair_events.h"
 #include "host/host.h"
+#include "host/process/heap.h"
 
 namespace ibmedic {
 namespace {
@@ -123,7 +124,9 @@ void TimelineRecorder::update(const Report& report, bool is_beside_server, const
   if (unlogged.size() > unlogged_limit)
     unlogged.erase(unlogged.begin(), unlogged.end() - unlogged_limit);
 
+  const std::size_t recent_count = timeline.events.size();
   move_to_older(timeline, snapshot);
+  if (timeline.events.size() != recent_count) release_free_memory();
   stored_ = file_.save(timeline);
   has_unstored_events_ = !stored_ && (has_unstored_events_ || !events.empty());
   timeline_ = std::make_shared<const StoredTimeline>(std::move(timeline));

@@ -16,6 +16,7 @@
 
 #include "host/linux/descriptor.h"
 #include "host/own_files.h"
+#include "host/process/heap.h"
 
 namespace ibmedic {
 namespace {
@@ -82,6 +83,8 @@ void prepare_process() {
   ::mallopt(M_MMAP_THRESHOLD, mebibyte);
   ::mallopt(M_TRIM_THRESHOLD, 2 * mebibyte);
 }
+
+void release_free_memory() { ::malloc_trim(0); }
 
 Result<std::string> own_executable() { return read_link_text("/proc/self/exe", "/proc/self/exe"); }
 

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "host/linux/child.h"
+#include "host/process/heap.h"
 
 namespace ibmedic {
 namespace {
@@ -81,11 +82,13 @@ void StateHelper::serve(int line) {
   ::prctl(PR_SET_NAME, "ibmedic-state");
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   close_descriptors_but({line, changes_ >= 0 ? changes_ : line});
-  for (;;) {
+  for (bool was_large = false;;) {
+    if (was_large) release_free_memory();
     StateRequest request;
     if (!receive_state_message(line, request.head, request.path, request.text)) ::_exit(0);
     const StateReply reply = perform(request);
     if (!send_state_message(line, reply.head, "", reply.text)) ::_exit(0);
+    was_large = request.text.size() + reply.text.size() > mebibyte / 4;
   }
 }
 

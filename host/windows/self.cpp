@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "host/log.h"
+#include "host/process/heap.h"
 #include "host/windows/lifetime.h"
 #include "host/windows/win32.h"
 
@@ -127,6 +128,8 @@ void catch_signals() {
 }
 
 void release_signals() {}
+
+void release_free_memory() {}
 
 Signal wait_for_signal(Duration patience) {
   report_running();
