@@ -1,5 +1,6 @@
 """MADs, against the real OpenSM and the real diagnostics on ibsim."""
 
+import fcntl
 import json
 import re
 import shutil
@@ -353,3 +354,17 @@ def test_rejected_queries_a_demand_for_a_grh_and_a_busy_manager_are_told_apart(f
             )
 
         eventually(told)
+
+
+def test_a_repair_can_take_the_lock_that_keeps_serve_off_the_card(ibmedic, fabric):
+    """`serve` keeps the lock's file open between its claims, and must notice a new one."""
+    fabric.start_manager()
+    server = fabric.serve()
+    path = ibmedic.state / "rdma.lock"
+    for _ in range(2):
+        healthy(server)
+        with path.open("a") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            eventually(lambda: b"a repair is under way" in server.get("/api/v1/status")[2])
+        eventually(lambda: b"a repair is under way" not in server.get("/api/v1/status")[2])
+        path.unlink()
