@@ -71,6 +71,7 @@ void Agent::load_new_config() {
   monitor_.reconfigure(std::move(*config));
   config_loaded_at_ = system_now().wall;
   log::info("the config is reloaded");
+  log::flush_file(options_.own_files_patience());
 }
 
 void Agent::begin_reload() {
