@@ -103,8 +103,9 @@ def measure(directory: Path) -> None:
         ("50 that never end", never_end, []),
     ]:
         nodes = Nodes(answers, misbehave, directory if flags == secure else None)
+        asking = [BINARY, "fleet", "@-", "--json", f"--deadline={DEADLINE}s", *flags]
         done = subprocess.run(
-            [tool("time"), "--format=%e %U %S %M", BINARY, "fleet", "@-", "--json", *flags],
+            [tool("time"), "--format=%e %U %S %M", *asking],
             input=nodes.hosts(),
             capture_output=True,
             text=True,

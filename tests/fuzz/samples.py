@@ -249,19 +249,6 @@ DOCUMENTS = dict(
         unknown=dict(driver_drift=dict(reason="unread", blinds_node=True)),
         notes=["a note"],
     ),
-    fleet=dict(
-        status="critical",
-        checks=dict(port_down="critical"),
-        findings=[FINDING],
-        snapshot=dict(
-            driver=dict(loaded=dict(flavor="vendor", version="24.10")),
-            devices=[
-                dict(name="mlx5_0", board_id="b", ports=[dict(port=1, peer=dict(guid="g"))]),
-                dict(name="mlx5_1", board_id="b", ports=[dict(state="ACTIVE", rate_gbps=400)]),
-            ],
-        ),
-        events=[dict(time="2026-12-28T03:12:00Z", kind="link_down", peer="a port 1", count=2)],
-    ),
     surveys=dict(ports=dict(guid=dict(view=VIEW, boot_id="boot", link_signs="4 17 1 400"))),
     standing=dict(
         first_seen={"port_down mlx5_0:1": MOMENT},
@@ -275,6 +262,19 @@ DOCUMENTS = dict(
         },
     ),
     greeting=dict(name="mlx5_1:1", seed=7, error="", address=dict(lid=2, mtu_code=5), figure=1.5),
+    fleet=dict(
+        status="critical",
+        checks=dict(port_down="critical"),
+        findings=[FINDING],
+        snapshot=dict(
+            driver=dict(loaded=dict(flavor="vendor", version="24.10")),
+            devices=[
+                dict(name="mlx5_0", board_id="b", ports=[dict(port=1, peer=dict(guid="g"))]),
+                dict(name="mlx5_1", board_id="b", ports=[dict(state="ACTIVE", rate_gbps=400)]),
+            ],
+        ),
+        events=[dict(time="2026-12-28T03:12:00Z", kind="link_down", peer="a port 1", count=2)],
+    ),
 )
 
 TIMES = [
