@@ -39,11 +39,17 @@ groups:
             and on (cluster, job, instance, subject) ibmedic_finding{check=~"port_down|no_subnet_manager", severity!="info"}
           )
       # Each finding, with the far end of its link where that is known. Without topk, one port with two would fail the rule.
+      # One that fires outlasts a scrape that fails, or it would be resolved and then sent again.
       - record: subject:ibmedic_finding:located
         expr: |-
           subject:ibmedic_finding:lasting * on (cluster, job, instance, subject) group_left (peer_name, peer_guid, peer_port)
             topk by (cluster, job, instance, subject) (1, subject:ib_port_peer:info)
           or ignoring (peer_name, peer_guid, peer_port) subject:ibmedic_finding:lasting
+          or on (cluster, job, instance, subject, check) (
+            subject:ibmedic_finding:located
+            and on (cluster, job, instance, subject, check) ALERTS{alertstate="firing", check!=""}
+            and on (cluster, job, instance) (up{job=~".*ibmedic.*"} == 0 and max_over_time(up{job=~".*ibmedic.*"}[90s]) == 1)
+          )
       # The exporter leaves the series out while it changes its marks.
       - record: node:ibmedic_drained:info
         expr: last_over_time(ibmedic_node_drained[5m]) == 1

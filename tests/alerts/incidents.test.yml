@@ -171,3 +171,17 @@ tests:
               page_url: http://n1/
       - {alertname: IBNoSubnetManager, eval_time: 7m20s, exp_alerts: []}
       - {alertname: IBLinkFaulty, eval_time: 5m, exp_alerts: []}
+
+  - name: A scrape that fails ends no alert and raises none, and an exporter that stays away ends it
+    interval: 20s
+    input_series:
+      - {series: 'ibmedic_finding{job="ibmedic", instance="n1", check="port_down", severity="critical", subject="mlx5_3:1"}', values: 1x7 stale 1 stale}
+      - {series: 'ib_port_peer_info{job="ibmedic", instance="n1", device="mlx5_3", port="1", peer_guid="7"}', values: 1x7 stale 1 stale}
+      - {series: 'up{job="ibmedic", instance="n1"}', values: 1x7 0 1 0x9}
+      - {series: 'ibmedic_finding{job="ibmedic", instance="shuts-down", check="port_down", severity="critical", subject="mlx5_3:1"}', values: 1x4 stale}
+      - {series: 'up{job="ibmedic", instance="shuts-down"}', values: 1x4 0x9}
+    promql_expr_test:
+      - {expr: &down 'group by (instance, peer_guid) (ALERTS{alertname="IBLinkDown", alertstate="firing"})', eval_time: 2m40s, exp_samples: &n1 [{labels: '{instance="n1", peer_guid="7"}', value: 1}]}
+      - {expr: *down, eval_time: 3m, exp_samples: *n1}
+      - {expr: *down, eval_time: 4m, exp_samples: *n1}
+      - {expr: *down, eval_time: 4m40s, exp_samples: []}

@@ -146,7 +146,7 @@ def fleet(tmp_path_factory):
     try:
         fleet.cable, fleet.fabric = cable, fabric
         cable.ibmedic.configure(
-            collectors={"mad": {"interval": "1s", "timeout": "30s"}, "phy": {"interval": "500ms"}}
+            collectors={"mad": {"interval": "1s", "timeout": "30s"}, "phy": {"interval": "1s"}}
         )
         fleet.addresses.append(cable.serve().address)
         fleet.addresses += [
