@@ -15,6 +15,7 @@ struct PortId {
   std::size_t node = 0;  // an index into Subnet::nodes
   unsigned port = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 sees a null pointer in any such operator.
   auto operator<=>(const PortId&) const = default;
 };
 
