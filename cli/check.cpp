@@ -3,6 +3,7 @@
 #include "agent/api/verdict_json.h"
 #include "agent/monitor.h"
 #include "agent/text/verdict_text.h"
+#include "cli/acceptance.h"
 #include "cli/command.h"
 #include "cli/exporter_access.h"
 #include "host/process/self.h"
@@ -15,6 +16,8 @@ struct CheckFlags {
   Strings checks;
   Strings ignored;
   std::optional<Duration> wait;
+  bool acceptance = false;
+  Strings may_be_unseen;
   std::optional<ExporterAddress> exporter;
   ExporterAccess access;
   Duration deadline = 5s;
@@ -67,12 +70,17 @@ int print_verdict(const CheckFlags& own, const Assessment& whole) {
     return status == Status::ok ? 0 : status == Status::unknown ? exit_npd_unknown : 1;
   }
   const Palette palette = Palette::for_output();
-  print(own.format == "json" ? to_json(whole).dump(2) + "\n"
-                             : headline(counted, palette) + "\n" + details(whole, palette, false));
+  print(own.format == "json"
+            ? to_json(whole).dump(2) + "\n"
+            : headline(counted, palette) + "\n" + details(whole, palette, own.acceptance));
   return static_cast<int>(status);
 }
 
 int run_check(const CheckFlags& own, const Options& options, const SharedConfig& config) {
+  const auto accept = [&] {
+    return print_verdict(own, look_for_acceptance(options, *config, own.may_be_unseen));
+  };
+  if (own.acceptance && !own.wait) return accept();
   std::optional<Monitor> monitor;
   if (!own.exporter) {
     auto adjusted = std::make_shared<Config>(*config);
@@ -86,7 +94,7 @@ int run_check(const CheckFlags& own, const Options& options, const SharedConfig&
     const Assessment counted = restricted(assessment, own);
     const Duration left = end - system_now().steady;
     if (left <= 0ms || (counted.status == Status::ok && !counted.settling))
-      return print_verdict(own, assessment);
+      return own.acceptance ? accept() : print_verdict(own, assessment);
     std::this_thread::sleep_for(std::min<Duration>(left, 1s));
     if (monitor) monitor->forget();
   }
@@ -100,6 +108,10 @@ RunCommand check_command(Flags& flags) {
   flags.add_check_list("--fail-on", own->checks, "Only these checks set the exit code");
   flags.add_check_list("--ignore", own->ignored, "These checks do not set the exit code");
   flags.add_timed_switch("--wait", own->wait, 5min, "Wait this long for the node to be healthy");
+  flags.add_switch("--acceptance", own->acceptance,
+                   "For a new or repaired node: judge whole counts, and fail what cannot be seen");
+  flags.add_check_list("--allow-unseen", own->may_be_unseen,
+                       "With --acceptance: these checks may lack evidence");
   flags.add("--from", "[HOST]:PORT", "Take the verdict of a running exporter, and read nothing",
             [own](const std::string& text) -> Outcome {
               const auto address = ExporterAddress::parse(text, default_port);
@@ -112,6 +124,9 @@ RunCommand check_command(Flags& flags) {
   own->access.add_flags(flags);
   flags.finish = [own](const Options& options) -> Outcome {
     if (own->exporter && !options.replay_file.empty()) return invalid("--from excludes --replay");
+    if (own->exporter && own->acceptance) return invalid("--from excludes --acceptance");
+    if (!own->acceptance && !own->may_be_unseen.empty())
+      return invalid("--allow-unseen needs --acceptance");
     if (!own->exporter)
       return own->access.is_set() ? invalid("TLS and --user need --from") : Outcome(done);
     return own->access.prepare().then(

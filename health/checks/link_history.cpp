@@ -20,15 +20,6 @@ std::string advice_for(const SeenPort& seen) {
 
 bool has_been_watched(const CounterTrack* track) { return track != nullptr && track->compared; }
 
-// The limit is the number of errors that the allowed bit error rate gives in a whole window, so
-// that a few errors in a short time raise no finding.
-std::uint64_t symbol_error_limit(const Node& node, const Rate& rate) {
-  const double bits = rate.gbps * 1e9 * to_seconds(node.limits.error_window);
-  return static_cast<std::uint64_t>(
-             std::min(std::floor(bits * node.limits.bit_error_rate + 1e-6), 1e15)) +
-         1;
-}
-
 // Compares one link's error counters with their limits.
 struct ErrorTally {
   const Node& node;
@@ -99,6 +90,15 @@ ErrorTally tally_errors(const Node& node, const SeenPort& seen) {
 }
 
 }  // namespace
+
+// The limit is the number of errors that the allowed bit error rate gives in a whole window, so
+// that a few errors in a short time raise no finding.
+std::uint64_t symbol_error_limit(const Node& node, const Rate& rate) {
+  const double bits = rate.gbps * 1e9 * to_seconds(node.limits.error_window);
+  return static_cast<std::uint64_t>(
+             std::min(std::floor(bits * node.limits.bit_error_rate + 1e-6), 1e15)) +
+         1;
+}
 
 std::uint64_t recent_flaps(const Node& node, const PortRecord& record) {
   std::uint64_t most = 0;

@@ -10,4 +10,7 @@ namespace ibmedic {
 // counts most. Zero once it has been stable for long enough.
 std::uint64_t recent_flaps(const Node& node, const PortRecord& record);
 
+// The count of symbol_error from which `link_errors` fires.
+std::uint64_t symbol_error_limit(const Node& node, const Rate& rate);
+
 }  // namespace ibmedic
