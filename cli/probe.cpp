@@ -7,13 +7,16 @@
 #include "agent/text/verdict_text.h"
 #include "base/spelling.h"
 #include "cli/command.h"
+#include "cli/probe/hosts/hosts.h"
+#include "cli/probe/hosts/output.h"
 #include "healing/gates/processes.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
 namespace {
 
-constexpr int default_probe_port = 10316;
+using probing::default_probe_port;
+using probing::every_address;
 
 struct ProbeFlags {
   Strings devices;
@@ -22,6 +25,9 @@ struct ProbeFlags {
   std::optional<double> most_microseconds;
   std::optional<HttpAddress> listen;
   std::optional<HttpAddress> peer;
+  std::optional<std::string> hostlist;
+  probing::Roster roster;
+  std::optional<double> tolerance_percent;
   Duration patience = 2min;
   std::string format;
 };
@@ -41,19 +47,28 @@ Outcome check_idle(Host& host, const Options& options, const Config& config) {
   return users.empty() ? Outcome(done) : invalid("RDMA is in use by " + users);
 }
 
-Result<ProbeResults> probe(const ProbeFlags& own, const Options& options,
-                           const SharedConfig& config) {
+Outcome check_allowed(const ProbeFlags& own, Host& host, const Options& options,
+                      const Config& config) {
+  const Outcome idle = own.force ? done : check_idle(host, options, config);
+  return idle ? idle : invalid(idle.error().message + "; --force probes all the same");
+}
+
+Result<std::vector<ProbedPort>> ports_to_probe(const ProbeFlags& own, const Options& options,
+                                               const SharedConfig& config) {
   if (own_platform().is_windows)
     return invalid("`probe` needs libibverbs, which Windows does not have");
   const auto host = open_local_host(options.paths);
-  if (!own.force) {
-    if (const Outcome idle = check_idle(*host, options, *config); !idle)
-      return invalid(idle.error().message + "; --force probes all the same");
-  }
+  if (const Outcome allowed = check_allowed(own, *host, options, *config); !allowed)
+    return allowed.error();
   if (!host->is_live())
     return invalid("the node's sysfs is not this kernel's, so its cards cannot be used");
   const auto report = Monitor({host, options.state_directory}, config).report(0ms, options.timeout);
-  const auto ports = choose_ports(*host, *report, own.devices);
+  return choose_ports(*host, *report, own.devices);
+}
+
+Result<ProbeResults> probe(const ProbeFlags& own, const Options& options,
+                           const SharedConfig& config) {
+  const auto ports = ports_to_probe(own, options, config);
   if (!ports) return ports.error();
   if (!own.listen && !own.peer) return probe_in_loopback(*ports);
 
@@ -99,22 +114,53 @@ FlagSpec::Take take_positive(std::optional<double>& field) {
 FlagSpec::Take take_address(std::optional<HttpAddress>& field, bool listens) {
   return [&field, listens](const std::string& text) -> Outcome {
     const auto parsed =
-        HttpAddress::parse(listens && text.empty() ? "0.0.0.0" : text, default_probe_port);
+        HttpAddress::parse(listens && text.empty() ? every_address : text, default_probe_port);
     if (!parsed) return parsed.error();
     field = *parsed;
-    if (listens && text.starts_with(':')) field->host = "0.0.0.0";
+    if (listens && text.starts_with(':')) field->host = every_address;
     return done;
   };
 }
 
+Assessment without_probe(const Error& error) {
+  return {Status::unknown, {{"probe", Status::unknown, printable(error.message, 1024), true}}};
+}
+
+int run_hosts_probe(const ProbeFlags& own, const Options& options, const SharedConfig& config) {
+  const auto host = open_local_host(options.paths);
+  const auto judged = probing::probe_with_hosts(
+      {.roster = own.roster,
+       .listen = own.listen,
+       .wait = own.patience,
+       .marks = {own.least_gbps, own.most_microseconds},
+       .tolerance_percent = own.tolerance_percent.value_or(probing::default_tolerance_percent),
+       .ports = ports_to_probe(own, options, config),
+       .check_idle = [&] { return check_allowed(own, *host, options, *config); }});
+  const probing::HostsVerdict verdict =
+      judged ? *judged : probing::HostsVerdict{without_probe(judged.error())};
+  print(own.format == "json" ? probing::hosts_json(verdict).dump(2) + "\n"
+                             : probing::hosts_text(verdict, Palette::for_output()));
+  return static_cast<int>(verdict.assessment.status);
+}
+
+// The port of a --listen without a host is that of every host, so it is needed first.
+Outcome finish_hosts(ProbeFlags& own) {
+  if (!own.hostlist)
+    return own.tolerance_percent ? invalid("--tolerance needs --hosts") : Outcome(done);
+  const bool sets_port = own.listen && own.listen->host == every_address;
+  auto roster =
+      probing::parse_roster(*own.hostlist, sets_port ? own.listen->port : default_probe_port);
+  if (!roster) return roster.error().within("--hosts");
+  own.roster = std::move(*roster);
+  return done;
+}
+
 int run_probe(const ProbeFlags& own, const Options& options, const SharedConfig& config) {
+  if (own.hostlist) return run_hosts_probe(own, options, config);
   const bool is_loopback = !own.listen && !own.peer;
   const auto results = probe(own, options, config);
-  Assessment assessment =
-      results ? judge_probe(*results, {own.least_gbps, own.most_microseconds})
-              : Assessment{
-                    Status::unknown,
-                    {{"probe", Status::unknown, printable(results.error().message, 1024), true}}};
+  Assessment assessment = results ? judge_probe(*results, {own.least_gbps, own.most_microseconds})
+                                  : without_probe(results.error());
   if (results && is_loopback) {
     assessment.notes.emplace_back(
         "Loopback does not cross the cable. For that, run `ibmedic probe --listen` on another node "
@@ -157,7 +203,27 @@ RunCommand probe_command(Flags& flags) {
       flags.add("--peer", "HOST[:PORT]", "Test across the fabric, with a node that listens",
                 take_address(own->peer, false));
   peer.excludes = listen.name;
-  flags.add_duration("--wait", own->patience, 10ms, "How long to wait for the other node");
+  FlagSpec& hosts = flags.add("--hosts", "HOSTLIST",
+                              "Started on all of these at once, name the ports that stand out",
+                              [own](const std::string& text) -> Outcome {
+                                own->hostlist = text;
+                                return done;
+                              });
+  hosts.excludes = peer.name;
+  flags
+      .add(
+          "--tolerance", "PERCENT",
+          "With --hosts: warn of a port that is this much slower than its rail",
+          [own](const std::string& text) -> Outcome {
+            const double percent =
+                parse_real(text.substr(0, text.size() - (text.ends_with('%') ? 1 : 0))).value_or(0);
+            own->tolerance_percent = percent;
+            if (percent >= 1 && percent <= 100) return done;
+            return invalid(quote(text) + " is not a percentage from 1 to 100");
+          })
+      .default_value = fmt::format("{:g}", probing::default_tolerance_percent);
+  flags.add_duration("--wait", own->patience, 10ms, "How long to wait for the other nodes");
+  flags.finish = [own](const Options& /*options*/) { return finish_hosts(*own); };
   flags.add_format(own->format, {"text", "json"});
   return [own](const Options& options, const SharedConfig& config) {
     return run_probe(*own, options, config);

@@ -13,7 +13,7 @@ _ibmedic() {
   done
   case $command in
     '') words='serve metrics status check events ticket fleet baseline capture ack probe sweep report unmark heal config service' ;;
-    'check') words='--format --json --fail-on --ignore --wait --from --deadline --tls.ca-file --tls.cert-file --tls.key-file --tls.server-name --user --password-file' ;;
+    'check') words='--format --json --fail-on --ignore --wait --acceptance --allow-unseen --from --deadline --tls.ca-file --tls.cert-file --tls.key-file --tls.server-name --user --password-file' ;;
     'config') words='schema --format --json' ;;
     'events') words='--since --until --subject --workload --format --json' ;;
     'fleet') words='--port --deadline --since --until --workload --strict --all --list --format --json --tls.ca-file --tls.cert-file --tls.key-file --tls.server-name --user --password-file' ;;
@@ -21,7 +21,7 @@ _ibmedic() {
     'heal explain') words='--format --json' ;;
     'heal history') words='--format --json' ;;
     'metrics') words='--output' ;;
-    'probe') words='--device --min-gbps --max-latency-us --force --listen --peer --wait --format --json' ;;
+    'probe') words='--device --min-gbps --max-latency-us --force --listen --peer --hosts --tolerance --wait --format --json' ;;
     'report') words='--prolog' ;;
     'service') words='install uninstall' ;;
     'status') words='--format --json --watch' ;;
@@ -56,6 +56,7 @@ _ibmedic() {
     'check':--format) how=(-W 'text json npd') ;;
     'check':--fail-on) how=(-W "$checks") ;;
     'check':--ignore) how=(-W "$checks") ;;
+    'check':--allow-unseen) how=(-W "$checks") ;;
     'check':--from) how=(-W '') ;;
     'check':--deadline) how=(-W '') ;;
     'check':--tls.ca-file) how=(-f) ;;
@@ -86,6 +87,8 @@ _ibmedic() {
     'probe':--min-gbps) how=(-W '') ;;
     'probe':--max-latency-us) how=(-W '') ;;
     'probe':--peer) how=(-W '') ;;
+    'probe':--hosts) how=(-W '') ;;
+    'probe':--tolerance) how=(-W '') ;;
     'probe':--wait) how=(-W '') ;;
     'probe':--format) how=(-W 'text json') ;;
     'sweep':--expect) how=(-f) ;;

@@ -23,7 +23,7 @@ if(TARGET Catch2::Catch2)
   list(FILTER test_sources EXCLUDE REGEX "/tests/(bench|fuzz|simulation|wine|host/${other_platform})/")
   if(WIN32)
     # The manual gives Linux's paths, and only Linux has a probe and reads CSV.
-    list(FILTER test_sources EXCLUDE REGEX "/(manual|reference_test|cabling_test|probe_test)\\.cpp$")
+    list(FILTER test_sources EXCLUDE REGEX "/(manual|reference_test|cabling_test)\\.cpp$|/cli/probe/")
   endif()
   add_executable(unit_tests ${test_sources})
   target_include_directories(unit_tests PRIVATE tests)

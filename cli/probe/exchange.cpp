@@ -39,6 +39,7 @@ struct Message {
   RcAddress address;
   std::uint64_t seed = 0;
   double figure = 0;
+  double gbps = 0;
 };
 
 void describe(Fields& fields, Message& message) {
@@ -49,6 +50,7 @@ void describe(Fields& fields, Message& message) {
   fields("address", message.address);
   fields("seed", message.seed);
   fields("figure", message.figure);
+  fields("gbps", message.gbps);
 }
 
 class Exchange {
@@ -89,10 +91,11 @@ class Exchange {
     for (const auto& [activity, step] : steps) {
       deadline_ = Clock::now() + step_limit;
       const Outcome outcome = step();
-      const auto theirs =
-          tell(outcome ? outcome : outcome.error().within(activity), {.figure = latency_});
+      const auto theirs = tell(outcome ? outcome : outcome.error().within(activity),
+                               {.figure = latency_, .gbps = gbps_});
       if (!theirs) return theirs.error();
       if (!leads_) latency_ = theirs->figure;
+      measured.other_ends_gbps = theirs->gbps;
     }
     measured.latency_microseconds = latency_;
     measured.gbps = gbps_;

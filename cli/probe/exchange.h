@@ -15,6 +15,7 @@ struct Measurement {
   std::string other_end;
   double latency_microseconds = 0;
   double gbps = 0;
+  double other_ends_gbps = 0;  // It is 0 if the other end is of a release that does not tell.
 };
 
 // The leader starts each step, and the follower answers.

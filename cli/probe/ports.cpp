@@ -50,6 +50,7 @@ unsigned gid_index_of(Host& host, const Device& device, const Port& port) {
 
 ProbedPort prepare(Host& host, const Snapshot& snapshot, const Device& device, const Port& port) {
   ProbedPort probed{subject_of(device, port), subject_of(device, port)};
+  if (device.pci_address) probed.slot = identity_of(device, port.number);
   if (const FabricView* view = fabric_view_of(snapshot, device, port);
       view != nullptr && view->peer)
     probed.link += " to " + view->peer->text();

@@ -11,6 +11,7 @@ struct ProbedPort {
   std::string link;             // with the far end, where that is known
   Result<RcSettings> settings;  // an error for a port that cannot carry traffic
   unsigned pkey = 0;            // the P_Key that the settings select; 0 if it is not known
+  std::string slot;             // its PCI address and number, where it has such an address
 };
 
 // Returns the named ports, and the ports of the named devices. With no names, it returns the judged

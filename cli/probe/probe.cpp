@@ -54,6 +54,19 @@ ProbeResults probe_in_loopback(const std::vector<ProbedPort>& ports) {
   return results;
 }
 
+Result<Measurement> probe_port(const ProbedPort& port, Role role, const SharedStream& stream) {
+  Pending pending = start_end(port, role, stream);
+  return ends_by(pending, std::chrono::steady_clock::now() + port_limit) ? pending.get() : hung();
+}
+
+bool has_hung(const Result<Measurement>& measured) {
+  return !measured && measured.error() == hung();
+}
+
+bool ends_stream(const Result<Measurement>& measured) {
+  return has_hung(measured) || (!measured && measured.error().cause == Cause::timed_out);
+}
+
 Result<ProbeResults> probe_with_peer(const std::vector<ProbedPort>& ports, Role role,
                                      const SharedStream& stream) {
   stream->send(Json::object({{"ports", std::uint64_t{ports.size()}}}).dump());
@@ -66,13 +79,8 @@ Result<ProbeResults> probe_with_peer(const std::vector<ProbedPort>& ports, Role 
   ProbeResults results;
   for (std::size_t index = 0; index < std::max<std::size_t>(ports.size(), theirs); ++index) {
     const ProbedPort& port = ports[index % ports.size()];
-    Pending pending = start_end(port, role, stream);
-    const bool ended = ends_by(pending, std::chrono::steady_clock::now() + port_limit);
-    results.push_back({port, ended ? pending.get() : hung()});
-    // No further port can be tested if a stuck thread still holds the stream, or if the other end
-    // has stopped answering.
-    if (!ended ||
-        (!results.back().measured && results.back().measured.error().cause == Cause::timed_out)) {
+    results.push_back({port, probe_port(port, role, stream)});
+    if (ends_stream(results.back().measured)) {
       for (++index; index < ports.size(); ++index)
         results.push_back({ports[index], invalid("the test ended before this port's turn")});
       break;

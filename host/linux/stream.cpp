@@ -1,5 +1,7 @@
 #include "host/net/stream.h"
 
+#include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -16,6 +18,7 @@ namespace {
 
 constexpr int stream_type = SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK;
 constexpr int on = 1;
+constexpr Duration longest_send = 10s;
 
 bool is_ready(const Descriptor& socket, SocketEvent event, Duration deadline) {
   return wait_for_socket(socket.get(), event, deadline - system_now().steady);
@@ -28,8 +31,16 @@ class SocketStream : public LineStream {
   }
 
   Outcome send(std::string_view line) override {
-    if (write_all(socket_.get(), std::string(line) + "\n")) return done;
-    return failure("the other end has gone");
+    const std::string text = std::string(line) + "\n";
+    const Duration deadline = system_now().steady + longest_send;
+    for (std::string_view rest = text; !rest.empty();) {
+      if (!is_ready(socket_, SocketEvent::writable, deadline))
+        return Error{Cause::timed_out, "the other end does not read"};
+      const ssize_t size = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+      if (size < 0 && errno != EAGAIN && errno != EINTR) return failure("the other end has gone");
+      if (size > 0) rest.remove_prefix(static_cast<std::size_t>(size));
+    }
+    return done;
   }
 
   Result<std::string> receive(Duration timeout) override {
@@ -73,6 +84,42 @@ pollfd poll_entry(int socket, SocketEvent event) {
 int poll_timeout(Duration patience) {
   return static_cast<int>(std::clamp<Duration>(patience, 0ms, 24h).count());
 }
+
+// Returns the errno value, which is 0 once the socket is connected.
+int connect_socket(const Descriptor& socket, const addrinfo& target, Duration deadline) {
+  if (::connect(socket.get(), target.ai_addr, target.ai_addrlen) == 0) return 0;
+  if (errno != EINPROGRESS) return errno;
+  int number = ETIMEDOUT;
+  socklen_t size = sizeof number;
+  if (is_ready(socket, SocketEvent::writable, deadline))
+    ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &number, &size);
+  return number;
+}
+
+std::string dotted_form(const sockaddr* address) {
+  char text[INET_ADDRSTRLEN]{};
+  ::inet_ntop(AF_INET, &reinterpret_cast<const sockaddr_in*>(address)->sin_addr, text, sizeof text);
+  return text;
+}
+
+class SocketListener : public StreamListener {
+ public:
+  SocketListener(Descriptor socket, int port) : socket_(std::move(socket)), port_(port) {}
+
+  int port() const override { return port_; }
+
+  Result<SharedStream> accept(Duration patience) override {
+    if (!wait_for_socket(socket_.get(), SocketEvent::readable, patience))
+      return Error{Cause::timed_out, "no peer came within " + format_duration(patience)};
+    Descriptor socket(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!socket) return system_error("accept");
+    return stream_of(std::move(socket));
+  }
+
+ private:
+  Descriptor socket_;
+  int port_;
+};
 
 }  // namespace
 
@@ -118,37 +165,64 @@ Result<SharedStream> connect_stream(const HttpAddress& address, Duration patienc
   if (!target) return target.error();
   for (;; std::this_thread::sleep_for(200ms)) {
     Descriptor socket(::socket(AF_INET, stream_type, 0));
-    int number = ::connect(socket.get(), (*target)->ai_addr, (*target)->ai_addrlen) < 0 ? errno : 0;
-    if (number == EINPROGRESS) {
-      socklen_t size = sizeof number;
-      number = ETIMEDOUT;
-      if (is_ready(socket, SocketEvent::writable, deadline))
-        ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &number, &size);
-    }
+    const int number = connect_socket(socket, **target, deadline);
     if (number == 0) return stream_of(std::move(socket));
     if (number != ECONNREFUSED || system_now().steady >= deadline)
       return system_error("cannot reach " + address.text(), number);
   }
 }
 
-Result<SharedStream> accept_stream(const HttpAddress& address, Duration patience,
-                                   const std::function<void(int port)>& on_listening) {
+Result<SharedStream> connect_stream_once(const HttpAddress& address, Duration patience) {
+  const auto target = resolve(address);
+  if (!target) return target.error();
+  Descriptor socket(::socket(AF_INET, stream_type, 0));
+  if (!socket) return system_error("socket");
+  const int number = connect_socket(socket, **target, system_now().steady + patience);
+  if (number != 0) return system_error("connect", number);
+  return stream_of(std::move(socket));
+}
+
+Result<std::unique_ptr<StreamListener>> listen_for_streams(const HttpAddress& address) {
   const auto own = resolve(address);
   if (!own) return own.error();
-  const Descriptor listener(::socket(AF_INET, stream_type, 0));
+  Descriptor listener(::socket(AF_INET, stream_type, 0));
   sockaddr_in bound{};
   socklen_t size = sizeof bound;
+  constexpr int backlog = 1024;
   if (::setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
       ::bind(listener.get(), (*own)->ai_addr, (*own)->ai_addrlen) < 0 ||
-      ::listen(listener.get(), 1) < 0 ||
+      ::listen(listener.get(), backlog) < 0 ||
       ::getsockname(listener.get(), reinterpret_cast<sockaddr*>(&bound), &size) < 0)
     return system_error("cannot listen on " + address.text());
-  on_listening(ntohs(bound.sin_port));
-  if (!is_ready(listener, SocketEvent::readable, system_now().steady + patience))
-    return Error{Cause::timed_out, "no peer came within " + format_duration(patience)};
-  Descriptor socket(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
-  if (!socket) return system_error("accept");
-  return stream_of(std::move(socket));
+  return std::unique_ptr<StreamListener>(
+      std::make_unique<SocketListener>(std::move(listener), ntohs(bound.sin_port)));
+}
+
+Result<SharedStream> accept_stream(const HttpAddress& address, Duration patience,
+                                   const std::function<void(int port)>& on_listening) {
+  const auto listener = listen_for_streams(address);
+  if (!listener) return listener.error();
+  on_listening((*listener)->port());
+  return (*listener)->accept(patience);
+}
+
+Result<std::string> resolve_host(const std::string& name) {
+  const auto found = resolve({name, 0});
+  if (!found) return found.error();
+  return dotted_form((*found)->ai_addr);
+}
+
+bool is_own_address(const std::string& address) {
+  if (address.starts_with("127.")) return true;
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) return false;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> list(first, ::freeifaddrs);
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    if (each->ifa_addr != nullptr && each->ifa_addr->sa_family == AF_INET &&
+        dotted_form(each->ifa_addr) == address)
+      return true;
+  }
+  return false;
 }
 
 }  // namespace ibmedic

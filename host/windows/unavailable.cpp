@@ -77,6 +77,14 @@ Result<std::pair<SharedStream, SharedStream>> make_stream_pair() { return linux_
 Result<SharedStream> connect_stream(const HttpAddress& /*address*/, Duration /*patience*/) {
   return linux_only("`probe`");
 }
+Result<SharedStream> connect_stream_once(const HttpAddress& /*address*/, Duration /*patience*/) {
+  return linux_only("`probe`");
+}
+Result<std::unique_ptr<StreamListener>> listen_for_streams(const HttpAddress& /*address*/) {
+  return linux_only("`probe`");
+}
+Result<std::string> resolve_host(const std::string& /*name*/) { return linux_only("`probe`"); }
+bool is_own_address(const std::string& /*address*/) { return false; }
 Result<SharedStream> accept_stream(const HttpAddress& /*address*/, Duration /*patience*/,
                                    const std::function<void(int port)>& /*on_listening*/) {
   return linux_only("`probe`");

@@ -5,6 +5,7 @@
 #include "base/stored.h"
 #include "cli/fleet/output.h"
 #include "cli/probe/exchange.h"
+#include "cli/probe/hosts/output.h"
 #include "cli/sweep/names.h"
 #include "cli/sweep/plan.h"
 #include "cluster/wanted_state.h"
@@ -152,6 +153,21 @@ void check_sweep_files(std::string_view text) {
   accepted(sweep::parse_baseline(text));
 }
 
+// The text is what one host of three reports, and the others say the same.
+void check_host_message(std::string_view text) {
+  const auto streams = *make_stream_pair();
+  std::string line(text.substr(0, 2048));
+  std::replace(line.begin(), line.end(), '\n', ' ');
+  streams.first->send("ibmedic probe --hosts " + std::to_string(line.size()) + "\n" + line);
+  const auto message = probing::receive_message(*streams.second, 1min, false);
+  if (!accepted(message)) return;
+  const auto verdict =
+      probing::judge_hosts({"a", "b", "c"}, probing::HostReports(3, message->report), {}, 20);
+  require_text(probing::hosts_text(verdict, Palette()), "\n");
+  require(static_cast<bool>(Json::parse(probing::hosts_json(verdict).dump())),
+          "the verdict on hosts is JSON");
+}
+
 }  // namespace
 
 void documents(std::string_view input) {
@@ -166,6 +182,7 @@ void documents(std::string_view input) {
     if (name == "standing" || name == "incidents") check_incidents(std::string(name), text);
     if (name == "sweep") check_sweep_files(text);
     if (name == "greeting") check_greeting(text);
+    if (name == "host_message") check_host_message(text);
   }
 }
 

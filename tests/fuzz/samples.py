@@ -232,6 +232,7 @@ ENTRY = dict(remedy="mend", attempt=1, disruptive=True, result="running", starte
 ENTRY |= dict(findings=[FINDING], steps=[dict(step="remedy", command=["/x"])], exit_code=1)
 BLOCK = dict(reason="busy", detail="a job", from_node=True)
 RECORD = dict(attempts=2, failures_in_a_row=2, blocked_in_a_row=1, last_ended=MOMENT)
+PORT_PAIR = dict(leader=0, follower=0)
 DOCUMENTS = dict(
     journal=dict(
         machine=dict(hardware="1", system="2"),
@@ -275,6 +276,18 @@ DOCUMENTS = dict(
         ),
         events=[dict(time="2026-12-28T03:12:00Z", kind="link_down", peer="a port 1", count=2)],
     ),
+    host_message={
+        "word": "news",
+        "from": "a",
+        "report": dict(
+            is_final=True,
+            ports=[dict(name="ib0:1", slot="1"), dict(name="ib1:1", trouble=dict(text="down"))],
+            tests=[
+                dict(partner=1, ports=PORT_PAIR, gbps_out=9, gbps_back=8, latency_microseconds=2),
+                dict(partner=2, ports=PORT_PAIR, trouble=dict(text="lost", is_fault=True)),
+            ],
+        ),
+    },
 )
 
 TIMES = [

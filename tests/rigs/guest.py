@@ -11,7 +11,7 @@ import pytest
 from harness import BINARY, PATIENT, SOURCE, TOOLS, Metrics, eventually, tool
 
 MODULES = """virtio_pci 9pnet_virtio 9p veth crc32_generic crc32c_generic ib_uverbs ib_umad rdma_ucm
-rdma_rxe ib_ipoib dummy openvswitch nvme_tcp nvmet_tcp""".split()
+rdma_rxe ib_ipoib dummy openvswitch nvme_tcp nvmet_tcp bridge sch_tbf""".split()
 
 # Hardening and accounting are slow under emulation. With random addresses, for one, QEMU would
 # translate each program anew at every start.

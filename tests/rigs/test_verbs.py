@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+import walkthrough
 from guest import ADD_DEVICE
-from harness import Metrics, eventually
+from harness import STATUSES, Metrics, eventually
 
 START_JOB = """
 ibv_rc_pingpong -d rxe0 -g 1 >/dev/null 2>&1 &
@@ -13,6 +14,94 @@ echo $! >/tmp/job
 until ss -Htln | grep -q 18515; do sleep 0.1; done
 """
 END_JOB = "kill $(</tmp/job); while ss -Htln | grep -q 18515; do sleep 0.1; done"
+
+# Each host has a name, a network namespace for TCP, and a soft RoCE device on a bridge. This
+# kernel's rdma_rxe works only in the first namespace, so the devices and their links are there.
+ADD_HOSTS = """
+modprobe -a bridge sch_tbf
+ln -sfn /run /var/run
+cd /proc/sys/net/ipv4/conf
+echo 1 | tee all/accept_local all/arp_ignore >/dev/null
+{
+  echo link add name roce up type bridge
+  echo link add name lan up type bridge
+  for n in 1 2 3; do
+    echo link add card$n type veth peer name switch$n
+    echo link set switch$n master roce up
+    echo link set card$n up
+    echo address add 198.51.100.$n/24 dev card$n
+    echo netns add gpu0$n
+    echo link add lan$n type veth peer name eth0 netns gpu0$n
+    echo link set lan$n master lan up
+  done
+} | ip -batch -
+for n in 1 2 3; do
+  printf 'link set lo up\nlink set eth0 up\naddress add 203.0.113.%s/24 dev eth0\n' $n |
+    ip -netns gpu0$n -batch -
+  echo 203.0.113.$n gpu0$n >>/etc/hosts
+  rdma link add rxe$n type rxe netdev card$n
+  until grep -q ACTIVE /sys/class/infiniband/rxe$n/ports/1/state; do sleep 0.1; done
+done
+"""
+REMOVE_HOSTS = """
+for n in 1 2 3; do rdma link delete rxe$n; done
+{
+  for n in 1 2 3; do printf 'link delete %s\n' card$n lan$n; echo netns delete gpu0$n; done
+  printf 'link delete %s\n' roce lan
+} | ip -batch -
+echo 0 | tee /proc/sys/net/ipv4/conf/all/{accept_local,arp_ignore} >/dev/null
+"""
+# It takes the manual's `-S -f N -w HOSTS COMMAND`, and keeps each host's output and exit code.
+PDSH = """#!/bin/bash
+shift 5
+for n in 1 2 3; do
+  (
+    nsenter --net=/run/netns/gpu0$n unshare --uts bash -c \
+      "echo gpu0$n >/proc/sys/kernel/hostname; $* --device rxe$n --state.dir /tmp/state$n $MORE" \
+      >/tmp/gpu0$n.out 2>>/tmp/log
+    echo $? >/tmp/gpu0$n.code
+  ) &
+done
+wait
+"""
+
+
+@pytest.fixture
+def probe_hosts(guest):
+    """Runs the manual's command on three hosts, and returns each one's verdict."""
+    [line] = [x for x in walkthrough.commands("acceptance.md", "Accept a rack") if "probe" in x]
+    guest.write("/sbin/pdsh", PDSH, "755")
+    guest.write("/sbin/dshbak", "#!/bin/sh\ncat", "755")
+    guest.run(ADD_HOSTS)
+
+    def run(flags=""):
+        guest.run(f"RACK='gpu[01-03]'; export MORE='--format=json {flags}'; {line}")
+        verdicts = [json.loads(guest.run(f"cat /tmp/gpu0{n}.out")) for n in (1, 2, 3)]
+        codes = guest.run("cat /tmp/gpu0?.code").split()
+        assert [STATUSES[int(code)] for code in codes] == [each["status"] for each in verdicts]
+        return verdicts
+
+    yield run
+    guest.run(REMOVE_HOSTS)
+
+
+def test_probe_on_three_hosts_names_the_slowed_one_and_then_listens_no_more(guest, probe_hosts):
+    guest.run("tc qdisc add dev card2 root tbf rate 2mbit burst 4kb limit 1mb")
+    # A stall of the emulator can spoil one run's figures, or end a test.
+    for _ in range(5):
+        verdicts = probe_hosts()
+        faults = [each for each in verdicts[0]["findings"] if each["severity"] != "info"]
+        print(json.dumps(verdicts[0], indent=1))
+        named = [(each["subject"], "Gb/s, where" in each["observed"]) for each in faults]
+        if named == [("gpu02 rxe2:1", True)] and not any(each["unknown"] for each in verdicts):
+            break
+    else:
+        pytest.fail("gpu02 is not named alone")
+    assert verdicts[0] == verdicts[1] == verdicts[2]
+    hosts = verdicts[0]["hosts"]
+    assert [host["status"] for host in hosts] == ["ok", "warning", "ok"]
+    assert hosts[1]["ports"][0]["gbps"] < 0.003
+    assert "10316" not in guest.run("for n in 1 2 3; do ss -N gpu0$n -Htln; done")
 
 
 def test_probe_passes_in_loopback_and_judges_its_pass_marks(guest):
@@ -60,6 +149,8 @@ def test_another_processs_queue_pairs_are_seen_and_keep_probe_away(guest):
         del theirs["ifindex"], theirs["ifname"]
         assert busy.each("ib_device_resources", "resource") == theirs
         assert "in use by ibv_rc_pingpong" in guest.run("ibmedic probe", 3)
+        among_hosts = "ibmedic probe --hosts 127.0.0.[1-2] --listen 127.0.0.1 --wait 10ms"
+        assert "in use by ibv_rc_pingpong" in guest.run(among_hosts, 3)
         guest.run("ibmedic probe --force")
     finally:
         guest.run(END_JOB)
