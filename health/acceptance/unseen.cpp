@@ -53,7 +53,8 @@ Hindrance unreadable(const Error& error) {
 std::string how_to_survey(Obstacle obstacle) {
   switch (obstacle) {
     case Obstacle::no_library: return "install libibumad, which comes with rdma-core";
-    case Obstacle::no_umad: return "run `modprobe ib_umad`, or give the pod fabricAccess";
+    case Obstacle::no_umad: return "run `modprobe ib_umad`";
+    case Obstacle::container_lacks_device:
     case Obstacle::no_permission: return as_root;
     case Obstacle::no_qp0:
     case Obstacle::needs_grh: return on_the_host;
