@@ -173,3 +173,11 @@ def test_an_endpoints_relabelings_do_not_replace_the_charts():
 
 def test_it_can_be_a_subchart_and_hold_anchors():
     assert rendered("{global: {a: 1}, enabled: true, x-port: &port 9315, port: *port}")
+
+
+def test_an_upgrade_that_reuses_the_first_releases_values_lacks_the_newer_ones():
+    offered = (SOURCE / "tests/releases/fa85c0f/offer/chart_values.txt").read_text().split()
+    defaults = yaml.safe_load((SOURCE / "deploy/helm/ibmedic/values.yaml").read_text())
+    without = {key: None for key in defaults if key not in offered}
+    pod = rendered(yaml.dump(without))["DaemonSet"]["spec"]["template"]["spec"]
+    assert not pod["hostPID"] and "privileged" not in pod["containers"][0]["securityContext"]
