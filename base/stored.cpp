@@ -29,7 +29,9 @@ Outcome Room::take(std::size_t entries, std::size_t size_of_each) {
 }
 
 Result<Duration> read_milliseconds(const Json& json) {
-  return read_bounded(json, 1LL << 47).then([](auto count) { return Result(Duration(count)); });
+  return read_bounded(json, most_milliseconds).then([](auto count) {
+    return Result(Duration(count));
+  });
 }
 
 Result<int> read_small_integer(const Json& json) {
@@ -48,12 +50,6 @@ Result<Json> open_document(std::string_view text, int newest_version) {
                                *version, newest_version));
   }
   return json;
-}
-
-std::string close_document(const Json& content, int version) {
-  Json document = Json::object({{"version", version}});
-  for (const auto& [key, value] : content.members()) document.set(key, value);
-  return document.dump(1) + "\n";
 }
 
 }  // namespace stored

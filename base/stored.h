@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/stored_writer.h"
 #include "base/time.h"
 
 // Turns plain structs into versioned JSON documents and back. A struct lists its fields once:
@@ -33,7 +34,7 @@ class Room {
 
 class Fields {
  public:
-  Fields() : json_(Json::object()) {}
+  explicit Fields(stored::Writer& writer) : writer_(&writer) {}
   Fields(Json source, stored::Room& room) : json_(std::move(source)), room_(&room) {}
 
   template <class T>
@@ -47,12 +48,12 @@ class Fields {
     (*this)(key, field);
   }
 
-  const Json& json() const { return json_; }
   const Outcome& outcome() const { return outcome_; }
 
  private:
   Json json_;
-  stored::Room* room_ = nullptr;  // null while writing
+  stored::Room* room_ = nullptr;      // null while writing
+  stored::Writer* writer_ = nullptr;  // null while reading
   Outcome outcome_ = done;
 };
 
@@ -67,28 +68,56 @@ inline constexpr bool is_a<Template<Arguments...>, Template> = true;
 
 // An enum is stored by its name_of(), and lists its values in `every(T)`.
 template <class T>
-Json write(const T& value) {
+void write(Writer& out, const T& value) {
   if constexpr (std::is_same_v<T, WallTime>) {
-    return write(value.time_since_epoch());
+    out.time(value.time_since_epoch());
   } else if constexpr (std::is_same_v<T, Duration>) {
-    return static_cast<std::int64_t>(value.count());
+    out.time(value);
   } else if constexpr (std::is_enum_v<T>) {
-    return name_of(value);
-  } else if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-    return value;
+    out.text(name_of(value));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    out.text(value);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    out.boolean(value);
+  } else if constexpr (std::is_unsigned_v<T>) {
+    out.count(value);
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    out.other(value);
   } else if constexpr (is_a<T, std::optional>) {
-    return value ? write(*value) : Json();
+    value ? write(out, *value) : out.other(Json());
   } else if constexpr (is_a<T, std::vector>) {
-    return Json::array_of(value, [](const auto& item) { return write(item); });
+    out.begin_list();
+    for (const auto& item : value) write(out, item);
+    out.end_list();
   } else if constexpr (is_a<T, std::map>) {
-    Json object = Json::object();
-    for (const auto& [key, item] : value) object.set(key, write(item));
-    return object;
+    out.begin_object();
+    for (const auto& [key, item] : value) {
+      out.key(key);
+      write(out, item);
+    }
+    out.end_object();
   } else {
-    Fields fields;
+    out.begin_object();
+    Fields fields(out);
     describe(fields, const_cast<T&>(value));  // writing only reads the fields
-    return fields.json();
+    out.end_object();
   }
+}
+
+template <class T>
+Json write(const T& value) {
+  return to_json([&](Writer& out) { write(out, value); });
+}
+
+template <class T>
+Document document_of(const T& value, int version) {
+  return print_document([&](Writer& out) {
+    out.begin_object();
+    Fields fields(out);
+    fields("version", version);
+    describe(fields, const_cast<T&>(value));
+    out.end_object();
+  });
 }
 
 template <class T, class Source>
@@ -157,14 +186,17 @@ Outcome read(const Json& json, T& value) {
 // Fails for a document without a version. One from a newer release has Cause::failed; any other
 // fault has Cause::invalid.
 Result<Json> open_document(std::string_view text, int newest_version);
-std::string close_document(const Json& content, int version);
 
 }  // namespace stored
 
 template <class T>
 void Fields::operator()(const char* key, T& field) {
   if (room_ == nullptr) {
-    if (const Json value = stored::write(field); !value.is_null()) json_.set(key, value);
+    if constexpr (stored::is_a<T, std::optional>) {
+      if (!field) return;
+    }
+    writer_->key(key);
+    stored::write(*writer_, field);
   } else if (const Json value = json_[key]; outcome_ && !value.is_null()) {
     if (auto outcome = stored::read(value, field, *room_); !outcome)
       outcome_ = outcome.error().within(key);
@@ -173,7 +205,7 @@ void Fields::operator()(const char* key, T& field) {
 
 template <class T>
 std::string to_document(const T& value, int version) {
-  return stored::close_document(stored::write(value), version);
+  return stored::document_of(value, version).text;
 }
 
 template <class T>

@@ -42,14 +42,17 @@ struct StateFormat {
     return value;
   }
 
-  // Refuses a value that could not be loaded again.
-  Result<std::string> encode(const T& value) const {
-    std::string text = to_document(value, T::format_version);
+  // Refuses a value that could not be loaded again. Reading it back is most of the work, and is
+  // left out where only times and counts differ from the document whose outline is `proven`.
+  Result<std::string> encode(const T& value, std::optional<std::uint64_t>* proven = nullptr) const {
+    auto [text, outline] = stored::document_of(value, T::format_version);
     if (text.size() > size_limit)
       return failure("it would be over its limit of " + count_of(size_limit, "byte"));
+    if (proven != nullptr && *proven == outline && validate == nullptr) return std::move(text);
     if (const auto again = decode(text); !again)
       return failure("it could not be read back: " + again.error().message);
-    return text;
+    if (proven != nullptr) *proven = outline;
+    return std::move(text);
   }
 };
 
@@ -85,7 +88,7 @@ class StateFile {
     if (!is_unread_ && has_changed()) load();
     is_unread_ = false;
     if (obstacle_) return saved_ = *obstacle_;
-    const auto text = format_.encode(value);
+    const auto text = format_.encode(value, &proven_outline_);
     if (!text) return saved_ = text.error().within("cannot write " + path_);
     saved_ = replace_file(path_, *text, format_.audience, format_.durability);
     is_queued_ = is_late(saved_);
@@ -115,6 +118,7 @@ class StateFile {
   std::string path_;
   StateFormat<T> format_;
   std::uint64_t stamp_ = 0;
+  std::optional<std::uint64_t> proven_outline_;
   std::optional<Error> obstacle_;  // why the file that was last seen must not be replaced
   bool is_unread_ = false;
   bool is_queued_ = false;
