@@ -8,7 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <csignal>
+#include <cstring>
 #include <mutex>
 
 #include "host/linux/child.h"
@@ -18,6 +21,8 @@ namespace ibmedic {
 namespace {
 
 constexpr unsigned reader_lifetime_seconds = 60;
+// The listener asks for one of each kind at a time, and this holds even if it has been taken over.
+constexpr int most_readers = 16;
 constexpr std::size_t reader_answer_limit = 4 * mebibyte;
 
 // Its arguments follow.
@@ -35,7 +40,8 @@ struct ReaderAnswer {
 
 // Capabilities belong to the whole process, and so does the way around them.
 struct ReaderLauncher {
-  std::mutex mutex;
+  std::mutex mutex;                            // guards the line
+  std::array<std::mutex, most_readers> turns;  // one for each kind of read
   int line = -1;
   std::span<const PrivilegedRead> reads;
 } reader_launcher;
@@ -61,44 +67,94 @@ Result<std::string> receive_answer(int line, std::string_view if_cut_short) {
   return text;
 }
 
-// The answer comes through a pipe of its own, so that a reader that dies in the middle of it does
-// not spoil the line to the listener.
-Result<std::string> run_reader(const HostPaths& paths, PrivilegedRead read,
-                               const ReadArguments& arguments) {
+// A message of one byte, which can carry a descriptor.
+struct Parcel {
+  char byte = 0;
+  iovec content{&byte, 1};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
+  msghdr message{.msg_iov = &content,
+                 .msg_iovlen = 1,
+                 .msg_control = control,
+                 .msg_controllen = sizeof control};
+};
+
+bool send_descriptor(int line, const Descriptor& descriptor) {
+  Parcel parcel;
+  const int number = descriptor.get();
+  cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
+  header->cmsg_len = CMSG_LEN(sizeof number);
+  header->cmsg_level = SOL_SOCKET;
+  header->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(header), &number, sizeof number);
+  if (!descriptor) parcel.message.msg_controllen = 0;
+  return TEMP_FAILURE_RETRY(::sendmsg(line, &parcel.message, MSG_NOSIGNAL)) == 1;
+}
+
+// The descriptor is invalid if none was sent, and there is nothing if the line has ended.
+std::optional<Descriptor> receive_descriptor(int line) {
+  Parcel parcel;
+  if (TEMP_FAILURE_RETRY(::recvmsg(line, &parcel.message, MSG_CMSG_CLOEXEC)) != 1) return {};
+  int number = -1;
+  const cmsghdr* header = CMSG_FIRSTHDR(&parcel.message);
+  if (header != nullptr && header->cmsg_len == CMSG_LEN(sizeof number))
+    std::memcpy(&number, CMSG_DATA(header), sizeof number);
+  return Descriptor(number);
+}
+
+std::atomic<int> readers_alive = 0;
+
+void reap_readers(int /*signal*/) {
+  const int interrupted = errno;
+  while (::waitpid(-1, nullptr, WNOHANG) > 0) --readers_alive;
+  errno = interrupted;
+}
+
+// Returns the pipe that the answer will come through. The launcher does not wait for it, so that a
+// read that hangs holds up no other kind.
+Descriptor start_reader(int line, const HostPaths& paths, PrivilegedRead read,
+                        const ReadArguments& arguments) {
   int ends[2];
-  if (::pipe2(ends, O_CLOEXEC) < 0) return system_error("cannot start a reader");
+  if (readers_alive >= most_readers || ::pipe2(ends, O_CLOEXEC) < 0) return {};
   Descriptor from_reader(ends[0]);
-  Descriptor to_launcher(ends[1]);
+  const Descriptor to_listener(ends[1]);
   const pid_t id = ::fork();
-  if (id < 0) return system_error("cannot start a reader");
+  if (id < 0) return {};
   if (id == 0) {
     ::prctl(PR_SET_NAME, "ibmedic-read");
     ::alarm(reader_lifetime_seconds);
+    ::close(line);
     from_reader.close();
-    send_answer(to_launcher.get(), read(*open_local_host(paths), arguments));
+    send_answer(to_listener.get(), read(*open_local_host(paths), arguments));
     ::_exit(0);
   }
-  to_launcher.close();
-  auto answer = receive_answer(from_reader.get(), "the reader ended without an answer");
-  from_reader.close();
-  ::waitpid(id, nullptr, 0);
-  return answer;
+  ++readers_alive;
+  return from_reader;
 }
 
 [[noreturn]] void launch_readers(int line, const HostPaths& paths,
                                  std::span<const PrivilegedRead> reads) {
   ::prctl(PR_SET_NAME, "ibmedic-launch");
   close_descriptors_but({line});
-  std::signal(SIGCHLD, SIG_DFL);
+  std::signal(SIGCHLD, reap_readers);
   ReaderRequest request;
   while (read_exactly(line, &request, sizeof request) && request.read < reads.size() &&
          request.arguments <= read_argument_limit) {
     ReadArguments arguments(request.arguments);
     if (!read_exactly(line, arguments.data(), arguments.size() * sizeof(std::uint32_t)) ||
-        !send_answer(line, run_reader(paths, reads[request.read], arguments)))
+        !send_descriptor(line, start_reader(line, paths, reads[request.read], arguments)))
       break;
   }
   ::_exit(0);
+}
+
+std::optional<Descriptor> ask_launcher(std::uint32_t read, const ReadArguments& arguments) {
+  const ReaderRequest request{read, static_cast<std::uint32_t>(arguments.size())};
+  const std::lock_guard lock(reader_launcher.mutex);
+  if (!write_all(reader_launcher.line,
+                 raw_bytes(&request, sizeof request) +
+                     raw_bytes(arguments.data(), arguments.size() * sizeof(std::uint32_t))))
+    return {};
+  return receive_descriptor(reader_launcher.line);
 }
 
 // These are for other users' descriptors, a card's PCI config space, and a module's EEPROM.
@@ -136,15 +192,12 @@ Result<std::string> read_with_privilege(Host& host, PrivilegedRead read,
   const auto found = std::find(reads.begin(), reads.end(), read);
   if (found == reads.end() || arguments.size() > read_argument_limit)
     return invalid("the launcher of readers does not take this request");
-  const ReaderRequest request{static_cast<std::uint32_t>(found - reads.begin()),
-                              static_cast<std::uint32_t>(arguments.size())};
-  constexpr std::string_view gone = "the launcher of readers has ended; restart ibmedic";
-  const std::lock_guard lock(reader_launcher.mutex);
-  if (!write_all(reader_launcher.line,
-                 raw_bytes(&request, sizeof request) +
-                     raw_bytes(arguments.data(), arguments.size() * sizeof(std::uint32_t))))
-    return failure(std::string(gone));
-  return receive_answer(reader_launcher.line, gone);
+  const auto kind = static_cast<std::uint32_t>(found - reads.begin());
+  const std::lock_guard turn(reader_launcher.turns[kind % most_readers]);
+  const auto pipe = ask_launcher(kind, arguments);
+  if (!pipe) return failure("the launcher of readers has ended; restart ibmedic");
+  if (!*pipe) return failure("cannot start a reader, for lack of processes or descriptors");
+  return receive_answer(pipe->get(), "the reader ended without an answer");
 }
 
 }  // namespace ibmedic

@@ -23,7 +23,8 @@ using PrivilegedRead = Result<std::string> (*)(Host& host, const ReadArguments& 
 Outcome start_reader_launcher(const HostPaths& paths, std::span<const PrivilegedRead> reads);
 
 // Waits for a reader, or calls `read` itself if no launcher was started. Use it rarely, since it
-// costs a fork, and only from inside a question that was passed to Host::ask().
+// costs a fork, and only from inside a question that was passed to Host::ask(). Reads of one kind
+// take turns, and no kind waits for another.
 Result<std::string> read_with_privilege(Host& host, PrivilegedRead read,
                                         const ReadArguments& arguments = {});
 
