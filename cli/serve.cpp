@@ -8,6 +8,7 @@
 #include "exporter/http/routes.h"
 #include "exporter/http/server.h"
 #include "host/process/launcher.h"
+#include "host/process/memory.h"
 #include "host/process/self.h"
 #include "host/process/threads.h"
 #include "host/state_writer.h"
@@ -121,6 +122,7 @@ int run_serve(const Options& options, const SharedConfig& config) {
   warn_unless(has_no_programs, "this process keeps the right to run programs");
   warn_unless(has_readers, "other users' open files cannot be read");
   warn_unless(has_no_capabilities, "this process keeps its capabilities");
+  release_startup_pages();
   Agent agent(options, config, std::move(*ask), std::move(start_report));
   Routes routes(agent);
   const auto server = HttpServer::start(
