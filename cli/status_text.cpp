@@ -74,6 +74,7 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
   for (const char* title : {"PORT", "GROUP", "LAYER", "STATE", "RATE", "TX Gb/s", "RX Gb/s", "LID",
                             "FAR END", "IPOIB", "HELD BY", "GPU", "CARD", "FIRMWARE", "PCI"})
     rows[0].push_back({title});
+  const PortSummary summary(report);
   for (const Device& device : *snapshot.devices) {
     const auto add = [&](Row row) {
       row.resize(rows[0].size() - 3);
@@ -85,7 +86,7 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
     if (device.ports.or_empty().empty())
       add({{device.name}, {}, {}, {device.ports ? "no ports" : "no answer", Status::unknown}});
     for (const Port& port : device.ports.or_empty()) {
-      const auto [state, status] = state_of(report, device, port);
+      const auto [state, status] = summary.state_of(device, port);
       const FabricView* view = fabric_view_of(snapshot, device, port);
       add({{subject_of(device, port)},
            {group_text(report, device, port)},
@@ -96,7 +97,7 @@ std::string ports_table(const Report& report, const Snapshot* earlier, const Pal
            {traffic_text(snapshot, earlier, device, port, &TrafficSample::received)},
            {port.lid && port.active() ? std::to_string(*port.lid) : ""},
            {view != nullptr && view->peer ? printable(view->peer->text()) : ""},
-           {ipoib_text(snapshot, device, port)},
+           {summary.ipoib_text(device, port)},
            {printable(holders_text(snapshot, device.name))},
            {gpu_column_text(snapshot, device)}});
     }

@@ -113,10 +113,12 @@ class PartsByName {
   std::vector<std::shared_ptr<Part>> follow(const Strings& names) {
     std::map<std::string, std::shared_ptr<Part>> kept;
     std::vector<std::shared_ptr<Part>> listed;
+    listed.reserve(names.size());
     for (const std::string& name : names) {
       auto known = parts_.extract(name);
-      listed.push_back(known ? std::move(known.mapped()) : std::make_shared<Part>(host_, name));
-      kept.emplace(name, listed.back());
+      const auto entry = known ? kept.insert(std::move(known)).position
+                               : kept.emplace(name, std::make_shared<Part>(host_, name)).first;
+      listed.push_back(entry->second);
     }
     // The reader of a vanished entry is kept while a thread is stuck in it. Otherwise the entry
     // would get a new reader when it returns, and a second thread could get stuck.

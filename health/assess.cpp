@@ -42,8 +42,9 @@ void name_served_gpus(const Node& node, Assessment& assessment) {
     const Area area = traits_of(finding.check).area;
     if (area != Area::link_state && area != Area::link_quality) continue;
     for (const SeenPort& seen : node.ports) {
+      if (seen.subject != finding.subject) continue;
       const GpuAffinity* affinity = gpu_affinity_of(node.snapshot, seen.device);
-      if (seen.subject != finding.subject || affinity == nullptr || !affinity->serves) continue;
+      if (affinity == nullptr || !affinity->serves) continue;
       finding.message = printable(
           fmt::format("{} The card serves {}.", finding.message, gpus_text(affinity->gpus)),
           text_limit);

@@ -20,7 +20,7 @@ void accept_port(PortRecord& record, const Port& port) {
 }  // namespace
 
 const CounterTrack* PortRecord::track(std::string_view name) const {
-  const auto found = tracks.find(std::string(name));
+  const auto found = tracks.find(name);
   return found == tracks.end() ? nullptr : &found->second;
 }
 
@@ -77,12 +77,10 @@ std::optional<std::uint64_t> link_downed_of(const Port& port) {
                                 : standard;
 }
 
-const IpoibInterface* parent_interface_on(const Snapshot& snapshot, const Device& device,
+const IpoibInterface* parent_interface_on(const InterfacesByPort& interfaces, const Device& device,
                                           const Port& port) {
-  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
-    if (interface.device == device.name && interface.port == port.number && !interface.parent &&
-        !interface.is_bond && interface.carrier_changes)
-      return &interface;
+  for (const IpoibInterface* interface : interfaces.on(device, port)) {
+    if (!interface->parent && !interface->is_bond && interface->carrier_changes) return interface;
   }
   return nullptr;
 }
@@ -94,6 +92,11 @@ bool counts_its_downs(const Snapshot& snapshot, const Device& device, const Port
 
 Strings saturated_counters(const Port& port) {
   Strings names;
+  // Every maximum is all ones in binary, which on most ports no value is.
+  const auto may_be_maximum = [](const Counter& counter) {
+    return counter.value > 1 && (counter.value & (counter.value + 1)) == 0;
+  };
+  if (std::ranges::none_of(port.counters.or_empty().values, may_be_maximum)) return names;
   for (const StandardCounter& counter : standard_counters()) {
     if (counter.is_error() && is_saturated(counter, port)) names.emplace_back(counter.file);
   }

@@ -11,7 +11,7 @@
 
 namespace ibmedic {
 
-using CounterTracks = std::map<std::string, CounterTrack>;
+using CounterTracks = std::map<std::string, CounterTrack, std::less<>>;
 
 // The names of the three tracks that count how often a link went down.
 constexpr const char* downs_by_counter = "link_downed";
@@ -139,7 +139,7 @@ std::optional<std::uint64_t> link_downed_of(const Port& port);
 // A virtual function's link_downed may never move, and a saturated one cannot.
 bool counts_its_downs(const Snapshot& snapshot, const Device& device, const Port& port);
 // The port's own IPoIB interface, if it counts its carrier's changes.
-const IpoibInterface* parent_interface_on(const Snapshot& snapshot, const Device& device,
+const IpoibInterface* parent_interface_on(const InterfacesByPort& interfaces, const Device& device,
                                           const Port& port);
 // The error counters that have stopped at their maximum.
 Strings saturated_counters(const Port& port);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <utility>
-
 #include "health/history.h"
 
 namespace ibmedic {
@@ -13,10 +11,13 @@ struct HistoryStep {
   const Snapshot& snapshot;
   Duration now{};
   bool has_news = false;  // something was learned that should be saved
+  InterfacesByPort interfaces{snapshot};
 
   template <class T>
   void set(T& field, const T& value) {
-    has_news |= std::exchange(field, value) != value;
+    if (field == value) return;
+    field = value;
+    has_news = true;
   }
 
   // When two looks overlap, the one that began later may have read a counter earlier. A lower value

@@ -1,6 +1,4 @@
 // Updates the history from a snapshot: which ports and cards there are, and which have gone.
-#include <fmt/core.h>
-
 #include <set>
 
 #include "health/history.h"
@@ -124,8 +122,10 @@ class Advance {
 
   PortRecord& record_for(const Device& device, unsigned number) {
     const std::string identity = identity_of(device, number);
-    if (!history_.ports.contains(identity)) forget_predecessor(device, number);
-    PortRecord& record = history_.ports[identity];
+    const auto known = history_.ports.find(identity);
+    const bool is_new = known == history_.ports.end();
+    if (is_new) forget_predecessor(device, number);
+    PortRecord& record = is_new ? history_.ports[identity] : known->second;
     if (device.node_guid && !record.node_guid.empty() && *device.node_guid != record.node_guid)
       record = {};
     step_.set(record.device, device.name);
@@ -198,11 +198,12 @@ class Advance {
 
   // An error can be counted at either end of the card's own link, and a fatal one at the root port.
   void follow_card(const PciFunction& function) {
+    std::string name;
     const auto follow = [&](const PcieEnd& end, std::string_view kind,
                             const Reading<std::uint64_t>& count) {
       if (!count) return;
-      CounterTrack& track =
-          history_.cards[function.address].pcie_errors[fmt::format("{} {}", end.address, kind)];
+      name.assign(end.address).append(" ").append(kind);
+      CounterTrack& track = history_.cards[function.address].pcie_errors[name];
       // The counters start at zero with each boot. A fatal error is reported even if it happened
       // before the first reading.
       const bool is_first_fatal = !track.last && kind.starts_with("fatal");

@@ -41,6 +41,7 @@ Node::Node(const Snapshot& seen, const History& past, const HealthSettings& heal
                       (driver.loaded && driver.loaded->flavor == Flavor::network_direct);
   is_driver_external =
       expect.driver.owner ? expect.driver.owner == DriverOwner::external : driver.from_container;
+  index_devices();
   make_pools();
   pick_ports();
   expect_size();
@@ -51,6 +52,17 @@ Node::Node(const Snapshot& seen, const History& past, const HealthSettings& heal
   for (const PciFunction& card : snapshot.cards_without_rdma) {
     const auto record = history.ports.find(card.address + "/1");
     if (record != history.ports.end() && was_judged(record->second)) cards.push_back(&card);
+  }
+}
+
+void Node::index_devices() {
+  for (const Device& device : snapshot.devices.or_empty()) {
+    devices_by_name_.emplace(device.name, &device);
+    if (!device.pci_address) {
+      devices_without_address_.push_back(&device);
+    } else if (!device.is_secondary) {
+      devices_by_address_.emplace(*device.pci_address, &device);
+    }
   }
 }
 
@@ -141,7 +153,7 @@ bool Node::is_judged(const PciFunction& card) const {
   if (card.filtered_out || card.has_parent_function || has_text(driver, "vfio") ||
       driver == "pci-stub" || driver == "pciback")
     return false;
-  if (const Device* device = device_on(card)) return contains(devices, device);
+  if (const Device* device = device_on(card)) return std::ranges::binary_search(devices, device);
 
   const auto& all = snapshot.devices.or_empty();
   const auto is_in_slot = [&](const Device& device) {
@@ -253,20 +265,23 @@ bool Node::in_boot_grace() const {
 }
 
 const Device* Node::device_on(const PciFunction& card) const {
-  for (const Device& device : snapshot.devices.or_empty()) {
-    if (device.is_secondary) continue;
-    if (device.pci_address ? *device.pci_address == card.address
-                           : contains(card.rdma_devices.or_empty(), device.name))
-      return &device;
+  const auto known = devices_by_address_.find(card.address);
+  const Device* first = known != devices_by_address_.end() ? known->second : nullptr;
+  if (devices_without_address_.empty()) return first;
+  for (const std::string& name : card.rdma_devices.or_empty()) {
+    const auto named = devices_by_name_.find(name);
+    if (named == devices_by_name_.end()) continue;
+    const Device* device = named->second;
+    if (!device->pci_address && !device->is_secondary && (first == nullptr || device < first))
+      first = device;
   }
-  return nullptr;
+  return first;
 }
 
 const PciFunction* Node::card_of(const Device& device) const {
+  if (device.pci_address) return function_of(snapshot, device);
   for (const PciFunction& card : snapshot.pci.or_empty()) {
-    if (device.pci_address ? *device.pci_address == card.address
-                           : contains(card.rdma_devices.or_empty(), device.name))
-      return &card;
+    if (contains(card.rdma_devices.or_empty(), device.name)) return &card;
   }
   return nullptr;
 }
@@ -280,19 +295,27 @@ bool Node::is_unbound(const PciFunction& card) const {
   if (!snapshot.devices || !card.rdma_devices || card.is_lent || device_on(card) != nullptr)
     return false;
   // A device that does not say where it sits may be on this card.
-  return std::none_of(snapshot.devices->begin(), snapshot.devices->end(),
-                      [&](const Device& device) {
-                        return !device.pci_address && card_of(device) == nullptr &&
-                               (device.stuck_for ||
-                                (card.model() != nullptr && card_model_of(device) == card.model()));
-                      });
+  return std::ranges::none_of(devices_without_address_, [&](const Device* device) {
+    return card_of(*device) == nullptr &&
+           (device->stuck_for ||
+            (card.model() != nullptr && card_model_of(*device) == card.model()));
+  });
 }
 
 const SeenPort* Node::port_under(const IpoibInterface& interface) const {
-  for (const SeenPort& seen : ports) {
-    if (seen.device.name == interface.device && seen.port.number == interface.port) return &seen;
+  const auto device = devices_by_name_.find(interface.device);
+  if (device == devices_by_name_.end()) return nullptr;
+  for (const SeenPort& seen : ports_of(*device->second)) {
+    if (seen.port.number == interface.port) return &seen;
   }
   return nullptr;
+}
+
+// The ports are in the order of their devices in the snapshot.
+std::span<const SeenPort> Node::ports_of(const Device& device) const {
+  const auto device_of = [](const SeenPort& seen) { return &seen.device; };
+  return {std::ranges::lower_bound(ports, &device, {}, device_of),
+          std::ranges::upper_bound(ports, &device, {}, device_of)};
 }
 
 }  // namespace ibmedic

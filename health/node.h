@@ -131,14 +131,22 @@ struct Node {
   // Whether the card is known to have no RDMA device.
   bool is_unbound(const PciFunction& card) const;
   const SeenPort* port_under(const IpoibInterface& interface) const;
+  // Those of `ports` that are the device's.
+  std::span<const SeenPort> ports_of(const Device& device) const;
 
  private:
+  void index_devices();
   void make_pools();
   void pick_ports();
   void expect_size();
   bool may_be_judged(const Device& device, const PciFunction* card, const CardModel* model) const;
   bool has_cause(std::optional<std::string_view> subject) const;
   bool is_judged(const PciFunction& card) const;
+
+  // A hypervisor has a thousand devices, and several checks look one up for each card.
+  std::map<std::string_view, const Device*> devices_by_address_;
+  std::map<std::string_view, const Device*> devices_by_name_;
+  std::vector<const Device*> devices_without_address_;
 };
 
 }  // namespace ibmedic

@@ -12,6 +12,12 @@ namespace {
 // A driver that is being unloaded takes the link down at most this long before its device goes.
 constexpr Duration longest_unload = 1min;
 
+// Unlike operator[], this makes no string for a track that exists.
+CounterTrack& track_named(CounterTracks& tracks, std::string_view name) {
+  const auto known = tracks.find(name);
+  return known != tracks.end() ? known->second : tracks[std::string(name)];
+}
+
 void note_fall(const HistoryStep& step, PortRecord& record) {
   if (record.last_down != step.snapshot.taken_at.wall)
     record.down_before = std::exchange(record.last_down, step.snapshot.taken_at.wall);
@@ -22,11 +28,11 @@ void note_fall(const HistoryStep& step, PortRecord& record) {
 void follow_source(PortRecord& record, const Port& port) {
   if (!port.counters) return;
   const std::string source =
-      fmt::format("{}{}", name_of(port.counter_source), port.wide_errors ? " wide" : "");
+      std::string(name_of(port.counter_source)) + (port.wide_errors ? " wide" : "");
   const std::string before = std::exchange(record.counter_source, source);
+  if (before.empty() || before == source) return;
   for (auto& [name, track] : record.tracks) {
-    if (!before.empty() && before != source && find_standard_counter(name) != nullptr)
-      track.last.reset();
+    if (find_standard_counter(name) != nullptr) track.last.reset();
   }
 }
 
@@ -57,7 +63,7 @@ bool follow_link_downed(HistoryStep& step, PortRecord& record, const Port& port,
 // where link_downed cannot tell.
 bool follow_carrier(HistoryStep& step, PortRecord& record, const Device& device, const Port& port,
                     bool reloaded, bool was_down) {
-  const IpoibInterface* interface = parent_interface_on(step.snapshot, device, port);
+  const IpoibInterface* interface = parent_interface_on(step.interfaces, device, port);
   if (const auto known = record.tracks.find(carrier_changes); known != record.tracks.end()) {
     CounterTrack& track = known->second;
     const bool starts_again = interface == nullptr ? static_cast<bool>(step.snapshot.ipoib)
@@ -89,7 +95,7 @@ void follow_errors(const HistoryStep& step, PortRecord& record, const Port& port
     const auto value =
         (is_transport ? port.hardware_counters : port.counters).or_empty().find(name);
     if (!value) return;
-    CounterTrack& track = record.tracks[std::string(name)];
+    CounterTrack& track = track_named(record.tracks, name);
     const CounterTrack::Rise rise = step.follow_counter(track, *value, is_transport);
     if (!disturbed) track.add(rise);
   };
@@ -117,8 +123,10 @@ void follow_holders(const HistoryStep& step, PortRecord& record, const Device& d
 
 void follow_peer(HistoryStep& step, PortRecord& record, const FabricView* view, bool disturbed) {
   const auto is_peers = [](const auto& entry) { return entry.first.starts_with(peer_prefix); };
-  for (auto& entry : record.tracks) {
-    if (disturbed && is_peers(entry)) entry.second.last.reset();
+  if (disturbed) {
+    for (auto& entry : record.tracks) {
+      if (is_peers(entry)) entry.second.last.reset();
+    }
   }
   if (view == nullptr || !view->peer || !view->survey.peer_counters) return;
   const std::string peer = fmt::format("{}/{}", view->peer->guid, view->peer->port);
@@ -144,6 +152,7 @@ void follow_peer(HistoryStep& step, PortRecord& record, const FabricView* view, 
 void forget_old_rises(const HistoryStep& step, PortRecord& record) {
   const Retention& kept = step.history.retention;
   for (auto& [name, track] : record.tracks) {
+    if (track.rises.empty()) continue;
     const bool counts_downs =
         name == downs_by_counter || name == downs_by_state || name == carrier_changes;
     const Duration of_errors = is_symbol_track(name) ? kept.symbol_errors : kept.errors;

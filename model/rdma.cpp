@@ -40,7 +40,7 @@ std::string pkey_text(unsigned key) { return fmt::format("0x{:04x}", key); }
 
 std::optional<std::uint64_t> Counters::find(std::string_view name) const {
   for (const Counter& counter : values) {
-    if (counter.name == name) return counter.value;
+    if (counter.name.text() == name) return counter.value;
   }
   return std::nullopt;
 }
@@ -55,16 +55,16 @@ bool takes_mads(const Device& device, const Port& port) {
 }
 
 std::string subject_of(const Device& device, const Port& port) {
-  return fmt::format("{}:{}", device.name, port.number);
+  return device.name + ':' + std::to_string(port.number);
 }
 
 std::string identity_of(const Device& device) {
   if (device.is_secondary) return device.pci_address.or_empty() + "+" + device.name;
-  return device.pci_address.value_or(device.node_guid.value_or(device.name));
+  return device.pci_address ? *device.pci_address : device.node_guid.value_or(device.name);
 }
 
 std::string identity_of(const Device& device, unsigned port) {
-  return fmt::format("{}/{}", identity_of(device), port);
+  return identity_of(device) + '/' + std::to_string(port);
 }
 
 }  // namespace ibmedic

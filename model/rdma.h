@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/lasting_name.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "model/reading.h"
@@ -50,7 +51,7 @@ std::string pkey_text(unsigned key);
 
 // A file of a counter directory, by the kernel's name and in the kernel's unit.
 struct Counter {
-  std::string name;
+  LastingName name;
   std::uint64_t value = 0;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -49,7 +50,7 @@ struct Snapshot {
   bool is_windows = false;
   SystemFacts system;
   Reading<std::vector<Device>> devices;
-  Reading<std::vector<PciFunction>> pci;
+  Reading<std::vector<PciFunction>> pci;  // on Linux in the order of their addresses
   // The PCI functions that could not be identified, by address. Each may be a card that is missing
   // from `pci`.
   std::map<std::string, Error> unidentified_pci;
@@ -81,23 +82,26 @@ struct Snapshot {
   std::vector<CollectorRun> collectors;
 };
 
+// Returns null for a device that has no address, or whose function was not read.
+const PciFunction* function_of(const Snapshot& snapshot, const Device& device);
+
 // Whether the device is a virtual function on its host. Those belong to guests, so the host neither
 // judges nor surveys them.
-inline bool is_lent_to_guests(const Snapshot& snapshot, const Device& device) {
-  const auto& functions = snapshot.pci.or_empty();
-  return std::any_of(functions.begin(), functions.end(), [&](const PciFunction& function) {
-    return function.has_parent_function && device.pci_address.is(function.address);
-  });
-}
+bool is_lent_to_guests(const Snapshot& snapshot, const Device& device);
 
 // A guest knows that its card is a virtual function only by the card's model.
-inline bool is_virtual_function(const Snapshot& snapshot, const Device& device) {
-  const CardModel* model = card_model_of(device);
-  for (const PciFunction& function : snapshot.pci.or_empty()) {
-    if (device.pci_address.is(function.address)) model = function.model();
-  }
-  return model != nullptr && model->is_virtual;
-}
+bool is_virtual_function(const Snapshot& snapshot, const Device& device);
+
+// Finds the IPoIB interfaces of one port after another, without a search of all for each.
+class InterfacesByPort {
+ public:
+  explicit InterfacesByPort(const Snapshot& snapshot);
+  // They come in the snapshot's order.
+  std::span<const IpoibInterface* const> on(const Device& device, const Port& port) const;
+
+ private:
+  std::vector<const IpoibInterface*> sorted_;
+};
 
 // Returns null for a port that is not surveyed.
 inline const FabricView* fabric_view_of(const Snapshot& snapshot, const Device& device,

@@ -3,22 +3,22 @@
 #include <fmt/core.h>
 
 namespace ibmedic {
-namespace {
 
-Status worst_about(const Assessment& assessment, const Strings& subjects) {
-  Status worst = Status::ok;
-  for (const Finding& finding : assessment.findings) {
-    if (contains(subjects, finding.subject)) worst = worse_of(worst, status_of(finding.severity));
-  }
-  return worst;
+PortSummary::PortSummary(const Report& report)
+    : scope_(report.snapshot, report.config->health), interfaces_(report.snapshot) {
+  for (const Finding& finding : report.assessment.findings)
+    worst_[finding.subject] = worse_of(worst_about(finding.subject), status_of(finding.severity));
 }
 
-}  // namespace
+Status PortSummary::worst_about(const std::string& subject) const {
+  const auto found = worst_.find(subject);
+  return found == worst_.end() ? Status::ok : found->second;
+}
 
-StateText state_of(const Report& report, const Device& device, const Port& port) {
+StateText PortSummary::state_of(const Device& device, const Port& port) const {
   if (!port.state) return {"unreadable", Status::unknown};
-  const Status worst = worst_about(report.assessment, {subject_of(device, port), device.name});
-  const bool is_judged = PortScope(report.snapshot, report.config->health).judges(device, port);
+  const Status worst = worse_of(worst_about(subject_of(device, port)), worst_about(device.name));
+  const bool is_judged = scope_.judges(device, port);
   StateText state{std::string(name_of(*port.state))};
   if (!port.active() && port.physical_state)
     state.text += fmt::format(" ({})", name_of(*port.physical_state));
@@ -26,16 +26,14 @@ StateText state_of(const Report& report, const Device& device, const Port& port)
   return state;
 }
 
-std::string ipoib_text(const Snapshot& snapshot, const Device& device, const Port& port) {
-  Strings interfaces;
-  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
-    if (interface.device == device.name && interface.port == port.number)
-      interfaces.push_back(interface.name +
-                           (interface.up().is(true)
-                                ? ""
-                                : " " + interface.operational_state.value_or("unreadable")));
+std::string PortSummary::ipoib_text(const Device& device, const Port& port) const {
+  Strings words;
+  for (const IpoibInterface* interface : interfaces_.on(device, port)) {
+    words.push_back(interface->name);
+    if (!interface->up().is(true))
+      words.back() += " " + interface->operational_state.value_or("unreadable");
   }
-  return join(interfaces, ", ");
+  return join(words, ", ");
 }
 
 std::string group_text(const Report& report, const Device& device, const Port& port) {

@@ -37,8 +37,8 @@ void add_ticket_counters(TicketPort& made, const TicketedPort& port, const Fabri
   }
   // A driver has dozens of its own, and nearly all stay at zero. `lifespan` is a setting.
   for (const Counter& counter : own.hardware_counters.or_empty().values) {
-    if (counter.value > 0 && counter.name != "lifespan")
-      add(made.counters, {counter.name, counter.value}, "");
+    if (counter.value > 0 && counter.name.text() != "lifespan")
+      add(made.counters, {counter.name.text(), counter.value}, "");
   }
 
   if (!own.counters) {

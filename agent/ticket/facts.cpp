@@ -90,8 +90,9 @@ void add_link_facts(TicketFacts& facts, const Report& report, const Device& devi
                               const std::string& text) {
     if (!text.empty()) facts.push_back(ticket_fact(key, label, text));
   };
+  const PortSummary summary(report);
   const auto state = [&](PortState /*read*/) {
-    return Reading<std::string>(state_of(report, device, port).text);
+    return Reading<std::string>(summary.state_of(device, port).text);
   };
   const auto rate = [](const Rate& read) { return Reading<std::string>(to_text(read)); };
   facts.push_back(ticket_fact("state", "State", port.state.then(state)));
@@ -101,7 +102,7 @@ void add_link_facts(TicketFacts& facts, const Report& report, const Device& devi
   add_if_any("lid", "LID",
              port.active() && port.lid.value_or(0) > 0 ? std::to_string(*port.lid) : "");
   add_if_any("group", "Group", group_text(report, device, port));
-  add_if_any("ipoib", "IPoIB", ipoib_text(report.snapshot, device, port));
+  add_if_any("ipoib", "IPoIB", summary.ipoib_text(device, port));
 }
 
 }  // namespace

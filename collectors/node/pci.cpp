@@ -230,11 +230,13 @@ class BusReader : public Reader {
       if (reader && reader->is_other_device()) reader = nullptr;
       if (reader) parts.push_back(reader);
     }
+    wanted_ = parts.size();
     return parts;
   }
 
   bool store(Snapshot& snapshot) override {
     snapshot.pci = listed_.then([](auto /*done*/) { return Result(std::vector<PciFunction>()); });
+    if (listed_) snapshot.pci->reserve(wanted_);
     return !listed_.failed();
   }
 
@@ -266,6 +268,7 @@ class BusReader : public Reader {
   Result<Strings> rdma_devices_;
   Outcome listed_;
   std::map<std::string, std::shared_ptr<FunctionReader>> functions_;  // null for other devices
+  std::size_t wanted_ = 0;
   Refresh refresh_;
 };
 

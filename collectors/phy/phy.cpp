@@ -30,7 +30,8 @@ void aim_mads(CableTarget& target, const Snapshot& snapshot, const Device& devic
   }
 }
 
-CableTarget cable_target(const Snapshot& snapshot, const Device& device, const Port& port) {
+CableTarget cable_target(const Snapshot& snapshot, const InterfacesByPort& interfaces,
+                         const Device& device, const Port& port) {
   const Rate& rate = port.rate.or_empty();
   CableTarget target{
       .subject = subject_of(device, port),
@@ -47,16 +48,15 @@ CableTarget cable_target(const Snapshot& snapshot, const Device& device, const P
                                     device.firmware_version.or_empty()),
       .link_signs = fmt::format("{} {} {} {}", port.active(), port.lid.value_or(0), rate.gbps,
                                 port.counters.or_empty().find("link_downed").value_or(0))};
-  for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
-    if (interface.device == device.name && interface.port == port.number && !interface.parent &&
-        !interface.is_bond)
-      target.ipoib = interface.name;
+  for (const IpoibInterface* interface : interfaces.on(device, port)) {
+    if (!interface->parent && !interface->is_bond) target.ipoib = interface->name;
   }
   return target;
 }
 
 std::vector<CableTarget> cable_targets(const Snapshot& snapshot,
                                        const CollectorSettings& settings) {
+  const InterfacesByPort interfaces(snapshot);
   std::vector<CableTarget> targets;
   for (const Device& device : snapshot.devices.or_empty()) {
     if (device.role != DeviceRole::fabric || is_lent_to_guests(snapshot, device)) continue;
@@ -65,8 +65,8 @@ std::vector<CableTarget> cable_targets(const Snapshot& snapshot,
       const bool has_one_cable =
           takes_mads(device, port) || (port.link_layer.is(ethernet_layer) && port.bond.absent());
       if (!has_one_cable || !port.state) continue;
-      aim_mads(targets.emplace_back(cable_target(snapshot, device, port)), snapshot, device, port,
-               settings);
+      aim_mads(targets.emplace_back(cable_target(snapshot, interfaces, device, port)), snapshot,
+               device, port, settings);
     }
   }
   return targets;

@@ -54,18 +54,23 @@ std::uint32_t route_number(std::string_view hex) {
 // network on that interface. Where several local addresses lie in one network, the interface is
 // given the network without an address.
 void add_ipv4(std::string_view locals, std::string_view routes, AssignedAddresses& addresses) {
+  std::map<std::uint32_t, std::string_view> own;
+  for (const std::string_view local : split_words(locals)) {
+    if (const auto ip = parse_ipv4(local)) own.emplace(*ip, local);
+  }
   for (const std::string_view line : split(routes, '\n')) {
     const auto fields = split_words(line);
     if (fields.size() < 8 || fields[2] != "00000000" || route_number(fields[7]) == 0) continue;
     const auto prefix = static_cast<unsigned>(std::popcount(route_number(fields[7])));
-    Strings inside;
-    for (const std::string_view local : split_words(locals)) {
-      const auto ip = parse_ipv4(local);
-      if (ip && same_network(*ip, route_number(fields[1]), prefix)) inside.emplace_back(local);
-    }
-    if (inside.empty()) continue;
-    addresses.push_back({.interface_name = printable(fields[0]),
-                         .address = {inside.size() == 1 ? inside[0] : "", prefix}});
+    const std::uint32_t network = route_number(fields[1]) >> (32 - prefix) << (32 - prefix);
+    const auto is_inside = [&](auto entry) {
+      return entry != own.end() && same_network(entry->first, network, prefix);
+    };
+    const auto first = own.lower_bound(network);
+    if (!is_inside(first)) continue;
+    addresses.push_back(
+        {.interface_name = printable(fields[0]),
+         .address = {std::string(is_inside(std::next(first)) ? "" : first->second), prefix}});
   }
 }
 

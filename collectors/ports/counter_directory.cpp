@@ -11,9 +11,12 @@ CounterDirectory::CounterDirectory(Attributes& start, const std::string& relativ
     : files_(start.files()), attributes_(start, relative_path), only_(std::move(only)) {}
 
 void CounterDirectory::list_files() {
-  names_ = files_.noted(attributes_.directory().list());
-  if (!names_) return;
-  Strings& names = *names_;
+  auto listed = files_.noted(attributes_.directory().list());
+  if (!listed) {
+    names_ = listed.error();
+    return;
+  }
+  Strings& names = *listed;
   if (!only_.empty())
     std::erase_if(names, [&](const auto& name) { return !contains(only_, name); });
   // mlx5 asks the firmware for all its counters on any read, but caches the answer only when
@@ -24,6 +27,7 @@ void CounterDirectory::list_files() {
   });
   over_limit_ = names.size() - std::min(names.size(), file_limit);
   names.resize(names.size() - over_limit_);
+  names_ = std::vector<LastingName>(names.begin(), names.end());
   if (over_limit_ > 0) {
     files_.remark(fmt::format("{}: only the first {} counters are read; {} more are left out",
                               attributes_.path(), file_limit, over_limit_));
@@ -42,16 +46,13 @@ void CounterDirectory::update(const Round& round, Reading<Counters>& counters) {
   if (!counters) counters = Counters();
   counters->over_limit = over_limit_;
   counters->unreadable.clear();
-  counters->values.resize(names_->size());
-  auto next = counters->values.begin();
-  for (const std::string& name : *names_) {
-    const auto value = attributes_.parse(name, parse_decimal);
-    if (value.failed()) counters->unreadable.push_back(name);
-    if (!value) continue;
-    next->name = name;
-    next++->value = *value;
+  counters->values.clear();
+  counters->values.reserve(names_->size());
+  for (const LastingName name : *names_) {
+    const auto value = attributes_.parse(name.text(), parse_decimal);
+    if (value) counters->values.push_back({name, *value});
+    if (value.failed()) counters->unreadable.push_back(name.text());
   }
-  counters->values.erase(next, counters->values.end());
 }
 
 }  // namespace ibmedic

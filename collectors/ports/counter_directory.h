@@ -25,7 +25,7 @@ class CounterDirectory {
   Files& files_;
   Attributes attributes_;
   Strings only_;
-  Reading<Strings> names_;
+  Reading<std::vector<LastingName>> names_;
   bool exists_ = false;
   std::size_t over_limit_ = 0;
 };

@@ -142,33 +142,77 @@ class AddressReader : public SlowReader<AssignedAddresses> {
 
 // The port is found by its GUID where possible, because old kernels give every interface a dev_port
 // of 0.
-void find_port(IpoibInterface& interface, const std::vector<Device>& devices) {
-  for (const Device& twin : devices) {
-    if (!twin.is_secondary || twin.name != interface.device) continue;
-    for (const Device& device : devices) {
-      if (!device.is_secondary && device.pci_address == twin.pci_address)
-        interface.device = device.name;
-    }
-  }
-  if (!interface.port_guid) return;
+void find_ports(std::vector<IpoibInterface>& interfaces, const std::vector<Device>& devices) {
+  std::map<std::string_view, std::string_view> first_of_twin;
+  std::map<std::string_view, std::pair<const Device*, unsigned>> by_guid;
   for (const Device& device : devices) {
+    for (std::size_t index = 0; device.is_secondary && index < devices.size(); ++index) {
+      if (!devices[index].is_secondary && devices[index].pci_address == device.pci_address)
+        first_of_twin[device.name] = devices[index].name;
+    }
     // A multi-plane card's twin has the same GUIDs, and carries no IPoIB.
     if (device.role == DeviceRole::subnet_management) continue;
     for (const Port& port : device.ports.or_empty()) {
-      if (!port.guid.is(*interface.port_guid)) continue;
-      interface.device = device.name;
-      interface.port = port.number;
+      if (port.guid) by_guid[*port.guid] = {&device, port.number};
     }
+  }
+  for (IpoibInterface& interface : interfaces) {
+    if (const auto first = first_of_twin.find(interface.device); first != first_of_twin.end())
+      interface.device = first->second;
+    const auto port = interface.port_guid ? by_guid.find(*interface.port_guid) : by_guid.end();
+    if (port == by_guid.end()) continue;
+    interface.device = port->second.first->name;
+    interface.port = port->second.second;
   }
 }
 
-void follow_parent(IpoibInterface& child, const std::vector<IpoibInterface>& interfaces) {
-  for (const IpoibInterface& other : interfaces) {
-    const bool linked = other.index && child.parent_index.is(*other.index);
-    if (&other == &child || !(linked || child.parent.is(other.name))) continue;
-    child.parent = other.name;
-    child.device = other.device;
-    child.port = other.port;
+void follow_parents(std::vector<IpoibInterface>& interfaces) {
+  const auto may_be_child = [](const IpoibInterface& interface) {
+    return interface.parent || interface.parent_index != interface.index;
+  };
+  if (std::ranges::none_of(interfaces, may_be_child)) return;
+  std::map<unsigned, const IpoibInterface*> by_index;
+  std::map<std::string_view, const IpoibInterface*> by_name;
+  for (const IpoibInterface& interface : interfaces) {
+    if (interface.index) by_index[*interface.index] = &interface;
+    by_name[interface.name] = &interface;
+  }
+  const auto follow = [](IpoibInterface& child, const auto& parents, const auto& key) {
+    const auto parent = key ? parents.find(*key) : parents.end();
+    if (parent == parents.end() || parent->second == &child) return false;
+    child.parent = parent->second->name;
+    child.device = parent->second->device;
+    child.port = parent->second->port;
+    return true;
+  };
+  for (IpoibInterface& child : interfaces) {
+    if (!follow(child, by_index, child.parent_index)) follow(child, by_name, child.parent);
+  }
+}
+
+void assign_addresses(std::vector<IpoibInterface>& interfaces,
+                      const Reading<AssignedAddresses>& all) {
+  std::multimap<std::string_view, const Address*> by_name;
+  std::multimap<unsigned, const Address*> by_index;
+  for (const AssignedAddress& assigned : all.or_empty()) {
+    if (assigned.interface_name.empty()) {
+      by_index.emplace(assigned.interface_index, &assigned.address);
+    } else {
+      by_name.emplace(assigned.interface_name, &assigned.address);
+    }
+  }
+  for (IpoibInterface& interface : interfaces) {
+    if (!all || (!interface.index && !by_index.empty())) {
+      interface.addresses = all ? interface.index.error() : all.error();
+      continue;
+    }
+    std::vector<Address> own;
+    const auto take = [&](auto range) {
+      for (auto each = range.first; each != range.second; ++each) own.push_back(*each->second);
+    };
+    take(by_name.equal_range(interface.name));
+    if (interface.index) take(by_index.equal_range(*interface.index));
+    interface.addresses = std::move(own);
   }
 }
 
@@ -189,12 +233,14 @@ class IpoibReader : public Reader {
     for (const auto& interface : interfaces_.follow(*names_)) {
       if (look_again || !interface->is_foreign()) parts.push_back(interface);
     }
+    wanted_ = parts.size() - 1;
     return parts;
   }
 
   bool store(Snapshot& snapshot) override {
     snapshot.ipoib =
         names_.then([](const Strings& /*names*/) { return Result(std::vector<IpoibInterface>()); });
+    if (names_) snapshot.ipoib->reserve(wanted_);
     return !names_.failed();
   }
 
@@ -204,17 +250,16 @@ class IpoibReader : public Reader {
 
   void complete(Snapshot& snapshot) override {
     if (!snapshot.ipoib) return;
-    for (IpoibInterface& interface : *snapshot.ipoib) {
-      find_port(interface, snapshot.devices.or_empty());
-      interface.addresses = addresses_of(snapshot.addresses, interface.name, interface.index);
-    }
-    for (IpoibInterface& interface : *snapshot.ipoib) follow_parent(interface, *snapshot.ipoib);
+    find_ports(*snapshot.ipoib, snapshot.devices.or_empty());
+    assign_addresses(*snapshot.ipoib, snapshot.addresses);
+    follow_parents(*snapshot.ipoib);
   }
 
  private:
   Reading<Strings> names_;
   PartsByName<InterfaceReader> interfaces_;
   std::shared_ptr<Reader> addresses_;
+  std::size_t wanted_ = 0;
   Refresh foreign_;
 };
 

@@ -28,9 +28,12 @@ class VerbsDeviceReader : public Reader {
 
   bool store(Snapshot& snapshot) override {
     const std::string name = printable_name(subject());
-    for (const Device& device : snapshot.devices.or_empty()) {
-      if (device.name != name) continue;
-      const std::uint64_t before = std::exchange(registration_, device.registration);
+    // A device mostly keeps its place in the list, which saves a search for each of a thousand.
+    const auto& devices = snapshot.devices.or_empty();
+    if (place_ >= devices.size() || devices[place_].name != name)
+      place_ = std::ranges::find(devices, name, &Device::name) - devices.begin();
+    if (place_ < devices.size()) {
+      const std::uint64_t before = std::exchange(registration_, devices[place_].registration);
       changed_ = before != 0 && before != registration_;
     }
     if (!attributes_ || changed_) return !attributes_.failed();
@@ -47,6 +50,7 @@ class VerbsDeviceReader : public Reader {
   Reading<std::map<std::string, Counts>> attributes_;
   Refresh refresh_;
   std::uint64_t registration_ = 0;
+  std::size_t place_ = 0;
   bool changed_ = false;
 };
 

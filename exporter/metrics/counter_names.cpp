@@ -25,7 +25,7 @@ std::string metric_stem(const std::string& file, const Counters& directory) {
   const bool clash =
       std::any_of(directory.unreadable.begin(), directory.unreadable.end(), clashes) ||
       std::any_of(directory.values.begin(), directory.values.end(),
-                  [&](const Counter& other) { return clashes(other.name); });
+                  [&](const Counter& other) { return clashes(other.name.text()); });
   return clash ? fmt::format("{}_{:08x}", stem, stable_hash(file)) : stem;
 }
 

@@ -1,9 +1,7 @@
 #include "model/counters.h"
 
-#include <fmt/core.h>
-
+#include <map>
 #include <set>
-#include <unordered_map>
 
 #include "exporter/metrics/counter_names.h"
 #include "exporter/metrics/families.h"
@@ -23,20 +21,14 @@ class OpenFamilies {
 
   void add(const Counters& counters, Labels names, Labels values) {
     ++directory_number_;
-    for (const Counter& counter : counters.values) {
-      if (is_taken_(counter.name)) continue;
-      auto known = families_.find(counter.name);  // most files are their own stem
-      if (known == families_.end()) {
-        const std::string stem = metric_stem(counter.name, counters);
-        known = families_.find(stem);
-        if (known == families_.end())
-          known = families_.emplace(stem, Known{declare(stem, names)}).first;
-      }
+    for (std::size_t place = 0; place < counters.values.size(); ++place) {
+      Known* known = family_of(counters, place, names);
       // A file's name can equal the hashed stem of another file. Only the first is exported, since
       // a repeated series would make the whole scrape invalid.
-      if (std::exchange(known->second.last_directory, directory_number_) == directory_number_)
+      if (known == nullptr ||
+          std::exchange(known->last_directory, directory_number_) == directory_number_)
         continue;
-      known->second.family.add(values, static_cast<double>(counter.value));
+      known->family.add(values, static_cast<double>(counters.values[place].value));
     }
   }
 
@@ -45,18 +37,43 @@ class OpenFamilies {
     Exposition::Family family;
     int last_directory = 0;
   };
+  struct Place {
+    std::optional<LastingName> file;
+    Known* family = nullptr;
+  };
+
+  // Returns null for a file that is exported in another way. Most ports have the same files in the
+  // same order, so the family that the last port had in this place is tried first.
+  Known* family_of(const Counters& counters, std::size_t place, Labels names) {
+    const LastingName file = counters.values[place].name;
+    if (place >= places_.size()) places_.resize(counters.values.size());
+    if (places_[place].file == file) return places_[place].family;
+    if (is_taken_(file.text())) {
+      places_[place] = {file, nullptr};
+      return nullptr;
+    }
+    const std::string stem = metric_stem(file.text(), counters);
+    auto known = families_.find(stem);
+    if (known == families_.end())
+      known = families_.emplace(stem, Known{declare(stem, names)}).first;
+    // Any other stem depends on the files beside it.
+    if (stem == file.text()) places_[place] = {file, &known->second};
+    return &known->second;
+  }
 
   Exposition::Family declare(const std::string& stem, Labels names) {
-    const std::string help = fmt::format("The driver's {}/{}.", directory_, stem);
-    if (is_gauge_file(stem)) return out_.gauge(fmt::format("{}{}", prefix_, stem), names, help);
-    return out_.counter(fmt::format("{}{}_total", prefix_, stem), names, help);
+    const bool is_gauge = is_gauge_file(stem);
+    return out_.pieced_family({prefix_, stem, is_gauge ? "" : "_total"},
+                              is_gauge ? MetricType::gauge : MetricType::counter, names,
+                              {"The driver's ", directory_, "/", stem, "."});
   }
 
   Exposition& out_;
   std::string_view prefix_;
   std::string_view directory_;
   bool (*is_taken_)(std::string_view file);
-  std::unordered_map<std::string, Known> families_;
+  std::map<std::string, Known> families_;
+  std::vector<Place> places_;
   int directory_number_ = 0;
 };
 
@@ -83,11 +100,10 @@ void add_standard(const Snapshot& snapshot, const std::vector<LabelledPort>& por
                              "too. Its rate is then zero, and means nothing.");
   for (const StandardCounter& counter : standard_counters()) {
     const std::string label = to_lower(counter.file);
-    auto family =
-        counter.is_error()
-            ? errors
-            : out.counter(counter.metric, {"device", "port"},
-                          fmt::format("{} (counters/{}).", counter.meaning, counter.file));
+    auto family = counter.is_error()
+                      ? errors
+                      : out.pieced_family({counter.metric}, MetricType::counter, {"device", "port"},
+                                          {counter.meaning, " (counters/", counter.file, ")."});
     for (const auto& [device, number, port] : ports) {
       const auto amount = amount_of(counter, port);
       // The planes of a multi-plane card count the traffic that its port has counted already.

@@ -16,7 +16,7 @@ using Labels = std::initializer_list<std::string_view>;
 
 // The metric families of a scrape. Each scrape declares and fills them anew, so a series whose
 // device has vanished is gone too. If this object is used again, it keeps each family's text for as
-// long as the labels stay the same, and only puts the new values in.
+// long as the labels stay the same, and puts in only the values that have changed.
 class Exposition {
   struct Slot;
 
@@ -36,7 +36,7 @@ class Exposition {
       if (value) add(values, static_cast<double>(*value));
     }
 
-    // Adds a series with the value 1, unless the family has it already.
+    // Adds a series with the value 1, unless it has been marked already.
     void mark(Labels values);
 
    private:
@@ -58,7 +58,12 @@ class Exposition {
 
   // The label names must outlive this object. A family must have the same type, labels and help in
   // every scrape.
-  Family family(std::string_view name, MetricType type, Labels labels, std::string_view help);
+  Family family(std::string_view name, MetricType type, Labels labels, std::string_view help) {
+    return pieced_family({name}, type, labels, {help});
+  }
+  // The same, for a name and a help that are given in pieces. They are joined only for a new
+  // family.
+  Family pieced_family(Labels name, MetricType type, Labels labels, Labels help);
   Family gauge(std::string_view name, Labels labels, std::string_view help) {
     return family(name, MetricType::gauge, labels, help);
   }

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "exporter/metrics/families.h"
 
 namespace ibmedic {
@@ -52,8 +50,8 @@ void add_ipoib_metrics(const Snapshot& snapshot, Exposition& out) {
     }
   }
   for (const Statistic& statistic : statistics) {
-    auto family = out.counter(statistic.metric, labels,
-                              fmt::format("The interface's statistics/{}.", statistic.file));
+    auto family = out.pieced_family({statistic.metric}, MetricType::counter, labels,
+                                    {"The interface's statistics/", statistic.file, "."});
     for (const IpoibInterface& interface : snapshot.ipoib.or_empty()) {
       family.add({interface.name, interface.device, port_label(interface)},
                  interface.statistics.or_empty().find(statistic.file));

@@ -97,6 +97,7 @@ Html ports(const Report& report, const Traffic& traffic) {
   if (!snapshot.devices)
     return tag("p", why_missing(snapshot.devices.error(), "The list of devices"));
   std::vector<Row> rows;
+  const PortSummary summary(report);
   for (const Device& device : *snapshot.devices) {
     const Html card = Html(model_name(device)) + " " + faint(device.pci_address.or_empty());
     const Html holders = holders_text(snapshot, device.name);
@@ -111,7 +112,7 @@ Html ports(const Report& report, const Traffic& traffic) {
                       holders,
                       card});
     for (const Port& port : device.ports.or_empty()) {
-      const auto [state, status] = state_of(report, device, port);
+      const auto [state, status] = summary.state_of(device, port);
       const FabricView* view = fabric_view_of(snapshot, device, port);
       const auto samples = traffic.find(identity_of(device, port.number));
       const bool is_up = is_link_up(port) && port.rate;
@@ -123,7 +124,7 @@ Html ports(const Report& report, const Traffic& traffic) {
            view != nullptr && view->peer ? view->peer->text() : "",
            is_up && samples != traffic.end() ? traffic_plot(samples->second, port.rate->gbps)
                                              : Html(),
-           ipoib_text(snapshot, device, port), holders, card});
+           summary.ipoib_text(device, port), holders, card});
     }
   }
   if (rows.empty()) return tag("p", "This node has no RDMA device.");

@@ -229,7 +229,8 @@ std::span<const StricterCheck> stricter_checks() { return stricter_rows; }
 std::optional<std::uint64_t> falls_since_boot(const Node& node, const SeenPort& seen) {
   const auto counted = link_downed_of(seen.port);
   if (counted && (!seen.is_virtual() || *counted > 0)) return counted;
-  const IpoibInterface* interface = parent_interface_on(node.snapshot, seen.device, seen.port);
+  const IpoibInterface* interface =
+      parent_interface_on(InterfacesByPort(node.snapshot), seen.device, seen.port);
   if (interface == nullptr) return std::nullopt;
   return (std::max<std::uint64_t>(*interface->carrier_changes, 2) - 2) / 2;
 }

@@ -31,8 +31,8 @@ struct ErrorTally {
   std::string gap;
 
   void add(std::string_view counter, std::uint64_t limit, bool at_peer) {
-    const CounterTrack* track =
-        seen.record.track((at_peer ? peer_prefix : "") + std::string(counter));
+    const CounterTrack* track = at_peer ? seen.record.track(peer_prefix + std::string(counter))
+                                        : seen.record.track(counter);
     if (track == nullptr || limit == 0) return;
     has_source |= !at_peer;
     const Duration window = node.limits.error_window;

@@ -55,13 +55,23 @@ std::vector<Hop> hops_of(const PciFunction& card) {
 void note_narrow_slot(const Node& node, const PciFunction& card, const Hop& hop, Verdict& verdict) {
   const Link card_can{*hop.lower.max_speed, *hop.lower.max_width};
   const Device* device = node.device_on(card);
-  for (const SeenPort& seen : node.ports) {
-    if (&seen.device != device || !seen.port.active() || !seen.port.rate) continue;
+  if (device == nullptr) return;
+  for (const SeenPort& seen : node.ports_of(*device)) {
+    if (!seen.port.active() || !seen.port.rate) continue;
     if (hop.possible.gbps() >= std::min(card_can.gbps(), seen.port.rate->gbps)) continue;
     return verdict.note(
         fmt::format("The slot of {} offers {}, which is slower than its link; the card can do {}.",
                     seen.device.name, hop.possible.text(), card_can.text()));
   }
+}
+
+bool has_counted_anything(const History& history) {
+  for (const auto& [address, card] : history.cards) {
+    for (const auto& [name, track] : card.pcie_errors) {
+      if (!track.rises.empty() || (!track.compared && track.last > 0U)) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -98,11 +108,13 @@ void judge_pcie_degraded(const Node& node, Verdict& verdict) {
 
 void judge_pcie_errors(const Node& node, Verdict& verdict) {
   const Thresholds& limits = node.limits;
+  const bool is_quiet = limits.pcie_correctable > 0 && !has_counted_anything(node.history);
   std::set<std::string> counted;
   for (const PciFunction* card : node.cards) {
     const auto record = node.history.cards.find(card->address);
     if (record == node.history.cards.end() || record->second.pcie_errors.empty()) continue;
     verdict.applies();
+    if (is_quiet) return;
     Strings observed;
     bool is_surely_own = false;
     for (const auto& [name, track] : record->second.pcie_errors) {

@@ -40,8 +40,14 @@ constexpr Duration error_period = 10min;
 
 class PortFollower {
  public:
-  PortFollower(LookStep& step, const Device& device, const Port& port, PortLook& known)
-      : step_(step), device_(device), port_(port), known_(known), now_(step.now.steady) {}
+  PortFollower(LookStep& step, const Device& device, const Port& port,
+               const IpoibInterface* interface, PortLook& known)
+      : step_(step),
+        device_(device),
+        port_(port),
+        interface_(interface),
+        known_(known),
+        now_(step.now.steady) {}
 
   void run() {
     follow_link();
@@ -104,7 +110,7 @@ class PortFollower {
     const auto value = link_downed_of(port_);
     if (!value) return 0;
     const std::string source =
-        fmt::format("{}{}", name_of(port_.counter_source), port_.wide_errors ? " wide" : "");
+        std::string(name_of(port_.counter_source)) + (port_.wide_errors ? " wide" : "");
     const bool is_comparable = known_.link_downed && known_.counter_source == source;
     const std::uint64_t rise = is_comparable ? rise_between(*known_.link_downed, *value, false) : 0;
     const std::uint64_t told = std::min(rise, known_.uncounted_falls);
@@ -117,12 +123,11 @@ class PortFollower {
   // A carrier says only how often a link bounced that was up at both looks.
   std::uint64_t falls_by_carrier(bool is_up) {
     if (!step_.snapshot.ipoib && is_up) return 0;
-    const IpoibInterface* interface = parent_interface_on(step_.snapshot, device_, port_);
     const auto before = std::exchange(known_.carrier_changes, std::nullopt);
-    if (interface == nullptr || !is_up || !interface->up().is(true) ||
+    if (interface_ == nullptr || !is_up || !interface_->up().is(true) ||
         counts_its_downs(step_.snapshot, device_, port_))
       return 0;
-    known_.carrier_changes = *interface->carrier_changes;
+    known_.carrier_changes = *interface_->carrier_changes;
     return before && *known_.carrier_changes > *before
                ? rise_between(*before, *known_.carrier_changes, false) / 2
                : 0;
@@ -220,8 +225,25 @@ class PortFollower {
     if (read_at) known_.cable_seen = {std::max(known_.cable_seen.steady, *read_at)};
   }
 
+  bool are_errors_as_known() const {
+    for (const TransportCounter& counter : transport_counters) {
+      const auto value = port_.hardware_counters->find(counter.name);
+      if (!value) continue;
+      const auto is_same = [&](const auto& known) {
+        return known.second == *value && known.first == counter.name;
+      };
+      if (std::ranges::none_of(known_.transport_errors, is_same)) return false;
+    }
+    return true;
+  }
+
   void follow_errors() {
     if (!port_.hardware_counters) return;
+    if (are_errors_as_known()) {
+      known_.has_untold_errors = false;
+      known_.errors_seen = {now_};
+      return;
+    }
     Counts values = known_.transport_errors;
     Strings rises;
     bool ends_connection = false;
@@ -252,6 +274,7 @@ class PortFollower {
   LookStep& step_;
   const Device& device_;
   const Port& port_;
+  const IpoibInterface* interface_;
   PortLook& known_;
   const Duration now_;
 };
@@ -316,23 +339,27 @@ void restart_port(PortLook& port, Duration due_back_at) {
 void follow_cards(LookStep& step) {
   const Snapshot& snapshot = step.snapshot;
   std::vector<std::pair<const Device*, CardLook*>> cards;
+  std::set<const CardLook*> followed;
   for (const Device& device : snapshot.devices.or_empty()) {
     if (!device.ports || device.pci_address.failed() || device.role != DeviceRole::fabric ||
         is_lent_to_guests(snapshot, device))
       continue;
     CardLook& card = step.look.cards[identity_of(device)];
-    if (std::any_of(cards.begin(), cards.end(), [&](auto each) { return each.second == &card; }))
-      continue;
+    if (!followed.insert(&card).second) continue;
     cards.emplace_back(&device, &card);
     identify_card(step, device, card);
     if (snapshot.workloads) card.workloads = workloads_on(snapshot, device.name);
   }
   note_gone_cards(step);
   follow_kernel_log(step);
+  const InterfacesByPort interfaces(snapshot);
   for (const auto& [device, card] : cards) {
     follow_firmware(step, *device, *card);
-    for (const Port& port : *device->ports)
-      PortFollower(step, *device, port, card->ports[std::to_string(port.number)]).run();
+    for (const Port& port : *device->ports) {
+      PortLook& known = card->ports[std::to_string(port.number)];
+      PortFollower(step, *device, port, parent_interface_on(interfaces, *device, port), known)
+          .run();
+    }
   }
 }
 

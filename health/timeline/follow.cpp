@@ -83,6 +83,17 @@ void carry_times_over(LookStep& step) {
   }
 }
 
+// All that a step asks of the last look. Its ports would be most of the work of a whole copy.
+Look outline_of(const Look& look) {
+  Look outline{.has_looked = look.has_looked, .seen = look.seen, .seen_by_wall = look.seen_by_wall};
+  for (const auto& [identity, card] : look.cards) {
+    outline.cards.emplace_hint(
+        outline.cards.end(), identity,
+        CardLook{.name = card.name, .is_gone = card.is_gone, .workloads = card.workloads});
+  }
+  return outline;
+}
+
 }  // namespace
 
 std::string card_of_subject(const Look& look, const std::string& subject) {
@@ -131,10 +142,10 @@ void LookStep::set_time(Event& event, Duration steady) const {
 }
 
 Events follow_node(Look& look, const Sighting& sighting) {
-  const Look before = look;
+  const Look before = outline_of(look);
   const SystemFacts& system = sighting.snapshot.system;
   LookStep step{before, look, sighting};
-  step.is_rebooted = before.has_looked && !before.is_in_boot_of(sighting.snapshot);
+  step.is_rebooted = before.has_looked && !look.is_in_boot_of(sighting.snapshot);
   if (step.is_rebooted) carry_times_over(step);
   follow_boot(step);
   follow_cards(step);

@@ -6,7 +6,7 @@ namespace ibmedic {
 
 // The way from one look to the next, for the files of this folder.
 struct LookStep {
-  const Look& before;
+  const Look& before;  // only its times, and the names and workloads of its cards
   Look& look;
   const Sighting& sighting;
   const Snapshot& snapshot = sighting.snapshot;

@@ -35,6 +35,7 @@ Error system_error(std::string_view subject, int number = errno);
 // Whatever the path turns out to be, these neither block on a FIFO nor make a terminal the
 // controlling one.
 Descriptor open_for_reading(const std::string& path);
+Descriptor open_for_reading(const Descriptor& directory, const std::string& name);
 Descriptor open_directory(const std::string& path);
 
 Result<std::string> extract_file(const std::string& path, std::string_view shown_as,

@@ -11,14 +11,19 @@
 #include <tuple>
 #include <vector>
 
+#include "base/lasting_name.h"
 #include "host/linux/descriptor.h"
 #include "host/nested_directory.h"
 
 namespace ibmedic {
 namespace {
 
-// How many files may stay open. Any further file is opened for each read, so that the rest of the
-// open-file limit is left for connections.
+// The kernel keeps a page for each open sysfs file that has been read, and charges it to the
+// container. This many take 35 MiB. A directory has no such page.
+constexpr long most_files_held = 8192;
+
+// How many files and directories may stay open. Any further file is opened for each read, so that
+// the rest of the open-file limit is left for connections.
 long holding_budget() {
   static const long budget = [] {
     constexpr rlim_t reserved = 256;
@@ -33,12 +38,27 @@ long holding_budget() {
   return budget;
 }
 
+std::atomic<long> descriptors_held{0};
 std::atomic<long> files_held{0};
 
-bool may_hold_another() {
-  if (++files_held <= holding_budget()) return true;
+bool take_one(std::atomic<long>& taken, long most) {
+  if (++taken <= most) return true;
+  --taken;
+  return false;
+}
+
+bool may_hold_descriptor() { return take_one(descriptors_held, holding_budget()); }
+
+bool may_hold_file() {
+  if (!take_one(files_held, most_files_held)) return false;
+  if (may_hold_descriptor()) return true;
   --files_held;
   return false;
+}
+
+void give_back(long files, long directories) {
+  files_held -= files;
+  descriptors_held -= files + directories;
 }
 
 // Tells whether a directory's entries can have changed, without listing it.
@@ -83,7 +103,7 @@ class LinuxDirectory : public NestedDirectory {
     stamp_ = stamp_of(status);
     settled_ = is_settled(status.st_mtim);
     absence_.reset();
-    if (may_hold_another()) directory_ = std::move(directory);
+    if (may_hold_descriptor()) directory_ = std::move(directory);
     return true;
   }
 
@@ -97,23 +117,30 @@ class LinuxDirectory : public NestedDirectory {
       if (count >= 0) return content(name, count);
       const int number = errno;
       files_.erase(held);
-      --files_held;
+      give_back(1, 0);
       // A file that was open when its device was removed keeps failing even after the device is
       // back, so it is opened again.
       if (number != ENODEV && number != ESTALE) return error_for(name, number);
     }
-    Descriptor file = open_for_reading(path_ + "/" + name);
+    Descriptor file = open_file(name);
     const ssize_t count = file ? read_from(file) : -1;
     if (count < 0) return error_for(name, errno);
-    if (may_hold_another()) files_.push_back({name, std::move(file)});
+    if (may_hold_file()) files_.push_back({name, std::move(file)});
     return content(name, count);
   }
 
  private:
   struct Held {
-    std::string name;
+    LastingName name;
     Descriptor file;
   };
+
+  // The lookup is shortest from the directory. That finds nothing if the device has been registered
+  // again since refresh(), and the whole path is tried then.
+  Descriptor open_file(const std::string& name) const {
+    Descriptor file = directory_ ? open_for_reading(directory_, name) : Descriptor();
+    return file ? std::move(file) : open_for_reading(path_ + "/" + name);
+  }
 
   // Checks with a single stat() that the directory is unchanged, which saves opening, examining and
   // closing it. Where stat() fails, as under the fabric simulator, refresh() makes those three
@@ -133,7 +160,7 @@ class LinuxDirectory : public NestedDirectory {
   std::vector<Held>::iterator find(const std::string& name) {
     for (std::size_t tries = 0; tries < files_.size(); ++tries) {
       if (++latest_ >= files_.size()) latest_ = 0;
-      if (files_[latest_].name == name) return files_.begin() + static_cast<long>(latest_);
+      if (files_[latest_].name.text() == name) return files_.begin() + static_cast<long>(latest_);
     }
     return files_.end();
   }
@@ -155,7 +182,7 @@ class LinuxDirectory : public NestedDirectory {
   }
 
   void release() {
-    files_held -= static_cast<long>(files_.size()) + (directory_ ? 1 : 0);
+    give_back(std::ssize(files_), directory_ ? 1 : 0);
     files_.clear();
     directory_.close();
   }
