@@ -37,8 +37,17 @@ class Asker : public MadPort {
   Result<std::string> ask(const MadQuery& query, int tries);
   Result<std::string> ask(const MadQuery& query) { return ask(query, tries()); }
 
-  // Calls `task` with each index. A task sends one query at a time, so the number of threads is
-  // the limit on queries in flight.
+  // Asks for each index, with several queries in flight. `query_of` is called just before a query
+  // is sent, and may give none. The answers come to `take` in any order.
+  using QueryOf = std::function<std::optional<MadQuery>(std::size_t index)>;
+  using Take = std::function<void(std::size_t index, Result<std::string> answer)>;
+  void ask_each(std::size_t count, const QueryOf& query_of, const Take& take, int tries);
+  void ask_each(std::size_t count, const QueryOf& query_of, const Take& take) {
+    ask_each(count, query_of, take, tries());
+  }
+
+  // For queries that depend on each other, this calls `task` with each index. A task sends one at a
+  // time, so the number of threads is the limit on queries in flight.
   void for_each(std::size_t count, const std::function<void(std::size_t)>& task) const;
 
   int tries() const { return pace_.fabric.tries; }
@@ -47,6 +56,8 @@ class Asker : public MadPort {
   bool has_run_out() const { return has_run_out_; }
 
  private:
+  Result<std::string> within_deadline(Result<std::string> answer, bool was_shortened);
+
   MadPort& port_;
   const Pace pace_;
   Progress& progress_;

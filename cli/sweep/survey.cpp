@@ -1,17 +1,12 @@
 #include "cli/sweep/survey.h"
 
+#include "cli/sweep/port_counters.h"
 #include "cli/sweep/walk.h"
 #include "collectors/fabric/mad_attributes.h"
 #include "collectors/phy/by_registers.h"
 
 namespace ibmedic::sweep {
 namespace {
-
-// After this many ports in a row, the rest of a switch is given the same error.
-constexpr int failures_for_each_agent = 2;
-
-// The ports for which one LID answers.
-using AgentPorts = std::vector<PortId>;
 
 std::vector<AgentPorts> agents_of(const Subnet& subnet) {
   std::vector<AgentPorts> agents;
@@ -79,69 +74,10 @@ void ask_managers(Asker& asker, Subnet& subnet) {
     subnet.managers.push_back(std::move(manager));
 }
 
-// Counters and registers are asked for by LID, so a manager must have routed the subnet.
-Result<unsigned> usable_lid(const Subnet& subnet, PortId id) {
-  const auto is_active = [](const SubnetPort& port) {
-    return port.status && port.status->state >= static_cast<int>(PortState::active);
-  };
-  if (!is_active(subnet.at(subnet.start))) return failure("the local port is not active");
-  if (!subnet.address_of(id).status) return failure("its LID is not known");
-  if (subnet.lid_of(id) == 0 || (!subnet.is_switch(id) && !is_active(subnet.at(id))))
-    return failure("it is not active");
-  return subnet.lid_of(id);
-}
-
-// Stores what `read` gives for each port, and gives up on an agent that keeps failing.
-template <class Value, class Read>
-void read_ports(Subnet& subnet, const AgentPorts& ports, Result<Value> SubnetPort::*field,
-                const Read& read) {
-  Error last;
-  int failures = 0;
-  for (const PortId id : ports) {
-    Result<Value>& value = subnet.at(id).*field;
-    value = failures < failures_for_each_agent ? read(id) : last;
-    failures = value ? 0 : failures + 1;
-    if (!value) last = value.error();
-  }
-}
-
-void read_counters(Asker& asker, Subnet& subnet, const SurveyRequest& request,
-                   const AgentPorts& ports) {
-  const auto lid = usable_lid(subnet, ports.front());
-  const auto ask = [&](unsigned wanted, unsigned port) -> Result<std::string> {
-    if (!lid) return lid.error();
-    return asker.ask({MadQuery::Target::counters_at_lid, wanted, port, *lid, request.pkey_index});
-  };
-  const auto class_info = ask(attribute::class_port_info, ports.front().port);
-  const AgentAbilities abilities = parse_class_port_info(class_info.or_empty());
-  const bool wants_traffic = request.wants_traffic && subnet.is_switch(ports.front());
-  const auto counts_of = [&](unsigned port) -> Result<PortCounts> {
-    if (!class_info) return class_info.error();
-    auto counters = read_agent_counters([&](unsigned wanted) { return ask(wanted, port); },
-                                        abilities, !wants_traffic);
-    if (!counters) return counters.error();
-    PortCounts counts{.is_wide = counters->wide_errors};
-    for (const auto& [name, value] : counters->values) {
-      if (!contains(error_counter_names(), name)) {
-        if (wants_traffic) counts.traffic[name] = value;
-      } else if (value != 0) {
-        counts.errors[name] = value;
-      }
-    }
-    return counts;
-  };
-  // One query shows that none of a switch's ports has an error.
-  const auto sum = ports.size() > 1 && abilities.sums_ports && !wants_traffic
-                       ? counts_of(all_ports)
-                       : Result<PortCounts>();
-  read_ports(subnet, ports, &SubnetPort::counts,
-             [&](PortId id) { return sum && sum->errors.empty() ? sum : counts_of(id.port); });
-}
-
 void read_bit_errors(Asker& asker, Subnet& subnet, const SurveyRequest& request,
                      const AgentPorts& ports) {
   const CollectorSettings settings{.fabric = asker.pace().fabric};
-  read_ports(subnet, ports, &SubnetPort::bit_errors, [&](PortId id) -> Result<BitErrors> {
+  const auto read = [&](PortId id) -> Result<BitErrors> {
     if (!subnet.nodes[id.node].is_nvidia) return failure("it is not NVIDIA's");
     const auto lid = usable_lid(subnet, id);
     if (!lid) return lid.error();
@@ -158,7 +94,15 @@ void read_bit_errors(Asker& asker, Subnet& subnet, const SurveyRequest& request,
                                            memory);
     if (end.counts) return BitErrors{end.ratios, end.counts->symbol};
     return asker.has_run_out() ? Asker::too_late() : failure(end.reason);
-  });
+  };
+  Error last;
+  int failures = 0;
+  for (const PortId id : ports) {
+    Result<BitErrors>& value = subnet.at(id).bit_errors;
+    value = failures < failures_for_each_agent ? read(id) : last;
+    failures = value ? 0 : failures + 1;
+    if (!value) last = value.error();
+  }
 }
 
 }  // namespace
@@ -176,8 +120,7 @@ Result<Subnet> survey_subnet(Asker& asker, const SurveyRequest& request) {
   ask_managers(asker, subnet);
   const std::vector<AgentPorts> agents = agents_of(subnet);
   asker.progress().step = "Reading counters";
-  asker.for_each(agents.size(),
-                 [&](std::size_t index) { read_counters(asker, subnet, request, agents[index]); });
+  read_counters(asker, subnet, request, agents);
   if (request.wants_bit_errors) {
     asker.progress().step = "Reading bit errors";
     asker.for_each(agents.size(), [&](std::size_t index) {

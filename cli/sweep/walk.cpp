@@ -61,6 +61,11 @@ class Walk {
     NodeInfo answer;
   };
 
+  struct NodeReading {
+    std::string base;  // the PortInfo of a switch's port 0
+    int failures = 0;
+  };
+
   struct SwitchWays {
     std::vector<Route> spare;
     std::size_t count = 1;
@@ -129,18 +134,14 @@ class Walk {
   // Reads the descriptions and the ports of the nodes that were found last.
   void read_nodes() {
     const std::vector<PortId> wave = std::exchange(unread_, {});
-    std::vector<Result<std::string>> descriptions(wave.size());
-    std::vector<Outcome> outcomes(wave.size());
-    asker_.for_each(wave.size(), [&](std::size_t index) {
-      const PortId id = wave[index];
-      descriptions[index] = asker_.ask(query_to(subnet_, id, attribute::node_description));
-      outcomes[index] = subnet_.is_switch(id) ? read_switch(id) : read_adapter_port(id);
-    });
+    std::vector<NodeReading> readings(wave.size());
+    read_descriptions(wave);
+    read_own_ports(wave, readings);
+    read_switch_ports(wave, readings);
     for (std::size_t index = 0; index < wave.size(); ++index) {
       const PortId id = wave[index];
       SubnetNode& node = subnet_.nodes[id.node];
-      if (descriptions[index]) node.description = parse_node_description(*descriptions[index]);
-      const bool has_failed = outcomes[index].failed();
+      const bool has_failed = readings[index].failures > 0;
       node.has_fallen_silent = has_failed || (node.has_fallen_silent && !node.is_switch);
       if (!node.is_switch) continue;
       if (has_failed) {
@@ -151,34 +152,54 @@ class Walk {
     }
   }
 
-  Outcome read_adapter_port(PortId id) {
-    const auto info = asker_.ask(query_to(subnet_, id, attribute::port_info, id.port));
-    if (!info) return info.error();
-    subnet_.at(id).status = parse_port_info(*info, *info);
-    subnet_.at(id).has_manager = parse_has_manager(*info);
-    return done;
+  void read_descriptions(const std::vector<PortId>& wave) {
+    asker_.ask_each(
+        wave.size(),
+        [&](std::size_t index) {
+          return query_to(subnet_, wave[index], attribute::node_description);
+        },
+        [&](std::size_t index, const Result<std::string>& answer) {
+          if (answer) subnet_.nodes[wave[index].node].description = parse_node_description(*answer);
+        });
   }
 
-  Outcome read_switch(PortId base_port) {
-    const auto base = asker_.ask(query_to(subnet_, base_port, attribute::port_info));
-    if (!base) return base.error();
-    std::vector<SubnetPort>& ports = subnet_.nodes[base_port.node].ports;
-    ports[0].status = parse_port_info(*base, *base);
-    ports[0].has_manager = parse_has_manager(*base);
-    Outcome outcome = done;
-    int failures = 0;
-    for (unsigned port = 1; port < ports.size() && failures < failures_for_each_route; ++port) {
-      if (ports[port].status) continue;
-      const auto info = asker_.ask(query_to(subnet_, base_port, attribute::port_info, port));
-      if (info) {
-        ports[port].status = parse_port_info(*info, *base);
-      } else if (info.error().cause != Cause::invalid) {
-        // A switch refuses the number of a port that is not in use since another was split.
-        outcome = info.error();
-        ++failures;
+  void read_own_ports(const std::vector<PortId>& wave, std::vector<NodeReading>& readings) {
+    asker_.ask_each(
+        wave.size(),
+        [&](std::size_t index) {
+          return query_to(subnet_, wave[index], attribute::port_info, wave[index].port);
+        },
+        [&](std::size_t index, const Result<std::string>& info) {
+          readings[index].failures += info.failed() ? 1 : 0;
+          if (!info) return;
+          subnet_.at(wave[index]).status = parse_port_info(*info, *info);
+          subnet_.at(wave[index]).has_manager = parse_has_manager(*info);
+          if (subnet_.is_switch(wave[index])) readings[index].base = *info;
+        });
+  }
+
+  void read_switch_ports(const std::vector<PortId>& wave, std::vector<NodeReading>& readings) {
+    std::vector<std::pair<PortId, NodeReading*>> ports;
+    for (std::size_t index = 0; index < wave.size(); ++index) {
+      if (readings[index].base.empty()) continue;
+      for (PortId id{wave[index].node, 1}; id.port < subnet_.nodes[id.node].ports.size();
+           ++id.port) {
+        if (!subnet_.at(id).status) ports.emplace_back(id, &readings[index]);
       }
     }
-    return outcome;
+    asker_.ask_each(
+        ports.size(),
+        [&](std::size_t index) -> std::optional<MadQuery> {
+          const auto [id, reading] = ports[index];
+          if (reading->failures >= failures_for_each_route) return std::nullopt;
+          return query_to(subnet_, id, attribute::port_info, id.port);
+        },
+        [&](std::size_t index, const Result<std::string>& info) {
+          const auto [id, reading] = ports[index];
+          if (info) subnet_.at(id).status = parse_port_info(*info, reading->base);
+          // A switch refuses the number of a port that is not in use since another was split.
+          reading->failures += info.failed() && info.error().cause != Cause::invalid ? 1 : 0;
+        });
   }
 
   bool try_other_route(std::size_t node) {
@@ -201,9 +222,7 @@ class Walk {
     }
   }
 
-  Result<NodeInfo> look_through(PortId from, int tries) {
-    const Route route = route_through(from);
-    const auto answer = asker_.ask(query_along(route, attribute::node_info), tries);
+  static Result<NodeInfo> far_node_in(const Result<std::string>& answer) {
     if (!answer) return answer.error();
     NodeInfo info = parse_node_info(*answer);
     if (info.arrival_port < 1 || info.arrival_port > highest_port)
@@ -215,10 +234,19 @@ class Walk {
   void probe(const std::vector<PortId>& wave, int tries, Duration spared = 0ms) {
     const bool is_first_try = spared == 0ms;
     std::vector<Result<NodeInfo>> answers(wave.size());
-    asker_.for_each(wave.size(), [&](std::size_t index) {
-      if (!subnet_.at(wave[index]).far && (is_first_try || asker_.pace().time_left() > spared))
-        answers[index] = look_through(wave[index], tries);
-    });
+    std::vector<Route> routes(wave.size());
+    asker_.ask_each(
+        wave.size(),
+        [&](std::size_t index) -> std::optional<MadQuery> {
+          if (subnet_.at(wave[index]).far || (!is_first_try && asker_.pace().time_left() <= spared))
+            return std::nullopt;
+          routes[index] = route_through(wave[index]);
+          return query_along(routes[index], attribute::node_info);
+        },
+        [&](std::size_t index, const Result<std::string>& answer) {
+          answers[index] = far_node_in(answer);
+        },
+        tries);
     for (std::size_t index = 0; index < wave.size(); ++index) {
       const PortId from = wave[index];
       if (subnet_.at(from).far || answers[index].absent()) continue;
@@ -277,7 +305,8 @@ class Walk {
       return seen->second == expected;
     if (!subnet_.at(to).is_down()) return true;
     // The link may have come up since that port was read.
-    const auto answer = look_through(to, asker_.tries());
+    const Route route = route_through(to);
+    const auto answer = far_node_in(asker_.ask(query_along(route, attribute::node_info)));
     if (!answer) return answer.absent();
     return Sighting{answer->guid, answer->arrival_port} == expected;
   }

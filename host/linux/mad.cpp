@@ -13,6 +13,7 @@
 #include "host/linux/container.h"
 #include "host/linux/descriptor.h"
 #include "host/linux/library.h"
+#include "host/rdma/mad_pipeline.h"
 
 namespace ibmedic {
 namespace {
@@ -141,7 +142,7 @@ class UmadConnection {
     unanswered_ = 0;
   }
 
-  Result<std::string> get(const MadQuery& query, Duration timeout) {
+  Result<MadPipeline::Ticket> send(const MadQuery& query, Duration timeout) {
     if (query.onward.size() >= MadQuery::hop_limit) return failure("the route is too long");
     std::unique_lock lock(mutex_);
     const int agent = agent_for(class_of(query.target));
@@ -163,7 +164,13 @@ class UmadConnection {
       awaited->second =
           number == EINVAL ? mad_rejected() : failure(system_error("umad", number).message);
     }
-    const auto deadline = Clock::now() + timeout;
+    return MadPipeline::Ticket{id, Clock::now() + timeout};
+  }
+
+  Result<std::string> await(const MadPipeline::Ticket& ticket) {
+    std::unique_lock lock(mutex_);
+    const auto awaited = answers_.find(ticket.id);
+    const auto deadline = ticket.deadline;
     while (!awaited->second && Clock::now() < deadline) {
       if (receiving_) {
         arrived_.wait_until(lock, deadline);
@@ -171,7 +178,8 @@ class UmadConnection {
         awaited->second = received.error();
       }
     }
-    return answers_.extract(awaited).mapped().value_or(no_answer());
+    auto answer = std::move(answers_.extract(awaited).mapped());
+    return answer ? std::move(*answer) : no_answer();
   }
 
  private:
@@ -287,15 +295,19 @@ class UmadConnection {
   std::map<std::uint32_t, std::optional<Result<std::string>>> answers_;
 };
 
-class KernelMadPort : public MadPort {
+class KernelMadPort : public MadPort, public MadPipeline {
  public:
   explicit KernelMadPort(std::shared_ptr<UmadConnection> acquired)
       : connection_(std::move(acquired)) {}
   ~KernelMadPort() override { connection_->release(); }
 
   Result<std::string> get(const MadQuery& query, Duration timeout) override {
-    return connection_->get(query, timeout);
+    return send(query, timeout).then([&](const Ticket& ticket) { return await(ticket); });
   }
+  Result<Ticket> send(const MadQuery& query, Duration timeout) override {
+    return connection_->send(query, timeout);
+  }
+  Result<std::string> await(const Ticket& ticket) override { return connection_->await(ticket); }
 
  private:
   std::shared_ptr<UmadConnection> connection_;

@@ -126,16 +126,20 @@ Result<std::string> MadeUpSubnet::answer(const End& at, const MadQuery& query) {
 }
 
 Result<std::string> MadeUpSubnet::get(const MadQuery& query, Duration timeout) {
-  const int count = ++in_flight_;
-  for (int most = most_in_flight;
-       count > most && !most_in_flight.compare_exchange_weak(most, count);) {
-  }
+  return await(*send(query, timeout));
+}
+
+Result<MadPipeline::Ticket> MadeUpSubnet::send(const MadQuery& query, Duration timeout) {
   const auto at = destination(query);
   const bool is_lost = !at || (drops && drops(*at, query));
   clock_ += is_lost ? timeout.count() : 1;
-  auto result = is_lost ? Error{Cause::timed_out, "no answer"} : answer(*at, query);
-  --in_flight_;
-  return result;
+  in_flight_[++last_id_] = is_lost ? Error{Cause::timed_out, "no answer"} : answer(*at, query);
+  most_in_flight = std::max(most_in_flight, in_flight_.size());
+  return Ticket{last_id_};
+}
+
+Result<std::string> MadeUpSubnet::await(const Ticket& ticket) {
+  return in_flight_.extract(ticket.id).mapped();
 }
 
 Subnet MadeUpSubnet::swept(Duration deadline, unsigned in_flight, const NodeNames& names) {

@@ -1,17 +1,17 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <map>
 
 #include "cli/sweep/judgement.h"
 #include "cli/sweep/survey.h"
+#include "host/rdma/mad_pipeline.h"
 
 namespace ibmedic::sweep {
 
 // Answers a sweep's queries as a subnet would, and takes no time. Each unanswered query moves its
 // clock on by the whole timeout. The sweep starts from the first adapter, where the master is too.
-class MadeUpSubnet : public MadPort {
+class MadeUpSubnet : public MadPort, public MadPipeline {
  public:
   using End = std::pair<std::string, unsigned>;
 
@@ -48,6 +48,8 @@ class MadeUpSubnet : public MadPort {
   void set_rate(const End& end, unsigned width, unsigned speed);
 
   Result<std::string> get(const MadQuery& query, Duration timeout) override;
+  Result<Ticket> send(const MadQuery& query, Duration timeout) override;
+  Result<std::string> await(const Ticket& ticket) override;
   Subnet swept(Duration deadline = 24h, unsigned in_flight = 1, const NodeNames& names = {});
   Assessment judged(std::string_view plan = "", const Baseline* baseline = nullptr);
 
@@ -56,14 +58,15 @@ class MadeUpSubnet : public MadPort {
   // Whether a query that has come to that node's port gets no answer.
   std::function<bool(const End& at, const MadQuery& query)> drops;
   HealthSettings health;
-  std::atomic<int> most_in_flight = 0;
+  std::size_t most_in_flight = 0;
 
  private:
   std::optional<End> destination(const MadQuery& query);
   Result<std::string> answer(const End& at, const MadQuery& query);
 
-  std::atomic<int> in_flight_ = 0;
-  std::atomic<Duration::rep> clock_ = 0;
+  std::map<std::uint32_t, Result<std::string>> in_flight_;
+  std::uint32_t last_id_ = 0;
+  Duration::rep clock_ = 0;
 };
 
 // Each as "check subject".

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <set>
-#include <thread>
 
 #include "cli/sweep/output.h"
 #include "collectors/fabric/mad_attributes.h"
@@ -96,12 +95,8 @@ TEST_CASE("The walk finds every cable of a random subnet once, even with a GUID 
 
 TEST_CASE("No more queries are in flight than are allowed", "[sweep]") {
   SmallTree made;
-  made.drops = [](const End& /*at*/, const MadQuery& /*query*/) {
-    std::this_thread::sleep_for(std::chrono::microseconds(20));  // An answer takes a while.
-    return false;
-  };
   CHECK(made.swept(24h, 2).links.size() == 24);
-  CHECK(made.most_in_flight <= 2);
+  CHECK(made.most_in_flight == 2);
 }
 
 TEST_CASE("A sound subnet has no finding, and a switch without errors is asked once", "[sweep]") {
