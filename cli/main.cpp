@@ -1,6 +1,7 @@
 #include "cli/command_line.h"
 #include "cli/hook.h"
 #include "host/own_files.h"
+#include "host/process/memory.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
@@ -40,6 +41,8 @@ int run(const Strings& arguments) {
   Options& options = line->options;
   const CommandKind& command = *line->command;
   log::configure(options.log_level, options.log_format);
+  // What the loader has touched goes before the config is read, or the two would make the peak.
+  if (options.purpose == Purpose::serve) release_startup_pages();
   // An operator must be able to pause healing while the config is broken.
   if (command.needs == CommandKind::Needs::nothing) return line->run(options, nullptr);
 
