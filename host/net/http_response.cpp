@@ -24,6 +24,8 @@ std::optional<WallTime> parse_http_date(const std::string& text) {
          1s * fields.tm_sec;
 }
 
+}  // namespace
+
 // Collects what llhttp reports. A name, a value or a body may come in any number of pieces.
 struct ResponseBuilder {
   std::size_t body_limit = 0;
@@ -80,6 +82,8 @@ struct ResponseBuilder {
     return is_complete ? HPE_PAUSED : HPE_OK;
   }
 };
+
+namespace {
 
 llhttp_settings_t builder_callbacks() {
   llhttp_settings_t callbacks{};
