@@ -87,14 +87,15 @@ def measure_scrapes(directory):
 
 
 def measure_ports(directory):
-    """Each of these ports is a card of its own."""
+    """Each port is a card. There is no floor, since it could not keep so many files open."""
     fewer, more = MANY_PORTS
     with all_three_on(directory / "fewer", fewer) as small:
         with all_three_on(directory / "more", more) as large:
-            costs = in_turns([(each, 5) for each in small] + [(each, 1) for each in large])
-            cpu_row(f"CPU per scrape, {fewer} ports", *costs[:3])
-            cpu_row(f"CPU per scrape, {more} ports", *costs[3:])
-            ratios = (f"{much / little:.1f}" for little, much in zip(costs[:3], costs[3:]))
+            costs = in_turns([(each, 5) for each in small[:2]] + [(each, 1) for each in large[:2]])
+            for ports, (own, other) in [(fewer, costs[:2]), (more, costs[2:])]:
+                name, remark = f"CPU per scrape, {ports} ports", f"{other / own:.1f} times less"
+                row(name, milliseconds(own), milliseconds(other), remark=remark)
+            ratios = (f"{much / little:.1f}" for little, much in zip(costs[:2], costs[2:]))
             row(f"{more} ports against {fewer}", *ratios)
             memory_row(f"Peak resident memory, {more} ports", [large[:2]])
 
