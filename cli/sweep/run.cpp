@@ -68,9 +68,10 @@ bool wait_for(const std::future<Swept>& result, const Pace& pace, const Progress
 
 Swept sweep_from_here(const SweepTask& task, const Options& options,
                       const std::shared_ptr<const Config>& config) {
-  const Duration end = system_now().steady + task.deadline;
-  const Pace pace{config->collectors.fabric, task.in_flight,
-                  [end] { return end - system_now().steady; }};
+  const auto end = std::chrono::steady_clock::now() + task.deadline;
+  const Pace pace{config->collectors.fabric, task.in_flight, [end] {
+                    return std::chrono::ceil<Duration>(end - std::chrono::steady_clock::now());
+                  }};
   const auto host = open_local_host(options.paths);
   const auto ports = read_local_ports(host, task, options, *config);
   if (!ports) return failed_sweep(printable(task.device), ports.error());

@@ -10,9 +10,10 @@ namespace {
 // Offsets are in bits from the most significant bit of the first byte, as in the specification.
 std::uint64_t field(std::string_view bytes, std::size_t offset, std::size_t width) {
   std::uint64_t value = 0;
-  for (std::size_t bit = offset; bit < offset + width; ++bit) {
+  const std::size_t step = offset % 8 == 0 && width % 8 == 0 ? 8 : 1;
+  for (std::size_t bit = offset; bit < offset + width; bit += step) {
     const auto byte = static_cast<unsigned char>(bit / 8 < bytes.size() ? bytes[bit / 8] : 0);
-    value = value << 1 | (byte >> (7 - bit % 8) & 1);
+    value = value << step | (step == 8 ? byte : byte >> (7 - bit % 8) & 1);
   }
   return value;
 }

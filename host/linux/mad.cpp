@@ -274,7 +274,8 @@ class UmadConnection {
       awaited->second =
           std::string(mad + register_offset, mad + std::clamp(size, register_offset, mad_size));
     } else {
-      awaited->second = std::string(mad + data_offset, mad + mad_size);
+      awaited->second =
+          std::string(reinterpret_cast<const char*>(mad) + data_offset, mad_size - data_offset);
     }
     return done;
   }

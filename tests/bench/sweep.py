@@ -11,7 +11,7 @@ from statistics import median
 from fat_tree import FatTree, SweptFabric
 from harness import SOURCE, Program, tool
 
-RUNS = 7
+RUNS = 15
 LARGE = dict(leaves=64, spines=32, hosts=32, rails=8)
 # Each has as many links between switches as adapters.
 SIZES = [
