@@ -85,7 +85,7 @@ class TextWriter : public Writer {
     }
   }
   void boolean(bool value) override {
-    note(value ? 't' : 'f');
+    note('b');
     out_.Bool(value);
   }
   void count(std::uint64_t value) override {

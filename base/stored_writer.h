@@ -37,8 +37,8 @@ Json to_json(const Writing& writing);
 
 struct Document {
   std::string text;
-  // A hash of all but its counts, and the times that are in range. Those cannot keep a document
-  // from being read, so of two with one outline either both can be read or neither.
+  // A hash of all but its counts, its booleans and the times that are in range. Those cannot keep a
+  // document from being read, so of two with one outline either both can be read or neither.
   std::uint64_t outline = 0;
 };
 

@@ -43,7 +43,7 @@ struct StateFormat {
   }
 
   // Refuses a value that could not be loaded again. Reading it back is most of the work, and is
-  // left out where only times and counts differ from the document whose outline is `proven`.
+  // left out where the document has the outline that is `proven`.
   Result<std::string> encode(const T& value, std::optional<std::uint64_t>* proven = nullptr) const {
     auto [text, outline] = stored::document_of(value, T::format_version);
     if (text.size() > size_limit)
