@@ -178,11 +178,20 @@ def test_the_journal_stays_small_with_20000_mounts_and_a_lost_one_is_noticed(ibm
     mounts = "\n".join(f"server:/{index} /home/{index} nfs rw 0 0" for index in range(20000))
     drifted.append("/proc/1/mounts", mounts)
     settings = dict(allow=["volatile_state", "network_mount"], max_attempts=9)
+
+    def failed_repair():
+        """On a busy machine so many mounts can take too long to read, which costs no attempt."""
+        done = ibmedic.run("heal", code=None)
+        if "blocked (slow_reads)" in done.stdout:
+            return None
+        assert done.returncode == 2, done.stdout + done.stderr
+        return done.stdout
+
     configure(ibmedic, "exit 1", **settings)
     for _ in range(2):
-        ibmedic.run("heal", code=2)
+        eventually(failed_repair)
     configure(ibmedic, f"{REPAIR}; sed -i /9999/d $IBMEDIC_ROOTFS/proc/1/mounts", **settings)
-    assert "20000 network mounts were there before" in ibmedic.run("heal", code=2).stdout
+    assert "20000 network mounts were there before" in eventually(failed_repair)
     assert max(len(json.dumps(entry)) for entry in ibmedic.journal()) < 8192
     assert (ibmedic.state / "journal.json").stat().st_size < 32768
 
