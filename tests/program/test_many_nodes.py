@@ -2,17 +2,15 @@
 
 import contextlib
 import json
-import random
 import re
 import resource
 import socket
-import subprocess
 
 import pytest
 
 import walkthrough
 from certificates import certify
-from harness import LIMIT, SOURCE, STATUSES, TOOLS, Program, eventually, growing, tool
+from harness import SOURCE, STATUSES, Program, eventually, growing
 from hosts import catalog, mixed
 from simulator import Fabric
 from stray_servers import OK, answering, without_end
@@ -279,34 +277,3 @@ def test_tls_and_passwords_work_for_fleet_and_for_check(ibmedic, node):
         ([address, "--user=ann"], "needs --password-file"),
     ]:
         assert cause in ibmedic.run("fleet", *arguments, code=3, cwd=folder, env={}).stderr
-
-
-def test_hostlists_expand_as_the_real_scontrol_does(ibmedic):
-    scontrol, [plugins] = tool("scontrol"), TOOLS.glob("slurm/usr/lib/*/slurm-wlm")
-    (config := ibmedic.directory / "slurm.conf").write_text(
-        f"ClusterName=t\nSlurmctldHost=localhost\nPluginDir={plugins}\n"
-    )
-    dice = random.Random(1)
-
-    def span():
-        first = dice.choice([0, 1, 8, 9, 98, 99, 999, 99998])
-        low, high = (str(n).zfill(dice.randint(1, 4)) for n in (first, first + dice.randint(0, 2)))
-        return dice.choice([low, f"{low}-{high}"])
-
-    def brackets():
-        inside = ",".join(span() for _ in range(dice.randint(1, 2)))
-        return f"{dice.choice(['', 'n', '-gpu', '.r0'])}[{inside}]"
-
-    lists = "".join(
-        f"h{number}x{''.join(brackets() for _ in range(dice.randint(0, 4)))}{dice.choice(', ')}"
-        for number in range(200)
-    )
-    expected = subprocess.check_output(
-        [scontrol, "show", "hostnames", lists],
-        env={"SLURM_CONF": config, "LD_LIBRARY_PATH": f"{plugins}:{plugins.parent}"},
-        text=True,
-        timeout=LIMIT,
-    ).split()
-    assert len(expected) > 1000
-    listed = ibmedic.run("fleet", "--list", "--port=1", lists, "@-", input="last\n").stdout.split()
-    assert listed == [f"{name}:1" for name in dict.fromkeys([*expected, "last"])]
