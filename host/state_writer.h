@@ -35,7 +35,7 @@ bool is_state_behind();
 class StateAllowance {
  public:
   StateAllowance();
-  ~StateAllowance();
+  ~StateAllowance();  // NOLINT(performance-trivially-destructible): only on Windows is it so.
   StateAllowance(const StateAllowance&) = delete;
   StateAllowance& operator=(const StateAllowance&) = delete;
 };

@@ -32,6 +32,7 @@ Outcome for_each_csv_row(std::string_view /*text*/, char /*separator*/,
   return linux_only("`sweep`");
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): Linux keeps the settings.
 Result<std::unique_ptr<Lobby>> Lobby::open(Settings /*settings*/) { return linux_only("epoll"); }
 
 // Each caller does its own work in the state directory.
