@@ -4,6 +4,8 @@ import subprocess
 
 from harness import tool
 
+PASSWORD_HASH = "$2b$04$1YiU/ZxeMO5t5yMF9PbV2u.M8yu9OapaQghM.Q81nKdIcqGrAslXu"  # of "open: sesame"
+
 
 def certify(directory, name, signer=None, names="IP:127.0.0.1,IP:::1"):
     """Writes NAME.crt and NAME.key. With no signer it is an authority, and signs itself."""

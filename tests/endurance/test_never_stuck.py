@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from certificates import certify
+from certificates import PASSWORD_HASH, certify
 from harness import (
     CHECK_LEAKS,
     LIMIT,
@@ -36,7 +36,6 @@ from timelines import events, falls, logged, tolerate_flaps
 TIMEOUT = "--collect.timeout=4s"
 PROBE_SECONDS = 2
 THREADS_AT_REST = 12
-HASH = "$2b$04$1YiU/ZxeMO5t5yMF9PbV2u.M8yu9OapaQghM.Q81nKdIcqGrAslXu"  # of "open: sesame"
 
 
 @pytest.fixture
@@ -234,7 +233,12 @@ class Site:
 
     def __init__(self, ibmedic, has_tls):
         # A wrong password of the second user takes about 60 ms to find out.
-        config = {"basic_auth_users": {"quick": HASH, "slow": HASH.replace("$04$", "$10$")}}
+        config = {
+            "basic_auth_users": {
+                "quick": PASSWORD_HASH,
+                "slow": PASSWORD_HASH.replace("$04$", "$10$"),
+            }
+        }
         self.tls = None
         if has_tls:
             self.tls = ssl.create_default_context(cafile=certify(ibmedic.directory, "own"))

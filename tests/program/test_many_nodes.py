@@ -9,14 +9,13 @@ import socket
 import pytest
 
 import walkthrough
-from certificates import certify
+from certificates import PASSWORD_HASH, certify
 from harness import SOURCE, STATUSES, Program, eventually, growing
 from hosts import catalog, mixed
 from simulator import Fabric
 from stray_servers import OK, answering, without_end
 from timelines import hold
 
-HASH = "$2b$04$1YiU/ZxeMO5t5yMF9PbV2u.M8yu9OapaQghM.Q81nKdIcqGrAslXu"  # of "open: sesame"
 WALK_THROUGH = "fleet.md", "Which of this job's nodes is at fault?"
 
 
@@ -250,7 +249,7 @@ def test_tls_and_passwords_work_for_fleet_and_for_check(ibmedic, node):
         certify(folder, name, signer, "IP:127.0.0.1,DNS:exporter.invalid")
     tls = dict(cert_file="server.crt", key_file="server.key", client_ca_file="ca.crt")
     tls["client_auth_type"] = "RequireAndVerifyClientCert"
-    web = {"tls_server_config": tls, "basic_auth_users": {"ann": HASH}}
+    web = {"tls_server_config": tls, "basic_auth_users": {"ann": PASSWORD_HASH}}
     (folder / "web.yml").write_text(json.dumps(web))
     (folder / "password").write_bytes(b"\xef\xbb\xbfopen: sesame\r\n")
     address = ibmedic.serve(f"--web.config.file={folder}/web.yml").address

@@ -9,11 +9,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import BINARY, SOURCE, STATUSES, Server, eventually, tool
+from harness import SOURCE, STATUSES, Server, eventually, is_sanitized, tool
 from hosts import catalog
 from mirror import HANG, mounted
 
-IS_SANITIZED = bool(re.search(rb"__[at]san_init", BINARY.read_bytes()))
 # What the kernel charges for a sysfs file that is kept open, most of it for the file's buffer.
 KERNEL_BYTES_A_FILE = 4500
 
@@ -33,14 +32,14 @@ def peak_bytes_of(command):
 
 
 def test_a_thousand_virtual_functions_fit_the_charts_memory_limit(ibmedic):
-    functions = 4 if IS_SANITIZED else 128
+    functions = 4 if is_sanitized() else 128
     catalog.hypervisor(ibmedic.root, 8, functions)
     server = ibmedic.serve("--collect.interval=1h")
     for _ in range(2):
         status, _, body = server.get("/metrics")
         assert status == 200 and body.count(b"\nib_port_state_id{") == 8 + 8 * functions
     eventually(lambda: server.count("task") <= 12)
-    if IS_SANITIZED:
+    if is_sanitized():
         return
     status = Path(f"/proc/{server.process.pid}/status").read_text()
     held = [path for path in Path(f"/proc/{server.process.pid}/fd").iterdir() if path.is_file()]

@@ -10,10 +10,9 @@ import subprocess
 
 import pytest
 
-from certificates import certify
+from certificates import PASSWORD_HASH, certify
 from harness import LIMIT, eventually, fetch, free_port, tool
 
-HASH = "$2b$04$1YiU/ZxeMO5t5yMF9PbV2u.M8yu9OapaQghM.Q81nKdIcqGrAslXu"  # of "open: sesame"
 SERVER = {"cert_file": "server.crt", "key_file": "server.key"}
 CLIENTS = {**SERVER, "client_auth_type": "RequireAndVerifyClientCert", "client_ca_file": "ca.crt"}
 
@@ -67,7 +66,7 @@ def web(ibmedic, node):
 
 
 def test_prometheus_gets_in_with_a_certificate_and_a_password_and_with_nothing_less(ibmedic, web):
-    web.serve(tls_server_config=CLIENTS, basic_auth_users={"prometheus": HASH})
+    web.serve(tls_server_config=CLIENTS, basic_auth_users={"prometheus": PASSWORD_HASH})
 
     def job(name, client, password):
         tls = {"ca_file": "ca.crt"} | (
@@ -136,7 +135,9 @@ def test_who_is_let_in(web, settings, admitted, newest):
 
 
 def test_a_password_covers_every_route_but_the_probes(web):
-    web.serve("--web.enable-lifecycle", tls_server_config=SERVER, basic_auth_users={"a": HASH})
+    web.serve(
+        "--web.enable-lifecycle", tls_server_config=SERVER, basic_auth_users={"a": PASSWORD_HASH}
+    )
     for path in [
         "/",
         "/metrics",
@@ -153,7 +154,7 @@ def test_a_password_covers_every_route_but_the_probes(web):
         web.get(login=login)
         for login in ("a:open: sesame", "b:open: sesame", "a:", "a", "a:open: sesame\0")
     ] == [200, 401, 401, 401, 401]
-    web.write(tls_server_config=SERVER, basic_auth_users={"b": HASH})
+    web.write(tls_server_config=SERVER, basic_auth_users={"b": PASSWORD_HASH})
     assert [web.get(login=f"{user}:open: sesame") for user in "ab"] == [401, 200]
     web.write(tls_server_config=SERVER)
     assert web.get() == 401
