@@ -207,6 +207,15 @@ def test_a_full_log_pipe_costs_only_lines_and_they_are_counted(ibmedic, node):
         os.close(writer)
 
 
+def refuses_connections(server):
+    """It sends no request, since one that arrives as the process ends is never answered."""
+    try:
+        server.connect().close()
+    except ConnectionError:
+        return True
+    return False
+
+
 def test_configs_that_hang_stop_neither_scrapes_nor_signals(ibmedic, node):
     (source := ibmedic.directory / "etc").mkdir()
     (source / "config.yaml").write_text("")
@@ -223,7 +232,7 @@ def test_configs_that_hang_stop_neither_scrapes_nor_signals(ibmedic, node):
         eventually(lambda: disk.hanging)
         server.process.terminate()
         # The kernel keeps the process for the sake of those reads, but its port is free.
-        eventually(lambda: server.get("/-/healthy")[0] == 0)
+        eventually(lambda: refuses_connections(server))
         disk.end_faults()
         assert server.process.wait(LIMIT) == 0
 

@@ -345,6 +345,8 @@ def test_rejected_queries_a_demand_for_a_grh_and_a_busy_manager_are_told_apart(f
 
 def test_a_repair_can_take_the_lock_that_keeps_serve_off_the_card(ibmedic, fabric):
     """`serve` keeps the lock's file open between its claims, and must notice a new one."""
+    # Under the lock the rate can come from sysfs, where the simulator has 104 Gb/s for 100.
+    fabric.configure(checks={"link_degraded": {"enabled": False}})
     fabric.start_manager()
     server = fabric.serve()
     path = ibmedic.state / "rdma.lock"
