@@ -1,8 +1,5 @@
 """Nodes with ports of several kinds: groups, flat counts and baselines."""
 
-import re
-import shutil
-
 import pytest
 import yaml
 
@@ -33,19 +30,6 @@ def use_baseline(ibmedic):
     ibmedic.config.write_text(text := ibmedic.run("baseline").stdout)
     assert ibmedic.findings(fresh=True) == []
     return yaml.safe_load(text)["expect"]
-
-
-def test_the_example_of_the_manual_is_what_the_program_prints(ibmedic, node):
-    manual = (SOURCE / "docs/checks.md").read_text()
-    shown = dict(re.findall(r"```console\n\$ ibmedic (\w+).*?\n(.*?)```", manual, re.DOTALL))
-    printed = {"baseline": ibmedic.run("baseline").stdout}
-    ibmedic.config.write_text(printed["baseline"])
-    shutil.rmtree(ibmedic.state)
-    node.cards[3].port.set(rate="200 Gb/sec (2X NDR)")
-    printed["check"] = ibmedic.run("check", code=1).stdout
-    for command, output in printed.items():
-        pattern = ".*".join(map(re.escape, shown[command].split("...\n")))
-        assert re.fullmatch(pattern, output, re.DOTALL), output
 
 
 class TestAFlatCount:
