@@ -5,7 +5,16 @@ import re
 import shlex
 import subprocess
 
-from harness import BINARY, LIMIT, SOURCE
+from harness import BINARY, LIMIT, SOURCE, eventually
+
+# What differs from one run or release to the next, and what takes its place in a comparison.
+UNSTEADY = {
+    r"\d{4}-\d\d-\d\d[ T][\d:]{8}Z?( to (\d{4}-\d\d-\d\d )?[\d:]{8})?": "TIME",
+    r"ibmedic \d+\.\d+\.\d+": "ibmedic VERSION",
+    r"\d+ checks passed(, \d+ without evidence)?": "checks passed",
+    r"with \d+ MADs in [\d.]+ s": "with MADs",
+    r" +": " ",
+}
 
 
 def blocks(page, heading, language="sh"):
@@ -40,3 +49,62 @@ def run(command, directory, flags=(), **variables):
         text=True,
         timeout=LIMIT,
     )
+
+
+def steady(text):
+    for pattern, replacement in UNSTEADY.items():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def is_shown_as(printed, shown):
+    """A line of three dots in the manual stands for any number of lines."""
+    parts = re.split(r"(?m)^ ?\.\.\.\n", steady(shown))
+    return re.fullmatch(r"(?:.*\n)*?".join(map(re.escape, parts)), steady(printed))
+
+
+class Transcript:
+    """The `console` blocks of a section: commands after `$ `, each followed by what it prints.
+
+    A test types them in turn inside `with`, and may change the node in between. `names` maps the
+    manual's paths and names to the test's own. `systemctl` does nothing.
+    """
+
+    def __init__(self, ibmedic, page, heading, flags=(), names=None, **variables):
+        self.directory = ibmedic.directory
+        self.flags = ibmedic.command(*flags)[1:]
+        self.variables = {"TZ": "UTC", **variables}
+        text = "".join(blocks(page, heading, "console"))
+        for shown, own in {"/etc/ibmedic/config.yaml": ibmedic.config, **(names or {})}.items():
+            text = text.replace(shown, str(own))
+        self.steps = [step.split("\n", 1) for step in re.split(r"(?m)^\$ ", text)[1:]]
+        (self.directory / "bin").mkdir(exist_ok=True)
+        ibmedic.script("bin/systemctl", "")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, failure, *_):
+        assert failure or not self.steps, f"never typed: {self.steps}"
+
+    def type(self, words, code=0, repeat=False):
+        """Runs the next command, which must hold these words, and compares its standard output.
+
+        With `repeat`, it is run until it prints what the manual shows.
+        """
+        command, shown = self.steps.pop(0)
+        assert words in command, f"the manual goes on with: {command}"
+        runs = []
+
+        def agrees():
+            runs.append(done := run(command, self.directory, self.flags, **self.variables))
+            return done.returncode == code and is_shown_as(done.stdout, shown)
+
+        def difference():
+            last = runs[-1]
+            return f"$ {command}\n{last.stdout}{last.stderr}exit {last.returncode}, not:\n{shown}"
+
+        try:
+            assert eventually(agrees) if repeat else agrees()
+        except AssertionError:
+            raise AssertionError(difference()) from None

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 
 import pytest
@@ -62,12 +63,13 @@ def test_old_errors_at_the_switch_fail_until_the_advice_has_cleared_them(cable):
 def test_the_manuals_way_to_accept_a_rack(ibmedic, cable):
     """The rack is node2. The rig of soft RoCE runs the line with `probe`, which needs verbs."""
     lines = walkthrough.commands("acceptance.md", "Accept a rack")
-    baseline, copy, sweep, fleet, probe, check = lines
+    baseline, copy, reload, sweep, fleet, probe, check = lines
     assert "probe --hosts" in probe
     (ibmedic.directory / "bin").mkdir()
     ibmedic.script("bin/ssh", 'shift; exec "$@"')
     ibmedic.script("bin/pdsh", 'shift 3; exec "$@"')
     ibmedic.script("bin/dshbak", "cat")
+    ibmedic.script("bin/systemctl", 'echo "$@"')
     patience = "collectors: {mad: {timeout: 30s}}"
     ibmedic.script("bin/pdcp", f'echo "{patience}" | cat "$3" - >{ibmedic.config}')
     (ibmedic.directory / "cables.csv").write_text(PLAN)
@@ -82,6 +84,7 @@ def test_the_manuals_way_to_accept_a_rack(ibmedic, cable):
 
     run(baseline)
     run(copy)
+    assert run(reload) == "reload ibmedic\n"
     assert "ports: 1" in ibmedic.config.read_text()
     run(sweep, "--deadline=10m")
     server = ibmedic.serve(*cable.flags, **cable.responder.options())
@@ -91,6 +94,14 @@ def test_the_manuals_way_to_accept_a_rack(ibmedic, cable):
 
     cable.fabric.console('PerformanceSet "node2"[1] PortCounters.LinkDownedCounter=3')
     assert "link_flapping" in run(check, NOT_SIMULATED, code=2)
+    shutil.rmtree(ibmedic.state)  # so that the falls are older than the history
+    on_node = cable.responder.options()["env"]
+    del on_node["PATH"]
+    flags, names = [*cable.flags, NOT_SIMULATED], {"mlx5_0": "ibsim0"}
+    with walkthrough.Transcript(
+        ibmedic, "acceptance.md", "Accept a rack", flags, names, **on_node
+    ) as page:
+        page.type("check --acceptance", code=2)
 
 
 def test_counts_since_boot_fail_only_acceptance_and_start_no_incident(ibmedic, node):

@@ -48,19 +48,22 @@ def test_the_manual_s_commands_run_and_print_what_it_shows(ibmedic, start):
     del variables["PATH"]
     (ibmedic.directory / "bin").mkdir()
     ibmedic.script("bin/ibnetdiscover", f"exec {tool('ibnetdiscover')} -t 30000")
+    more, names = [*fabric.FLAGS, "--deadline=10m"], {"mlx5_0:1": "ibsim0:1"}
+    with walkthrough.Transcript(
+        ibmedic, "sweep.md", "Sweep a subnet", more, names, **variables
+    ) as page:
+        page.type("sweep")
     printed = {}
-    for heading in ["Sweep a subnet", "Check the cabling", "Errors", "Slurm's topology"]:
+    for heading in ["Check the cabling", "Errors", "Slurm's topology"]:
         for line in walkthrough.commands("sweep.md", heading):
             done = walkthrough.run(line, ibmedic.directory, flags, **variables)
             expected = 1 if "cables.csv" in line else 3 if "--bit-errors" in line else 0
             assert done.returncode == expected, line + done.stdout + done.stderr
             printed[line] = done.stdout
 
-    def steady(text):
-        return re.sub(r"from \S+ with \d+ MADs in [\d.]+ s", "", text)
-
     [shown] = walkthrough.blocks("sweep.md", "Check the cabling", "text")
-    assert steady(printed["ibmedic sweep --expect cables.csv"]) == steady(shown)
+    shown = shown.replace("mlx5_0:1", "ibsim0:1")
+    assert walkthrough.is_shown_as(printed["ibmedic sweep --expect cables.csv"], shown)
     [shown] = walkthrough.blocks("sweep.md", "Slurm's topology", "text")
     assert (ibmedic.directory / "topology.conf").read_text() == shown
 

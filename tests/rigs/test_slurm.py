@@ -6,7 +6,9 @@ import time
 from datetime import datetime
 
 import pytest
+import yaml
 
+import walkthrough
 from harness import BINARY, SOURCE, eventually, tool
 from hosts import card
 from members import Member, repairs
@@ -155,6 +157,17 @@ def test_a_finding_drains_up_to_the_cap_and_its_end_resumes(slurm):
     eventually(lambda: "DRAIN" not in slurm.field("n1", "State"))
     slurm.call(*snippet("health-check", second))
     assert slurm.field("n2", "Reason").startswith("ibmedic fault")
+
+
+def test_the_manuals_first_drain(slurm):
+    member, section = slurm.members[0], ("cluster.md", "Set up Slurm")
+    [config] = walkthrough.blocks(*section, "yaml")
+    member.configure(cluster=slurm.settings(member, **yaml.safe_load(config)["cluster"]))
+    member.node.cards[0].port.down()
+    run(slurm, member, "report", code=0)
+    with walkthrough.Transcript(member, *section, SLURM_CONF=slurm.file) as page:
+        member.script("bin/sinfo", f'exec {" ".join(slurm.inside)} {slurm.directory}/sinfo "$@"')
+        page.type("sinfo")
 
 
 def test_a_drain_follows_the_severity_of_the_ports_group(slurm):
