@@ -70,14 +70,6 @@ def examples(page):
     return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(page, "console")), re.M)
 
 
-def assert_shows(shown, printed):
-    """A line of three dots stands for any lines. Times and the number of checks may differ."""
-    varying = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d|\d+(?= checks passed| without evidence)"
-    shown, printed = (re.sub(varying, "N", text) for text in (shown, printed))
-    pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n", shown)))
-    assert re.fullmatch(pattern, printed, re.DOTALL), printed
-
-
 def follow(ibmedic, example, flags=None, **variables):
     """Runs an example, by default on the made-up node. The manual leaves log lines out."""
     command, shown = example
@@ -87,7 +79,8 @@ def follow(ibmedic, example, flags=None, **variables):
         command.replace("/etc/ibmedic/", ""), ibmedic.directory, flags, **variables
     )
     printed = done.stdout or re.sub(r"(?m)^time=.*\n", "", done.stderr)
-    assert_shows(shown, printed.replace(str(ibmedic.directory), "/etc/ibmedic"))
+    printed = printed.replace(str(ibmedic.directory), "/etc/ibmedic")
+    assert walkthrough.is_shown_as(printed, shown), printed
 
 
 def test_commands(ibmedic, big_node):
@@ -160,9 +153,8 @@ def test_windows(tmp_path):
     machine = windows.azure_connectx6()
     machine.adapters[1]["status"] = windows.DOWN
     command = [BINARY, "check", "--replay", machine.write(tmp_path / "capture.json")]
-    assert_shows(
-        shown, subprocess.run(command, capture_output=True, text=True, timeout=LIMIT).stdout
-    )
+    printed = subprocess.run(command, capture_output=True, text=True, timeout=LIMIT).stdout
+    assert walkthrough.is_shown_as(printed, shown), printed
 
 
 def test_security(ibmedic, node):
