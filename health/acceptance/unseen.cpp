@@ -30,11 +30,12 @@ constexpr CheckId rejudged_checks[] = {CheckId::pcie_errors,     CheckId::no_sub
                                        CheckId::link_quality,    CheckId::cable_fault,
                                        CheckId::transport_errors};
 
-// Without its collector, such a check takes itself not to apply.
+// Without its collector, such a check takes itself not to apply, or cannot say why it sees nothing.
 constexpr std::pair<std::string_view, CheckId> sources[] = {
     {"infiniband", CheckId::port_down},     {"pci", CheckId::pcie_degraded},
     {"kernel_log", CheckId::kernel_fault},  {"driver", CheckId::driver_stale},
     {"ipoib", CheckId::ipoib_down},         {"readiness", CheckId::verbs_unavailable},
+    {"readiness", CheckId::memlock_low},    {"workloads", CheckId::memlock_low},
     {"gpu", CheckId::gpudirect_unavailable}};
 
 Hindrance switched_off(std::string_view collector) {
@@ -121,7 +122,7 @@ class Search {
     for (const Check& check : all_checks()) {
       const CheckResult* result = usual_.result_of(check.id);
       if (result == nullptr || result->unknown_because.empty() ||
-          contains(rejudged_checks, check.key))
+          contains(rejudged_checks, check.key) || lacks_collector(check.key))
         continue;
       sentences[check.key].push_back(
           fmt::format("{}. To see it, {}.", result->unknown_because, how_to_see(check)));
@@ -157,6 +158,13 @@ class Search {
     const auto& runs = node_.snapshot.collectors;
     return std::any_of(runs.begin(), runs.end(),
                        [&](const CollectorRun& run) { return run.name == collector; });
+  }
+
+  bool lacks_collector(CheckId check) const {
+    return !node_.snapshot.is_windows &&
+           std::any_of(std::begin(sources), std::end(sources), [&](const auto& source) {
+             return source.second == check && !has_run(source.first);
+           });
   }
 
   bool has_finding_on(const std::string& subject) const {

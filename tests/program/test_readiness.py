@@ -62,6 +62,21 @@ def test_a_ready_node_passes_every_check_live_and_from_its_capture(ibmedic, gpus
     assert "SECRET" not in json.dumps(ibmedic.capture())
 
 
+@pytest.mark.parametrize(
+    "collector, check",
+    [
+        ("readiness", "verbs_unavailable"),
+        ("readiness", "memlock_low"),
+        ("workloads", "memlock_low"),
+    ],
+)
+def test_acceptance_asks_only_for_the_collector_that_is_off(ibmedic, gpus, collector, check):
+    flags = "--acceptance", "--json", f"--no-collector.{collector}"
+    verdict = json.loads(ibmedic.run("check", *flags, code=3).stdout)
+    advice = re.findall(r"To see it, (.*?)\.(?: |$)", verdict["unknown"][check]["reason"])
+    assert advice == [f"add --collector.{collector}"]
+
+
 def test_a_node_without_the_evidence_is_unknown_and_stays_ok(ibmedic, node):
     assert "infiniband_verbs" in why_unknown(ibmedic, "verbs_unavailable")
     assert "hostPID" in why_unknown(ibmedic, "memlock_low")
