@@ -135,6 +135,23 @@ def gpu_rails(root: Path, kind: int = 0x0302, vendor: int = 0x10DE) -> Node:
     return add_verbs(node)
 
 
+def grace(root: Path) -> Node:
+    """Two Grace Hopper modules. A GPU has a PCI domain of its own, and its data goes by NVLink."""
+    node = Node(root)
+    node.write("/proc/cpuinfo", "processor\t: 0\nFeatures\t: fp asimd sve2\nCPU part\t: 0xd4f")
+    for module in range(2):
+        added = node.add_card(f"mlx5_{module}", card.CX7)
+        add_bridge(node, added.bridge_path, ACS_ON)
+        domain = f"00{module}9"
+        port = add_bridge(node, f"/sys/devices/pci{domain}:00/{domain}:00:00.0", ACS_ON)
+        gpu = add_function(node, f"{port}/{domain}:01:00.0", 0x0302, 0x10DE)
+        for path in added.pci_path, gpu:
+            node.write_all(path, numa_node=module, **{"iommu_group/type": "DMA-FQ"})
+    node.driver.use(RELEASE)
+    use_nvidia_driver(node, is_open=True, peermem=False)
+    return add_verbs(node)
+
+
 def set_gids(port: Port, interface: str, address: int | None, v2: bool = True) -> None:
     """As mlx5 lays them out: each address has a GID of each version."""
     link_local = "fe80000000000000" + port.guid

@@ -323,6 +323,16 @@ class TestAcs:
         ready.add_function(gpus, f"{port}/0000:50:00.0", 0x0801, 0x15B3, 0x2100)
         assert_fine(ibmedic, self.CHECK)
 
+    def test_grace_has_acs_and_a_translating_iommu_by_design(self, ibmedic):
+        node = ready.grace(ibmedic.root)
+        verdict = ibmedic.check()
+        assert verdict["findings"] == []
+        assert verdict["checks"][self.CHECK] == verdict["checks"]["gpudirect_unavailable"] == "ok"
+        metrics = ibmedic.metrics()
+        assert metrics("ib_pcie_acs_control", pci_address=card_port(node.cards[0])) == ACS_ON
+        gpus = metrics.each("ib_device_gpu_info", "gpu_pci_address", device="mlx5_1", path="system")
+        assert list(gpus) == ["0019:01:00.0"]
+
     def test_a_translating_iommu_or_a_cards_pcie_tuning_alone_is_no_fault(self, ibmedic, gpus):
         space = bytearray(ready.config_space(None))
         space[0x34] = 0x60
