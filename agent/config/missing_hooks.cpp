@@ -36,7 +36,8 @@ std::vector<NamedProgram> programs_of(const HealingSettings& healing) {
 }
 
 // A hook may be on a filesystem that hangs because the fabric is down, which is when this program
-// must still start.
+// must still start. The thread is joined, which start_thread() cannot do, since the caller goes on
+// to fork.
 Strings keys_of_missing(std::vector<NamedProgram> programs) {
   std::packaged_task<Strings()> look([all = std::move(programs)] {
     Strings keys;

@@ -1,9 +1,7 @@
 #include "collectors/fabric/poller.h"
 
-#include <system_error>
-#include <thread>
-
 #include "collectors/fabric/survey.h"
+#include "host/process/threads.h"
 
 namespace ibmedic {
 namespace {
@@ -199,14 +197,12 @@ Fabric FabricPoller::follow(const std::vector<Target>& targets, const Round& rou
     const Duration gap = std::min(shortest_gap, settings.fabric.interval / 2);
     if (!slot.wanted || slot.running || (slot.started && now - *slot.started < gap)) continue;
     if (std::ssize(started) >= room) continue;
-    try {
-      std::thread(Job{shared_, sm_info, targets[index], round, slot.known, slot.memory}).detach();
-      slot.running = true;
-      slot.started = now;
-      started.push_back(&slot);
-    } catch (const std::system_error&) {
-      // At the thread limit, the next collection tries again.
-    }
+    // At the system's limit of threads, the next collection tries again.
+    if (!start_thread(Job{shared_, sm_info, targets[index], round, slot.known, slot.memory}))
+      continue;
+    slot.running = true;
+    slot.started = now;
+    started.push_back(&slot);
   }
   if (settings.one_shot) {
     const Duration patience = settings.fabric.timeout * (3 * settings.fabric.tries + 1);

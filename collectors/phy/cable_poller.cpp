@@ -2,8 +2,8 @@
 
 #include <condition_variable>
 #include <mutex>
-#include <system_error>
-#include <thread>
+
+#include "host/process/threads.h"
 
 namespace ibmedic {
 namespace {
@@ -119,12 +119,8 @@ void CablePoller::start(const std::shared_ptr<Slot>& slot, const CableTarget& ta
     slot->has_own_read = true;
     shared->finished.notify_all();
   };
-  try {
-    std::thread(read).detach();
-  } catch (const std::system_error&) {
-    // At the thread limit, the next collection tries again.
-    return;
-  }
+  // At the system's limit of threads, the next collection tries again.
+  if (!start_thread(read)) return;
   slot->is_running = true;
   slot->started = round.now.steady;
   slot->event_due.reset();

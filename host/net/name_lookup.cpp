@@ -6,9 +6,9 @@
 
 #include <deque>
 #include <mutex>
-#include <thread>
 
 #include "host/net/socket.h"
+#include "host/process/threads.h"
 
 namespace ibmedic {
 namespace {
@@ -77,13 +77,10 @@ NameLookup::Answer NameLookup::start(const std::string& server) {
   if (is_numeric(host)) return settle(look_up(host, port));
 
   const std::lock_guard lock(queue_->mutex);
-  try {
-    if (queue_->threads < most_threads) {
-      std::thread([queue = queue_] { queue->work(); }).detach();
-      ++queue_->threads;
-    }
-  } catch (const std::system_error& error) {
-    if (queue_->threads == 0) return settle(failure(error.what()));
+  if (queue_->threads < most_threads) {
+    const Outcome started = start_thread([queue = queue_] { queue->work(); });
+    if (started) ++queue_->threads;
+    if (queue_->threads == 0) return settle(started.error());
   }
   return answer = queue_->waiting.emplace_back([host, port] { return look_up(host, port); })
                       .get_future();
