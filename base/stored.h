@@ -43,7 +43,7 @@ class Fields {
   // Declares a field that the document must have. Reading fails if it is missing.
   template <class T>
   void required(const char* key, T& field) {
-    if (room_ != nullptr && json_[key].is_null())
+    if (room_ != nullptr && outcome_ && json_[key].is_null())
       outcome_ = invalid(std::string(key) + " is missing");
     (*this)(key, field);
   }

@@ -45,6 +45,13 @@ TEST_CASE("A document says the same as the value's JSON, whatever bytes it holds
   }
 }
 
+TEST_CASE("A missing field does not hide the fault of an earlier one", "[stored]") {
+  Instant instant;
+  CHECK(error_of(stored::read(*Json::parse(R"({"wall_ms": "soon"})"), instant)) ==
+        "wall_ms: expected an integer, found string");
+  CHECK(error_of(stored::read(Json::object(), instant)) == "wall_ms is missing");
+}
+
 TEST_CASE("An outline changes with all that could keep a document from being read", "[stored]") {
   CHECK(outline_of({.count = 7, .age = 24h}) == outline_of({}));
   CHECK(outline_of({.age = Duration(stored::most_milliseconds + 1)}) != outline_of({}));
