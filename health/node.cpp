@@ -6,9 +6,12 @@
 
 namespace ibmedic {
 
+unsigned connector_at(std::string_view address, unsigned port) {
+  return port + (is_pci_address(address) ? address.back() - '0' : 0);
+}
+
 unsigned SeenPort::connector() const {
-  const std::string& address = device.pci_address.or_empty();
-  return port.number + (is_pci_address(address) && !is_virtual() ? address.back() - '0' : 0);
+  return is_virtual() ? port.number : connector_at(device.pci_address.or_empty(), port.number);
 }
 
 bool SeenPort::is_like(const SeenPort& other) const {

@@ -36,6 +36,10 @@ struct Pool {
   std::string key(std::string_view name) const;
 };
 
+// The port's number on the card's bracket. In sysfs every mlx5 port is port 1 of a PCI function of
+// its own.
+unsigned connector_at(std::string_view address, unsigned port);
+
 struct SeenPort {
   const Device& device;
   const Port& port;
@@ -50,8 +54,7 @@ struct SeenPort {
   const Expected<std::vector<unsigned>>& expected_pkeys() const { return pool.pkeys; }
   bool is_virtual() const { return model != nullptr && model->is_virtual; }
   std::string slot() const { return std::string(slot_of(identity_of(device))); }
-  // The port's number on the card's bracket. In sysfs every mlx5 port is port 1 of a PCI function
-  // of its own.
+  // A virtual function's address says nothing of its connector, so its port's number is taken.
   unsigned connector() const;
   // Whether the two ports are the same connector on the same kind of card.
   bool is_like(const SeenPort& other) const;

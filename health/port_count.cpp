@@ -38,8 +38,7 @@ PortKind kind_of(const SeenPort& seen) {
 }
 
 PortKind kind_of(const PortRecord& record) {
-  return {record.board_id,
-          record.number + (is_pci_address(record.card) ? record.card.back() - '0' : 0)};
+  return {record.board_id, connector_at(record.card, record.number)};
 }
 
 std::vector<PortKind> kinds_meant_by(int count, const KindTallies& kinds) {
