@@ -183,6 +183,21 @@ Outcome read(const Json& json, T& value) {
   return read(json, value, room);
 }
 
+// These two carry a value as JSON without a version, to another process or into a capture.
+template <class T>
+Result<std::string> print(const T& value) {
+  return write(value).dump();
+}
+
+template <class T>
+Result<T> parse(std::string_view text) {
+  const auto json = Json::parse(text);
+  if (!json) return json.error();
+  T value;
+  if (const Outcome outcome = read(*json, value); !outcome) return outcome.error();
+  return value;
+}
+
 // Fails for a document without a version. One from a newer release has Cause::failed; any other
 // fault has Cause::invalid.
 Result<Json> open_document(std::string_view text, int newest_version);

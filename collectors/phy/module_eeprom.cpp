@@ -141,15 +141,12 @@ Result<std::string> read_module_of_interface(Host& /*host*/, const ReadArguments
   if (arguments.size() != 1) return invalid("one interface must be named");
   return decode_module_eeprom(
              [&](const EepromRange& range) { return read_module_eeprom(arguments[0], range); })
-      .then([](const CableModule& module) { return Result(stored::write(module).dump()); });
+      .then(stored::print<CableModule>);
 }
 
 Result<CableModule> find_module_of_interface(Host& host, unsigned index) {
-  const auto json = read_with_privilege(host, read_module_of_interface, {index}).then(Json::parse);
-  if (!json) return json.error();
-  CableModule module;
-  if (const Outcome read = stored::read(*json, module); !read) return read.error();
-  return module;
+  return read_with_privilege(host, read_module_of_interface, {index})
+      .then(stored::parse<CableModule>);
 }
 
 }  // namespace ibmedic

@@ -84,7 +84,7 @@ Result<std::string> read_acs_of_bridges(Host& host, const ReadArguments& bridges
                                             place >> 16 & 0xff, place >> 8 & 0xff, place & 0xf);
     answers[address] = ask_bridge(host, address);
   }
-  return stored::write(answers).dump();
+  return stored::print(answers);
 }
 
 std::map<std::string, Reading<unsigned>> find_acs_of_bridges(Host& host, const Strings& addresses) {
@@ -102,17 +102,14 @@ std::map<std::string, Reading<unsigned>> find_acs_of_bridges(Host& host, const S
   const auto ask = [&] {
     return read_with_privilege(host.off_the_record(), read_acs_of_bridges, bridges);
   };
-  std::map<std::string, AcsAnswer> answers;
-  const Outcome read = host.ask("acs", ask).then(Json::parse).then([&](const Json& json) {
-    return stored::read(json, answers);
-  });
+  const auto answers = host.ask("acs", ask).then(stored::parse<std::map<std::string, AcsAnswer>>);
 
   std::map<std::string, Reading<unsigned>> controls;
   for (const std::string& address : addresses) {
-    const auto found = answers.find(address);
+    const auto found = answers.or_empty().find(address);
     Reading<unsigned>& control = controls[address];
-    if (!read || found == answers.end()) {
-      control = failure(read.failed() ? read.error().message : address + " was not asked");
+    if (found == answers.or_empty().end()) {
+      control = failure(answers.failed() ? answers.error().message : address + " was not asked");
     } else if (!found->second.problem.empty()) {
       control = failure(found->second.problem);
     } else if (found->second.control) {

@@ -32,14 +32,10 @@ constexpr Duration daemon_rest_per_process = 600ms;
 // A capture keeps only what `question` returns, and not what it reads.
 template <class T, class Question>
 Reading<T> ask_off_the_record(Host& host, const std::string& topic, Question question) {
-  const auto to_text = [](const T& value) { return Result(stored::write(value).dump()); };
-  return host.ask(topic, [&] { return question(host.off_the_record()).then(to_text); })
-      .then(Json::parse)
-      .then([&](const Json& json) -> Reading<T> {
-        T value;
-        if (const Outcome read = stored::read(json, value); !read)
-          return invalid(read.error().within(topic).message);
-        return value;
+  return host.ask(topic, [&] { return question(host.off_the_record()).then(stored::print<T>); })
+      .then([&](const std::string& text) {
+        const auto value = stored::parse<T>(text);
+        return value ? value : value.error().within(topic);
       });
 }
 

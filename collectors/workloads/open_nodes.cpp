@@ -102,15 +102,11 @@ Result<std::string> read_open_nodes(Host& host, const ReadArguments& processes) 
       break;
     }
   }
-  return stored::write(nodes).dump();
+  return stored::print(nodes);
 }
 
 Result<OpenNodes> find_open_nodes(Host& host, const std::vector<ProcessId>& processes) {
-  const auto json = read_with_privilege(host, read_open_nodes, processes).then(Json::parse);
-  if (!json) return json.error();
-  OpenNodes nodes;
-  if (const Outcome read = stored::read(*json, nodes); !read) return read.error();
-  return nodes;
+  return read_with_privilege(host, read_open_nodes, processes).then(stored::parse<OpenNodes>);
 }
 
 }  // namespace ibmedic

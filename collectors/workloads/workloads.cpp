@@ -36,14 +36,12 @@ namespace {
 
 // A capture can hold anything, so its names are made safe and bounded again.
 Reading<Workloads> parse_kept_workloads(const std::string& text) {
-  Workloads kept;
-  const Outcome read =
-      Json::parse(text).then([&](const Json& json) { return stored::read(json, kept); });
-  if (!read) return invalid(read.error().within("workloads").message);
-  Workloads workloads{.memlocks = kept.memlocks,
-                      .memlock_problem = kept.memlock_problem,
-                      .lacking = printable(kept.lacking, 1024)};
-  for (auto& [device, holders] : kept.by_device) {
+  auto kept = stored::parse<Workloads>(text);
+  if (!kept) return kept.error().within("workloads");
+  Workloads workloads{.memlocks = kept->memlocks,
+                      .memlock_problem = kept->memlock_problem,
+                      .lacking = printable(kept->lacking, 1024)};
+  for (auto& [device, holders] : kept->by_device) {
     for (Workload& workload : holders.named) workload.name = printable_name(workload.name);
     Holders& safe = workloads.by_device[printable_name(device)] = holders_from(holders.named);
     safe.over_limit += std::min(holders.over_limit, directory_limit);
@@ -75,10 +73,10 @@ class WorkloadsReader : public Reader {
  private:
   Reading<Workloads> find(Host& host, const Round& round) {
     if (!host.keeps_answers()) return finder_.find(host, round);
-    const auto to_text = [](const Workloads& found) { return Result(stored::write(found).dump()); };
-    return host
-        .ask("workloads", [&] { return finder_.find(host.off_the_record(), round).then(to_text); })
-        .then(parse_kept_workloads);
+    const auto question = [&] {
+      return finder_.find(host.off_the_record(), round).then(stored::print<Workloads>);
+    };
+    return host.ask("workloads", question).then(parse_kept_workloads);
   }
 
   HolderFinder finder_;
