@@ -1,6 +1,7 @@
 #include "collectors/readiness/memlock.h"
 
 #include "collectors/workloads/open_nodes.h"
+#include "collectors/workloads/process_files.h"
 
 namespace ibmedic {
 namespace {
@@ -9,23 +10,12 @@ constexpr const char* batch_daemons[] = {"slurmd", "pbs_mom", "sge_execd", "sbat
 constexpr const char* container_daemons[] = {"containerd", "crio"};
 constexpr unsigned ipc_lock_capability = 14;
 
-Result<std::string> read_of_process(Host& host, const std::string& process, const char* file) {
-  auto text = host.read(join({"/proc", process, file}, "/"), mebibyte);
-  // A process that ends between the open and the read gives ESRCH.
-  if (text.failed() && host.status("/proc/" + process).absent()) return {};
-  return text;
-}
-
 // The kernel asks for the capability in the first user namespace, which maps every id to itself.
 bool may_lock_any_amount(Host& host, const std::string& process) {
-  const std::string status = read_of_process(host, process, "status").or_empty();
-  constexpr std::string_view key = "CapEff:";
-  std::uint64_t capabilities = 0;
-  for (const std::string_view line : split(status, '\n')) {
-    if (line.starts_with(key)) capabilities = parse_hex(line.substr(key.size())).value_or(0);
-  }
+  const std::uint64_t capabilities =
+      parse_hex(process_status_field(host, process, "CapEff:")).value_or(0);
   if ((capabilities >> ipc_lock_capability & 1) == 0) return false;
-  const auto ids = read_of_process(host, process, "uid_map");
+  const auto ids = read_process_file(host, process, "uid_map");
   return !ids || split_words(*ids) == split_words("0 0 4294967295");
 }
 
@@ -77,10 +67,10 @@ std::string service_in_cgroup(std::string_view cgroups) {
 }
 
 Reading<HolderMemlock> read_holder_memlock(Host& host, const std::string& process) {
-  const auto limits = read_of_process(host, process, "limits").then(parse_memlock_limits);
+  const auto limits = read_process_file(host, process, "limits").then(parse_memlock_limits);
   if (!limits) return limits.error();
   if (!limits->soft || may_lock_any_amount(host, process)) return HolderMemlock();
-  const std::string unit = service_in_cgroup(read_of_process(host, process, "cgroup").or_empty());
+  const std::string unit = service_in_cgroup(read_process_file(host, process, "cgroup").or_empty());
   // A process that has ended meanwhile may have had the capability.
   if (!host.status("/proc/" + process)) return {};
   return HolderMemlock{.bytes = limits->soft, .unit = unit};
@@ -92,18 +82,18 @@ DaemonSearch find_job_daemons(Host& host) {
   bool has_docker = false;
   bool has_kubelet = false;
   for (const std::string& process : processes) {
-    const std::string name(trim(read_of_process(host, process, "comm").or_empty()));
+    const std::string name(trim(read_process_file(host, process, "comm").or_empty()));
     has_docker |= name == "dockerd";
     has_kubelet |= name == "kubelet";
     const bool starts_containers = contains(container_daemons, name);
     if (!starts_containers && !contains(batch_daemons, name)) continue;
-    const auto limits = read_of_process(host, process, "limits").then(parse_memlock_limits);
+    const auto limits = read_process_file(host, process, "limits").then(parse_memlock_limits);
     if (limits.failed()) daemons.lacking = printable(limits.error().message);
     if (!limits) continue;
     // Slurm gives a job the limit of the shell that submitted it, up to slurmd's hard limit.
-    daemons.found.push_back({name,
-                             service_in_cgroup(read_of_process(host, process, "cgroup").or_empty()),
-                             name == "slurmd" ? limits->hard : limits->soft, starts_containers});
+    daemons.found.push_back(
+        {name, service_in_cgroup(read_process_file(host, process, "cgroup").or_empty()),
+         name == "slurmd" ? limits->hard : limits->soft, starts_containers});
   }
   // Under Docker alone, each container is given its limits when it is started.
   if (has_docker && !has_kubelet)

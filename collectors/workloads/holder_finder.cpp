@@ -64,8 +64,7 @@ void add_memlock(Workloads& workloads, std::size_t first, const std::string& dev
 Holders holders_from(std::vector<Workload> workloads) {
   std::sort(workloads.begin(), workloads.end(), [](const Workload& one, const Workload& other) {
     if (one.kind != other.kind) return one.kind < other.kind;
-    return natural_less(one.name, other.name) ||
-           (!natural_less(other.name, one.name) && one.name < other.name);
+    return natural_less(one.name, other.name);
   });
   workloads.erase(std::unique(workloads.begin(), workloads.end()), workloads.end());
   const std::size_t all = workloads.size();

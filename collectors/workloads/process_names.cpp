@@ -2,29 +2,15 @@
 
 #include "collectors/readiness/memlock.h"
 #include "collectors/workloads/cgroup.h"
+#include "collectors/workloads/process_files.h"
 
 namespace ibmedic {
 namespace {
 
-// A list of groups or of cgroups can be much longer than a page.
-constexpr std::size_t process_file_limit = mebibyte;
-
-Result<std::string> read_process_file(Host& host, std::string_view id, std::string_view name) {
-  return host.read(join({"/proc", std::string(id), std::string(name)}, "/"), process_file_limit);
-}
-
-std::string status_field(Host& host, std::string_view id, std::string_view key) {
-  const std::string status = read_process_file(host, id, "status").or_empty();
-  for (const std::string_view line : split(status, '\n')) {
-    if (line.starts_with(key)) return std::string(trim(line.substr(key.size())));
-  }
-  return {};
-}
-
 // Each thread has a name of its own, and a program is known by that of its first.
 std::string process_of_thread(Host& host, ProcessId thread) {
   const std::string id = std::to_string(thread);
-  const std::string process = status_field(host, id, "Tgid:");
+  const std::string process = process_status_field(host, id, "Tgid:");
   return all_digits(process) ? process : id;
 }
 
@@ -37,7 +23,7 @@ std::string job_of_step_daemon(Host& host, std::string id) {
       std::string titled = job_in_step_title(read_process_file(host, id, "cmdline").or_empty());
       if (!titled.empty()) job = std::move(titled);
     }
-    id = status_field(host, id, "PPid:");
+    id = process_status_field(host, id, "PPid:");
   }
   return job;
 }
@@ -80,7 +66,7 @@ Reading<Workload> ProcessNames::look_up(Host& host, ProcessId thread) {
 }
 
 bool numbers_processes_as_we_do(Host& host) {
-  return split_words(status_field(host, "self", "NSpid:")).size() == 1;
+  return split_words(process_status_field(host, "self", "NSpid:")).size() == 1;
 }
 
 }  // namespace ibmedic

@@ -1,5 +1,7 @@
 #include "collectors/workloads/cgroup.h"
 #include "collectors/workloads/open_nodes.h"
+#include "collectors/workloads/process_names.h"
+#include "support/memory_host.h"
 #include "support/test.h"
 
 namespace ibmedic {
@@ -68,6 +70,23 @@ TEST_CASE("Only the job's number is taken from a step's title") {
   CHECK(job_in_step_title("slurmstepd: [4711.0 stepmgr]") == "4711");
   CHECK(job_in_step_title("slurmstepd: [alice.0]").empty());
   CHECK(job_in_step_title("/usr/sbin/slurmstepd infinity").empty());
+}
+
+TEST_CASE("A holder that ends while its files are read is gone, and no failed read") {
+  struct EndingProcess : MemoryHost {
+    bool ends = false;
+
+    Result<std::string> extract(const std::string& path, const Extractor& extractor) override {
+      auto text = MemoryHost::extract(path, extractor);
+      if (ends && text.failed()) remove("/proc/4242");
+      return text;
+    }
+  } host;
+  host.write("/proc/4242/comm", std::string("ib_write_bw\n"));
+  host.write("/proc/4242/cgroup", failure("No such process"));
+  CHECK(ProcessNames().workload_of(host, 4242).failed());
+  host.ends = true;
+  CHECK(ProcessNames().workload_of(host, 4242).absent());
 }
 
 TEST_CASE("Only a verbs node that still exists counts as open") {
