@@ -4,6 +4,7 @@
 
 #include <cctype>
 
+#include "base/typed_time.h"
 #include "host/process/self.h"
 
 namespace ibmedic {
@@ -20,10 +21,7 @@ std::string in_capitals(std::string_view word) {
 
 // "2026-03-01 03:12:07 UTC"
 std::string readable_since(WallTime time) {
-  std::string text = format_time(time);
-  text[text.find('T')] = ' ';
-  text.pop_back();
-  return text + " UTC";
+  return format_local_time(time, [](WallTime /*time*/) { return ZoneOffset(); }) + " UTC";
 }
 
 }  // namespace

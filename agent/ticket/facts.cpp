@@ -16,8 +16,7 @@ TicketFact ticket_fact(std::string_view key, std::string_view label,
                        const Reading<std::string>& value) {
   if (value && !value->empty()) return {key, label, printable(*value, fact_length_limit)};
   if (!value.failed()) return {key, label, failure("the node does not give it")};
-  const std::string remedy = value.error().cause == Cause::denied ? "; run this as root" : "";
-  return {key, label, failure(printable(value.error().message, fact_length_limit) + remedy)};
+  return {key, label, failure_for_ticket(value.error())};
 }
 
 // Falls back on what the history has kept of the card.
@@ -106,6 +105,11 @@ void add_link_facts(TicketFacts& facts, const Report& report, const Device& devi
 }
 
 }  // namespace
+
+Error failure_for_ticket(const Error& error) {
+  const char* advice = error.cause == Cause::denied ? "; run this as root" : "";
+  return failure(printable(error.message, fact_length_limit) + advice);
+}
 
 TicketFacts host_facts_for_ticket(const Report& report) {
   const SystemFacts& system = report.snapshot.system;

@@ -62,8 +62,7 @@ void add_ticket_events(Ticket& ticket, const TicketSubject& subject, const Ticke
 void add_ticket_kernel_lines(Ticket& ticket, const Result<std::vector<CardLogLine>>& lines) {
   ticket.kernel_lines = lines;
   if (lines.failed()) {
-    const std::string remedy = lines.error().cause == Cause::denied ? "; run this as root" : "";
-    ticket.kernel_lines = failure(printable(lines.error().message, 1024) + remedy);
+    ticket.kernel_lines = failure_for_ticket(lines.error());
   } else if (!lines) {
     ticket.kernel_lines = failure("the log of this node's kernel cannot be read from here");
   } else if (const std::size_t left_out = leave_out_the_middle(*ticket.kernel_lines)) {

@@ -41,12 +41,14 @@ Result<Strings> sound_record(std::string_view line) {
   auto fields = fields_of(line);
   if (!fields) return fields;
   const Strings& field = *fields;
-  if (field.size() > record_fields && field.back() == "\r")
+  // After a quote or a space, the CR is a field of its own.
+  const bool ends_in_cr = field.size() > record_fields
+                              ? field.back() == "\r"
+                              : field.size() == record_fields && field.back().ends_with('\r');
+  if (ends_in_cr)
     return invalid("the file has CRLF line ends, and the library drops every such record");
   if (field.size() != record_fields)
     return invalid("it has " + count_of(field.size(), "field") + ", not 8");
-  if (field.back().ends_with('\r'))
-    return invalid("the file has CRLF line ends, and the library drops every such record");
   if (!field[1].starts_with('u') || !ends_in_two_numbers(field[1].substr(1), 0))
     return invalid("its API version is " + quote(field[1]) + ", not one like u2.0");
   if (!field[2].starts_with("threadsafe") && !field[2].starts_with("nonthreadsafe"))

@@ -2,6 +2,7 @@
 
 #include "collectors/fabric/mad_attributes.h"
 #include "collectors/fabric/poller.h"
+#include "collectors/fabric/port_subjects.h"
 #include "collectors/kernel_query.h"
 #include "collectors/library_watch.h"
 #include "collectors/list.h"
@@ -60,13 +61,7 @@ class MadReader : public Reader {
       return Result(
           poller_.follow(targets_in(snapshot), round_, snapshot.system.boot_id.or_empty()));
     }));
-    // The keys become metric labels, and a replayed capture can hold any text in them.
-    if (snapshot.fabric) {
-      std::erase_if(*snapshot.fabric, [](const auto& entry) {
-        return !has_text(entry.first, ":") ||
-               printable(entry.first, 2 * label_limit) != entry.first;
-      });
-    }
+    if (snapshot.fabric) keep_port_subjects(*snapshot.fabric);
     bool answered = !snapshot.fabric.failed();
     for (const auto& [port, view] : snapshot.fabric.or_empty()) {
       const Obstacle obstacle = view.survey.obstacle;

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "collectors/fabric/mad_attributes.h"
+#include "collectors/fabric/port_subjects.h"
 #include "collectors/kernel_query.h"
 #include "collectors/list.h"
 #include "collectors/phy/cable_poller.h"
@@ -91,10 +92,7 @@ class PhyReader : public Reader {
     for (const std::string& problem : problems)
       files().remark("a cable's past is not stored: " + problem);
     if (!snapshot.cables) return !snapshot.cables.failed();
-    // The keys become metric labels, and a replayed capture can hold any text in them.
-    std::erase_if(*snapshot.cables, [](const auto& entry) {
-      return !has_text(entry.first, ":") || printable(entry.first, 2 * label_limit) != entry.first;
-    });
+    keep_port_subjects(*snapshot.cables);
     for (const auto& [port, view] : *snapshot.cables) {
       for (const LinkEnd end : every(LinkEnd())) {
         if (view.at(end).obstacle < CableObstacle::no_access) continue;

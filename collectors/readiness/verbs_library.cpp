@@ -26,16 +26,22 @@ void add_registered_providers(std::string_view config, Strings& registered) {
   }
 }
 
+// Gives "mlx5" for "libmlx5-rdmav34.so", and nothing for a file that is no provider.
+std::optional<std::string> provider_in_file_name(const std::string& file) {
+  const auto end = file.find("-rdmav");
+  if (!file.starts_with("lib") || end == std::string::npos) return std::nullopt;
+  return file.substr(3, end - 3);
+}
+
 Outcome add_provider_files(Host& host, const std::string& folder, VerbsLibrary& library) {
   const auto files = host.list(folder + "/libibverbs");
   if (files.failed()) return files.error();
   for (const std::string& file : files.or_empty()) {
-    const auto end = file.find("-rdmav");
     if (library.providers.size() == verbs_provider_limit) break;
-    // Some are links to a library of another package.
-    if (file.starts_with("lib") && end != std::string::npos &&
-        !host.status(join({folder, "libibverbs", file}, "/")).absent())
-      library.providers.push_back(file.substr(3, end - 3));
+    const auto provider = provider_in_file_name(file);
+    // Some are links to a library of another package, which may be gone.
+    if (provider && !host.status(join({folder, "libibverbs", file}, "/")).absent())
+      library.providers.push_back(*provider);
   }
   return done;
 }
@@ -47,9 +53,7 @@ void add_providers_beside(Host& host, const std::string& folder, VerbsLibrary& l
   const auto take_providers = [&]() -> Result<std::string> {
     Strings names;
     for (const std::string& file : host.off_the_record().list(folder).or_empty()) {
-      const auto end = file.find("-rdmav");
-      if (file.starts_with("lib") && end != std::string::npos)
-        names.push_back(file.substr(3, end - 3));
+      if (const auto provider = provider_in_file_name(file)) names.push_back(*provider);
     }
     return join(names, "\n");
   };

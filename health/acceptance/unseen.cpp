@@ -21,6 +21,7 @@ struct Hindrance {
 constexpr const char* as_root = "run as root on the node itself, outside any container";
 constexpr const char* on_the_host = "run this on the host, or ask its provider";
 constexpr const char* at_the_switch = "read that port on the switch itself";
+constexpr const char* in_a_minute = "check again in a minute, when no repair is under way";
 constexpr const char* once_more = "check again, with a longer --collect.timeout";
 
 // These checks look for every gap anew here. Their usual one may be only that a count's age is not
@@ -37,6 +38,8 @@ constexpr std::pair<std::string_view, CheckId> sources[] = {
     {"ipoib", CheckId::ipoib_down},         {"readiness", CheckId::verbs_unavailable},
     {"readiness", CheckId::memlock_low},    {"workloads", CheckId::memlock_low},
     {"gpu", CheckId::gpudirect_unavailable}};
+
+Hindrance of_virtual_function() { return {"it is a virtual function", on_the_host}; }
 
 Hindrance switched_off(std::string_view collector) {
   return {fmt::format("the collector {} is switched off", collector),
@@ -68,7 +71,7 @@ std::string how_to_survey(Obstacle obstacle) {
     case Obstacle::not_active: return "have a subnet manager bring the link up";
     case Obstacle::not_asked:
     case Obstacle::busy:
-    case Obstacle::unconfirmed: return "check again in a minute, when no repair is under way";
+    case Obstacle::unconfirmed: return in_a_minute;
   }
   return {};
 }
@@ -77,7 +80,7 @@ std::string how_to_read_cable(const CableEnd& read, LinkEnd end) {
   const bool is_far = end == LinkEnd::peer;
   switch (read.obstacle) {
     case CableObstacle::not_read:
-    case CableObstacle::link_down: return "check again in a minute, when no repair is under way";
+    case CableObstacle::link_down: return in_a_minute;
     case CableObstacle::no_access:
       return fmt::format("{}, with libibumad installed and ib_umad loaded", as_root);
     case CableObstacle::refused:
@@ -185,11 +188,10 @@ class Search {
   void look_at_card(const PciFunction& card) {
     const std::string subject = node_.subject_of(card);
     const bool is_virtual = card.model() != nullptr && card.model()->is_virtual;
-    const Hindrance of_guest{"it is a virtual function", on_the_host};
     const PcieEnd own = card.path.empty() ? PcieEnd() : card.path.front();
     if (!own.speed.failed() && (!own.speed || !own.width || !own.max_speed || !own.max_width)) {
       add(CheckId::pcie_degraded, "The PCIe link", subject,
-          is_virtual ? of_guest
+          is_virtual ? of_virtual_function()
                      : Hindrance{"the system does not give it", "read LnkSta in `lspci -vv`"});
     }
     for (const auto* count : {&own.errors.correctable, &own.errors.nonfatal, &own.errors.fatal}) {
@@ -198,7 +200,7 @@ class Search {
                                 "switch AER on in the BIOS, or read the BMC's event log"};
       add(CheckId::pcie_errors, "The PCIe errors", subject,
           count->failed() ? unreadable(count->error())
-          : is_virtual    ? of_guest
+          : is_virtual    ? of_virtual_function()
                           : uncounted);
       break;
     }
@@ -223,7 +225,7 @@ class Search {
   void look_at_own_counters(const SeenPort& seen) {
     const auto why_not = [&](const Reading<Counters>& counters, std::string_view what) {
       if (counters.failed()) return unreadable(counters.error());
-      if (seen.is_virtual()) return Hindrance{"it is a virtual function", on_the_host};
+      if (seen.is_virtual()) return of_virtual_function();
       if (!counters.or_empty().unreadable.empty())
         return unreadable(failure(join(counters->unreadable, ", ") + " cannot be read"));
       return Hindrance{fmt::format("its driver has no {}", what),
