@@ -16,6 +16,7 @@ Setting port_groups_setting(std::vector<PortGroup>& groups);
 Setting expect_section(Expectations& expect);
 Setting vm_sizes_setting(VmSizes& sizes);
 Setting checks_section(HealthSettings& health);
+Setting collectors_section(CollectorSettings& collectors);
 Setting healing_section(HealingSettings& healing);
 Setting cluster_section(ClusterSettings& cluster);
 
