@@ -26,7 +26,7 @@ struct NumberedFile {
   std::string path;
 };
 
-std::string_view type_of(std::string_view name) { return name.substr(name.rfind('.') + 1); }
+std::string_view after_last_dot(std::string_view name) { return name.substr(name.rfind('.') + 1); }
 
 bool is_wanted(std::string_view name, const CollectorSettings& settings) {
   Strings wanted = settings.further_extensions;
@@ -36,7 +36,7 @@ bool is_wanted(std::string_view name, const CollectorSettings& settings) {
   for (const auto type : {linux_extension, windows_extension, deprecated_extension})
     wanted.emplace_back(type);
   return std::any_of(wanted.begin(), wanted.end(), [&](const std::string& other) {
-    return to_lower(other) == to_lower(name) || to_lower(other) == to_lower(type_of(name));
+    return to_lower(other) == to_lower(name) || to_lower(other) == to_lower(after_last_dot(name));
   });
 }
 
@@ -77,7 +77,7 @@ class ExtensionReader : public SlowReader<std::vector<Extension>> {
         auto handlers = find_handlers(root, entry);
         if (!handlers) return handlers.error();
         for (Handler& handler : *handlers)
-          by_type[to_lower(type_of(handler.name))].push_back(std::move(handler));
+          by_type[to_lower(after_last_dot(handler.name))].push_back(std::move(handler));
       }
     }
     std::vector<Extension> extensions;
@@ -123,7 +123,7 @@ class ExtensionReader : public SlowReader<std::vector<Extension>> {
           return std::is_lt(one.version.order(other.version));
         });
     const auto dot = current.name.rfind('.');
-    Extension extension{.type = std::string(type_of(current.name)),
+    Extension extension{.type = std::string(after_last_dot(current.name)),
                         .publisher = dot == std::string::npos ? "" : current.name.substr(0, dot),
                         .version = current.version.text(),
                         .directory = current.directory,
@@ -155,8 +155,8 @@ class ExtensionReader : public SlowReader<std::vector<Extension>> {
       if (names.failed()) return names.error();
       for (const std::string& name : names.or_empty()) {
         if (!name.ends_with(suffix)) continue;
-        const auto number =
-            parse_decimal(type_of(std::string_view(name).substr(0, name.size() - suffix.size())));
+        const auto number = parse_decimal(
+            after_last_dot(std::string_view(name).substr(0, name.size() - suffix.size())));
         const std::string file = join({path, name}, "/");
         const auto status = number ? files().noted(files().host().status(file)) : Error{};
         if (status.failed()) return status.error();

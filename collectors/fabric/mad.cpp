@@ -10,7 +10,7 @@
 namespace ibmedic {
 namespace {
 
-std::string link_signs(const Port& port) {
+std::string link_fingerprint(const Port& port) {
   return fmt::format("{} {} {} {}", static_cast<int>(port.state.value_or({})), port.lid.value_or(0),
                      port.manager_lid.value_or(0), port.rate.or_empty().gbps);
 }
@@ -30,7 +30,8 @@ std::vector<FabricPoller::Target> targets_in(const Snapshot& snapshot) {
            .pkey_index = default_pkey_index(port),
            .lid = port.active() ? port.lid.value_or(0) : 0,
            .is_virtual = is_virtual_function(snapshot, device),
-           .link_signs = link_signs(port) + (plane ? fmt::format(" {}", plane->number) : ""),
+           .link_fingerprint =
+               link_fingerprint(port) + (plane ? fmt::format(" {}", plane->number) : ""),
            .registration = device.registration,
            .is_up = has_link(port),
            // A link whose rate cannot be read must still differ from one that is down.

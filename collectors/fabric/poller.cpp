@@ -45,7 +45,8 @@ bool is_recent(const Survey& survey, const Round& round) {
 
 // An earlier release stored neither the rate nor the count.
 bool has_bounced(const StoredSurvey& known, const FabricPoller::Target& target) {
-  return (known.gbps ? *known.gbps != target.gbps : known.link_signs != target.link_signs) ||
+  return (known.gbps ? *known.gbps != target.gbps
+                     : known.link_fingerprint != target.link_fingerprint) ||
          (known.downs && target.downs && *known.downs != *target.downs);
 }
 
@@ -152,10 +153,10 @@ FabricPoller::Slot& FabricPoller::slot_for(const Target& target, const Round& ro
       is_reloaded || slot.known.boot_id != boot_id || has_bounced(slot.known, target);
   follow_cable(slot.known, target, may_have_moved);
   // The link may have changed, so the last survey no longer describes it.
-  if (may_have_moved || slot.known.link_signs != target.link_signs) {
+  if (may_have_moved || slot.known.link_fingerprint != target.link_fingerprint) {
     survey = {};
     slot.memory = {};
-    slot.known.link_signs = target.link_signs;
+    slot.known.link_fingerprint = target.link_fingerprint;
     slot.known.boot_id = boot_id;
     slot.wanted = true;
   }
@@ -168,7 +169,7 @@ bool FabricPoller::begins_round(const Round& round, Duration since) {
       last_round_ && round.now.steady - *last_round_ >= round.settings->fabric.interval * jitter_;
   if (last_round_ && !due) return false;
   last_round_ = due ? round.now.steady : since;
-  jitter_ = std::uniform_real_distribution(1 - jitter, 1 + jitter)(dice_);
+  jitter_ = std::uniform_real_distribution(1 - jitter, 1 + jitter)(random_);
   return due;
 }
 

@@ -22,7 +22,7 @@ class FabricPoller {
     unsigned lid = 0;  // 0 unless the port is active
     bool is_virtual = false;
     // The port's state, LIDs and rate as text. When it changes, the port is surveyed again.
-    std::string link_signs;
+    std::string link_fingerprint;
     std::uint64_t registration = 0;
     bool is_up = false;
     double gbps = 0;  // 0 unless the link is up
@@ -48,7 +48,7 @@ class FabricPoller {
   std::optional<StoredSurveys> stored_;
   std::optional<Duration> last_round_;
   double jitter_ = 1;
-  std::minstd_rand dice_{std::random_device()()};
+  std::minstd_rand random_{std::random_device()()};
 };
 
 }  // namespace ibmedic

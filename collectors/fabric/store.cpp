@@ -10,7 +10,7 @@ namespace ibmedic {
 void describe(Fields& fields, StoredSurvey& survey) {
   fields("view", survey.view);
   fields("boot_id", survey.boot_id);
-  fields("link_signs", survey.link_signs);
+  fields("link_signs", survey.link_fingerprint);
   fields("gbps", survey.gbps);
   fields("downs", survey.downs);
 }

@@ -12,7 +12,7 @@ namespace ibmedic {
 struct StoredSurvey {
   FabricView view;
   std::string boot_id;
-  std::string link_signs;  // of the link that was surveyed
+  std::string link_fingerprint;  // of the link that was surveyed
   // The link's rate, or 0 if it was down, and its link_downed. A cable that is moved changes these.
   std::optional<double> gbps;
   std::optional<std::uint64_t> downs;

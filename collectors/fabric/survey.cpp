@@ -24,8 +24,8 @@ class Surveying {
     if (static_cast<PhysicalState>(status.physical_state) != PhysicalState::link_up)
       return give_up(Obstacle::link_down, "the link is down");
 
-    ask_unless_resting(memory_.neighbour_rest, "subnet management agent", "under an M_Key",
-                       [&] { return ask_neighbour(); });
+    ask_with_backoff(memory_.neighbour_backoff, "subnet management agent", "under an M_Key",
+                     [&] { return ask_neighbour(); });
     if (!is_active() || status.manager_lid == 0)
       return give_up(Obstacle::not_active, "no subnet manager has activated the port");
     ask_manager(status.manager_lid);
@@ -77,21 +77,21 @@ class Surveying {
   }
 
   // An agent that does not answer would otherwise cost every survey all of its tries.
-  void ask_unless_resting(SurveyMemory::Rest& rest, const std::string& agent,
-                          const std::string& usual_cause, const std::function<Outcome()>& ask) {
-    if (rest.surveys > 0) {
-      --rest.surveys;
+  void ask_with_backoff(SurveyMemory::Backoff& backoff, const std::string& agent,
+                        const std::string& usual_cause, const std::function<Outcome()>& ask) {
+    if (backoff.surveys > 0) {
+      --backoff.surveys;
     } else if (const Outcome asked = ask()) {
-      rest = {};
+      backoff = {};
       return;
     } else {
       const Error& error = asked.error();
-      rest = {error == mad_busy() ? 0 : FabricSettings::back_off,
-              error.cause == Cause::timed_out
-                  ? "its " + agent + " does not answer, as " + usual_cause
-                  : "its " + agent + " cannot be asked (" + error.message + ")"};
+      backoff = {error == mad_busy() ? 0 : FabricSettings::back_off,
+                 error.cause == Cause::timed_out
+                     ? "its " + agent + " does not answer, as " + usual_cause
+                     : "its " + agent + " cannot be asked (" + error.message + ")"};
     }
-    survey_.peer_reason = rest.reason;
+    survey_.peer_reason = backoff.reason;
   }
 
   Result<std::string> get(const MadQuery& query) {
@@ -126,9 +126,9 @@ class Surveying {
     survey_.peer_link = far.link;
     if (!is_active() || far.lid == 0) return done;
     survey_.peer_address = {far.lid, node.is_switch, node.is_nvidia};
-    ask_unless_resting(memory_.peer_agent_rest, "performance agent",
-                       "when both ends are limited members of the default partition",
-                       [&] { return ask_peer_counters(far.lid, peer.port); });
+    ask_with_backoff(memory_.peer_agent_backoff, "performance agent",
+                     "when both ends are limited members of the default partition",
+                     [&] { return ask_peer_counters(far.lid, peer.port); });
     return done;
   }
 

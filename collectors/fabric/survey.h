@@ -37,12 +37,12 @@ struct SurveyMemory {
   std::string subnet;
   std::optional<AgentAbilities> peer_agent;
   // The far end's two agents, which answer SMPs and PerfMgt, can each be silent.
-  struct Rest {
+  struct Backoff {
     int surveys = 0;     // for how many more the agent is left alone
     std::string reason;  // empty if it answered when it was last asked
   };
-  Rest neighbour_rest;
-  Rest peer_agent_rest;
+  Backoff neighbour_backoff;
+  Backoff peer_agent_backoff;
 };
 
 struct SurveyTask {

@@ -13,21 +13,22 @@ CableObstacle obstacle_for(const Error& error) {
 }
 
 template <class T, class Read>
-std::optional<T> ask_driver(const EthtoolTask& task, CableRest& rest, CableEnd& end, Read read) {
-  if (!rest.is_resting(task.now, task.interval)) {
+std::optional<T> ask_driver(const EthtoolTask& task, CableBackoff& backoff, CableEnd& end,
+                            Read read) {
+  if (!backoff.is_backing_off(task.now, task.interval)) {
     Result<T> value = read();
     if (value) {
-      rest.end();
+      backoff.end();
       return std::move(*value);
     }
-    rest.begin(task.now, obstacle_for(value.error()), printable(value.error().message, 256));
+    backoff.begin(task.now, obstacle_for(value.error()), printable(value.error().message, 256));
   }
   if (end.reason.empty()) {
-    end.obstacle = rest.obstacle;
-    end.reason = rest.reason;
+    end.obstacle = backoff.obstacle;
+    end.reason = backoff.reason;
   }
   // Another process may have the right, and a refusal by the kernel costs the card nothing.
-  if (rest.obstacle == CableObstacle::no_access) rest = {};
+  if (backoff.obstacle == CableObstacle::no_access) backoff = {};
   return std::nullopt;
 }
 
@@ -53,7 +54,7 @@ std::optional<BitErrorCounts> counts_from_ethtool(const Counts& statistics) {
   return counts;
 }
 
-CableEnd read_by_ethtool(const EthtoolTask& task, CableRests& rests) {
+CableEnd read_by_ethtool(const EthtoolTask& task, CableBackoffs& backoffs) {
   const std::string shown = printable(task.interface);
   const auto index =
       task.host.read("/sys/class/net/" + task.interface + "/ifindex").then(parse_decimal);
@@ -64,7 +65,7 @@ CableEnd read_by_ethtool(const EthtoolTask& task, CableRests& rests) {
   CableEnd end{.is_by_ethtool = true};
   bool is_foreign = false;
   end.counts = ask_driver<BitErrorCounts>(
-      task, rests["ethtool statistics"], end, [&]() -> Result<BitErrorCounts> {
+      task, backoffs["ethtool statistics"], end, [&]() -> Result<BitErrorCounts> {
         const auto statistics = read_ethtool_statistics(number, task.interface, "_phy");
         is_foreign = !statistics && statistics.error().cause == Cause::denied;
         if (statistics.failed()) return statistics.error();
@@ -73,7 +74,7 @@ CableEnd read_by_ethtool(const EthtoolTask& task, CableRests& rests) {
       });
   // In another network namespace that index would be another interface's.
   if (task.has_module_pages && !is_foreign) {
-    end.module = ask_driver<CableModule>(task, rests["ethtool module"], end, [&] {
+    end.module = ask_driver<CableModule>(task, backoffs["ethtool module"], end, [&] {
       auto module = find_module_of_interface(task.host, number);
       if (!module) module = module.error().within("the module of " + shown);
       return module;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/phy/rests.h"
+#include "collectors/phy/backoff.h"
 #include "host/host.h"
 
 // Reads the card's own end of a cable from its network driver, where MADs cannot serve.
@@ -16,6 +16,6 @@ struct EthtoolTask {
   Duration now{};
   Duration interval{};
 };
-CableEnd read_by_ethtool(const EthtoolTask& task, CableRests& rests);
+CableEnd read_by_ethtool(const EthtoolTask& task, CableBackoffs& backoffs);
 
 }  // namespace ibmedic

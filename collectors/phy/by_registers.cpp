@@ -61,13 +61,13 @@ class RegisterReading {
     end_.reason = reason;
   }
 
-  bool is_resting(const CableRest& rest) const {
-    return rest.is_resting(task_.now, task_.settings.phy_interval);
+  bool is_backing_off(const CableBackoff& backoff) const {
+    return backoff.is_backing_off(task_.now, task_.settings.phy_interval);
   }
 
   // Each query that a key refuses may send the manager a trap, so what has failed is tried once.
   Result<std::string> send(PortRegister page, unsigned port, PortNumbering numbering,
-                           const CableRest& rest) {
+                           const CableBackoff& backoff) {
     const MadQuery query{.target = MadQuery::Target::registers_at_lid,
                          .port = port,
                          .lid = task_.lid,
@@ -80,22 +80,23 @@ class RegisterReading {
       if (answer && !is_answer_for(page, *answer)) return invalid("it answers something else");
       if (answer) return answer;
       const bool is_lost = answer.error().cause == Cause::timed_out;
-      if (is_lost && rest.intervals == 0 && tried < fabric.tries) continue;
+      if (is_lost && backoff.intervals == 0 && tried < fabric.tries) continue;
       // An end that is silent or busy is asked nothing more in this read.
       has_stopped_ = is_lost || answer.error() == mad_busy();
       return answer;
     }
   }
 
-  void rest_after(CableRest& rest, PortRegister page, const Error& error) const {
+  void back_off_after(CableBackoff& backoff, PortRegister page, const Error& error) const {
     if (error == mad_busy()) return;
     const bool is_first = page == PortRegister::general_info;
     const std::string_view what = is_first ? "NVIDIA's queries" : name_of(page);
     if (error.cause != Cause::timed_out)
-      return rest.begin(task_.now, CableObstacle::refused,
-                        fmt::format("it cannot be asked for {} ({})", what, error.message));
-    rest.begin(task_.now, CableObstacle::no_answer,
-               fmt::format("it does not answer {}{}", what, is_first ? ", as under a VS_Key" : ""));
+      return backoff.begin(task_.now, CableObstacle::refused,
+                           fmt::format("it cannot be asked for {} ({})", what, error.message));
+    backoff.begin(
+        task_.now, CableObstacle::no_answer,
+        fmt::format("it does not answer {}{}", what, is_first ? ", as under a VS_Key" : ""));
   }
 
   // Returns no bytes for a page that cannot be had.
@@ -104,47 +105,46 @@ class RegisterReading {
     const bool is_unmapped = task_.is_switch && memory_.local_port == 0;
     const bool by_infiniband = is_unmapped && page != PortRegister::general_info;
     // A switch that refuses InfiniBand's numbers may yet take its own.
-    CableRest& rest =
-        memory_
-            .rests[fmt::format("{}{}", name_of(page), by_infiniband ? " by InfiniBand port" : "")];
-    if (!is_resting(rest)) {
+    CableBackoff& backoff = memory_.backoffs[fmt::format(
+        "{}{}", name_of(page), by_infiniband ? " by InfiniBand port" : "")];
+    if (!is_backing_off(backoff)) {
       auto answer = send(page, task_.is_switch && !is_unmapped ? memory_.local_port : task_.number,
-                         by_infiniband ? PortNumbering::infiniband : PortNumbering::local, rest);
+                         by_infiniband ? PortNumbering::infiniband : PortNumbering::local, backoff);
       if (answer) {
-        rest.end();
+        backoff.end();
         return std::move(*answer);
       }
-      rest_after(rest, page, answer.error());
+      back_off_after(backoff, page, answer.error());
       if (answer.error() == mad_busy()) note(CableObstacle::no_answer, answer.error().message);
     }
-    note(rest.obstacle, rest.reason);
+    note(backoff.obstacle, backoff.reason);
     return {};
   }
 
   bool serves_registers() {
-    CableRest& rest = memory_.rests[std::string(name_of(PortRegister::general_info))];
-    const CableRest before = rest;
+    CableBackoff& backoff = memory_.backoffs[std::string(name_of(PortRegister::general_info))];
+    const CableBackoff before = backoff;
     const std::string info = ask(PortRegister::general_info);
     if (info.empty()) return false;
     if (parse_serves_registers(info)) return true;
-    rest = before;
-    rest.begin(task_.now, CableObstacle::unsupported, "its firmware serves no registers by MAD");
-    note(rest.obstacle, rest.reason);
+    backoff = before;
+    backoff.begin(task_.now, CableObstacle::unsupported, "its firmware serves no registers by MAD");
+    note(backoff.obstacle, backoff.reason);
     return false;
   }
 
   // The number is checked at every read, since it changes when the switch's ports are split.
   void find_local_port() {
-    CableRest& rest = memory_.rests[std::string(name_of(PortRegister::port_number))];
+    CableBackoff& backoff = memory_.backoffs[std::string(name_of(PortRegister::port_number))];
     const unsigned known = std::exchange(memory_.local_port, 0);
-    if (is_resting(rest)) return;
+    if (is_backing_off(backoff)) return;
     Outcome answered = failure("no port has that number");
     const auto is_it = [&](unsigned number) {
-      const auto answer = send(PortRegister::port_number, number, PortNumbering::local, rest);
+      const auto answer = send(PortRegister::port_number, number, PortNumbering::local, backoff);
       if (answer || has_stopped_ || !answered) answered = answer ? Outcome(done) : answer.error();
       if (!answer || parse_infiniband_port_number(*answer) != task_.number) return false;
       memory_.local_port = number;
-      rest.end();
+      backoff.end();
       return true;
     };
     if (known != 0 && known <= highest_port_number && is_it(known)) return;
@@ -166,7 +166,7 @@ class RegisterReading {
       note(CableObstacle::no_answer, "it does not say which of its ports this is");
     }
     if (tried >= numbers.size()) tried = 0;
-    rest_after(rest, PortRegister::port_number, answered.error());
+    back_off_after(backoff, PortRegister::port_number, answered.error());
   }
 
   void read_counts() {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectors/phy/rests.h"
+#include "collectors/phy/backoff.h"
 #include "collectors/settings.h"
 #include "host/rdma/mad.h"
 
@@ -9,7 +9,7 @@ namespace ibmedic {
 
 // What is remembered of one end, so that the next read needs fewer queries.
 struct RegisterMemory {
-  CableRests rests;
+  CableBackoffs backoffs;
   // A switch's own number for the port, or 0, and how many numbers have been tried in vain.
   unsigned local_port = 0;
   unsigned numbers_tried = 0;

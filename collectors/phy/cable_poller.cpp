@@ -19,8 +19,8 @@ constexpr Duration longest_cable_read = 1min;
 constexpr std::ptrdiff_t cable_reads_at_once = 64;
 
 bool is_of_this_link(const CableRecord& record, const CableTarget& target) {
-  return record.read_at && record.firmware_signs == target.firmware_signs &&
-         record.link_signs == target.link_signs &&
+  return record.read_at && record.firmware_fingerprint == target.firmware_fingerprint &&
+         record.link_fingerprint == target.link_fingerprint &&
          (!target.far_end || record.peer.empty() || record.peer == target.far_end->id);
 }
 
@@ -50,9 +50,9 @@ struct CablePoller::Slot {
   // A link whose falls are not counted comes back with the same signs as before.
   void note_link_down() {
     event_due.reset();
-    if (record->link_signs.empty()) return;
+    if (record->link_fingerprint.empty()) return;
     auto changed = std::make_shared<CableRecord>(*record);
-    changed->link_signs.clear();
+    changed->link_fingerprint.clear();
     record = std::move(changed);
   }
 };
@@ -67,8 +67,8 @@ CablePoller::CablePoller(std::shared_ptr<Host> host) : shared_(std::make_shared<
   shared_->host = std::move(host);
 }
 
-double CablePoller::around_one(double share) {
-  return std::uniform_real_distribution(1 - share, 1 + share)(dice_);
+double CablePoller::jitter_factor(double share) {
+  return std::uniform_real_distribution(1 - share, 1 + share)(random_);
 }
 
 bool CablePoller::is_due(Slot& slot, const CableTarget& target, const Round& round) {
@@ -79,7 +79,7 @@ bool CablePoller::is_due(Slot& slot, const CableTarget& target, const Round& rou
 
   // The gap holds across processes too, such as the checks that a scheduler runs.
   const bool is_of_this_boot = record.read_at && record.read_at->steady <= now &&
-                               record.firmware_signs == target.firmware_signs;
+                               record.firmware_fingerprint == target.firmware_fingerprint;
   const auto last = is_of_this_boot ? std::optional(record.read_at->steady) : slot.started;
   if (last && now - *last < std::min(least_gap_between_reads, settings.phy_interval / 2))
     return false;
@@ -95,7 +95,7 @@ bool CablePoller::is_due(Slot& slot, const CableTarget& target, const Round& rou
     // A cable that has never been read has had no event.
     const Duration wait =
         record.read_at ? std::min(wait_after_link_event, settings.phy_interval / 4) : 0s;
-    slot.event_due = now + std::chrono::floor<Duration>(wait * around_one(event_jitter));
+    slot.event_due = now + std::chrono::floor<Duration>(wait * jitter_factor(event_jitter));
   }
   // The survey names the far end, and is worth one more wait.
   return now >= *slot.event_due + (target.awaits_survey ? wait_after_link_event : 0s);
@@ -124,7 +124,7 @@ void CablePoller::start(const std::shared_ptr<Slot>& slot, const CableTarget& ta
   slot->is_running = true;
   slot->started = round.now.steady;
   slot->event_due.reset();
-  slot->jitter = around_one(interval_jitter);
+  slot->jitter = jitter_factor(interval_jitter);
 }
 
 Cables CablePoller::follow(const std::vector<CableTarget>& targets, const Round& round,

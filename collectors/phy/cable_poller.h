@@ -23,12 +23,12 @@ class CablePoller {
 
   bool is_due(Slot& slot, const CableTarget& target, const Round& round);
   void start(const std::shared_ptr<Slot>& slot, const CableTarget& target, const Round& round);
-  double around_one(double share);
+  double jitter_factor(double share);
 
   // This is shared with the threads, since one that is stuck can outlive the poller.
   std::shared_ptr<Shared> shared_;
   std::map<std::string, std::shared_ptr<Slot>> slots_;  // by the port's identity
-  std::minstd_rand dice_{std::random_device()()};
+  std::minstd_rand random_{std::random_device()()};
 };
 
 }  // namespace ibmedic

@@ -14,31 +14,32 @@ CableEnd unread_end(CableObstacle obstacle, const std::string& reason) {
 
 // What was refused may be served after a reboot, by new firmware, or by another far end.
 void forget_what_has_changed(const CableTarget& target, CableRecord& record) {
-  const bool is_restarted = record.firmware_signs != target.firmware_signs;
-  const bool is_retrained = is_restarted || record.link_signs != target.link_signs;
+  const bool is_restarted = record.firmware_fingerprint != target.firmware_fingerprint;
+  const bool is_retrained = is_restarted || record.link_fingerprint != target.link_fingerprint;
   for (const LinkEnd end : every(LinkEnd())) {
-    if (is_restarted) record.at(end).memory.rests.clear();
+    if (is_restarted) record.at(end).memory.backoffs.clear();
     if (is_retrained) record.at(end).baseline.reset();
   }
   if (target.far_end && std::exchange(record.peer, target.far_end->id) != target.far_end->id)
     record.peer_end = {.serial_number = record.peer_end.serial_number};
-  record.firmware_signs = target.firmware_signs;
-  record.link_signs = target.link_signs;
+  record.firmware_fingerprint = target.firmware_fingerprint;
+  record.link_fingerprint = target.link_fingerprint;
   record.has_asked_peer = target.far_end.has_value();
 }
 
 // NVIDIA's class of MADs carries no vendor's number, so it could mean anything to another make.
-bool is_nvidia_card(MadPort& port, const Round& round, const CableTarget& target, CableRest& rest) {
-  if (target.has_nvidia_driver || rest.was_answered) return true;
-  if (rest.is_resting(round.now.steady, round.settings->phy_interval)) return false;
+bool is_nvidia_card(MadPort& port, const Round& round, const CableTarget& target,
+                    CableBackoff& backoff) {
+  if (target.has_nvidia_driver || backoff.was_answered) return true;
+  if (backoff.is_backing_off(round.now.steady, round.settings->phy_interval)) return false;
   const auto info =
       port.get({MadQuery::Target::own_port, attribute::node_info}, round.settings->fabric.timeout);
   if (info && parse_node_info(*info).is_nvidia) {
-    rest.end();
+    backoff.end();
   } else {
-    rest.begin(round.now.steady, CableObstacle::unsupported, "");
+    backoff.begin(round.now.steady, CableObstacle::unsupported, "");
   }
-  return rest.was_answered;
+  return backoff.was_answered;
 }
 
 CableView read_cable_by_mad(MadPort& port, const Round& round, const CableTarget& target,
@@ -52,7 +53,7 @@ CableView read_cable_by_mad(MadPort& port, const Round& round, const CableTarget
   const CableEnd other_make =
       unread_end(CableObstacle::unsupported, "it is not known to be NVIDIA's");
   CableView view{other_make, other_make};
-  if (is_nvidia_card(port, round, target, record.local_end.memory.rests["NodeInfo"]))
+  if (is_nvidia_card(port, round, target, record.local_end.memory.backoffs["NodeInfo"]))
     view.local = read(LinkEnd::local, target.lid, target.number, false);
   if (target.is_virtual && view.local.obstacle >= CableObstacle::refused)
     view.local.reason = "it gives no registers, as is usual for a virtual function";
@@ -92,7 +93,7 @@ void try_ethtool(Host& host, const Round& round, const CableTarget& target, Cabl
   if (interface.empty()) return;
   CableEnd read = read_by_ethtool(
       {host, interface, target.is_ethernet, round.now.steady, round.settings->phy_interval},
-      record.local_end.memory.rests);
+      record.local_end.memory.backoffs);
   if (!read.is_read() && !target.is_ethernet) return;
   if (!target.is_ethernet) read.reason = end.reason;
   end = std::move(read);

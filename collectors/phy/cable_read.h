@@ -26,9 +26,9 @@ struct CableTarget {
   unsigned lid = 0;  // 0 unless the port is active and may send MADs
   unsigned pkey_index = 0;
   std::string ipoib;  // the port's own interface
-  std::string firmware_signs;
+  std::string firmware_fingerprint;
   // When this changes, the link may have trained again.
-  std::string link_signs;
+  std::string link_fingerprint;
 
   bool awaits_survey = false;
   std::optional<FarEndTarget> far_end;

@@ -45,10 +45,10 @@ CableTarget cable_target(const Snapshot& snapshot, const InterfacesByPort& inter
       .is_virtual = is_virtual_function(snapshot, device),
       .has_nvidia_driver = device.driver.or_empty().starts_with("mlx"),
       .rate = rate,
-      .firmware_signs = fmt::format("{} {}", snapshot.system.boot_id.or_empty(),
-                                    device.firmware_version.or_empty()),
-      .link_signs = fmt::format("{} {} {} {}", port.active(), port.lid.value_or(0), rate.gbps,
-                                port.counters.or_empty().find("link_downed").value_or(0))};
+      .firmware_fingerprint = fmt::format("{} {}", snapshot.system.boot_id.or_empty(),
+                                          device.firmware_version.or_empty()),
+      .link_fingerprint = fmt::format("{} {} {} {}", port.active(), port.lid.value_or(0), rate.gbps,
+                                      port.counters.or_empty().find("link_downed").value_or(0))};
   for (const IpoibInterface* interface : interfaces.on(device, port)) {
     if (!interface->parent && !interface->is_bond) target.ipoib = interface->name;
   }

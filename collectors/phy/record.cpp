@@ -152,14 +152,14 @@ void CableRecord::follow(CableView read, const Instant& now, double gbps) {
   view = std::move(read);
 }
 
-void describe(Fields& fields, CableRest& rest) {
-  fields("was_answered", rest.was_answered);
-  fields("intervals", rest.intervals);
-  fields("since", rest.since);
-  fields("obstacle", rest.obstacle);
-  fields("reason", rest.reason);
-  rest.reason = printable(rest.reason, 256);
-  rest.intervals = std::clamp(rest.intervals, 0, CableRest::longest);
+void describe(Fields& fields, CableBackoff& backoff) {
+  fields("was_answered", backoff.was_answered);
+  fields("intervals", backoff.intervals);
+  fields("since", backoff.since);
+  fields("obstacle", backoff.obstacle);
+  fields("reason", backoff.reason);
+  backoff.reason = printable(backoff.reason, 256);
+  backoff.intervals = std::clamp(backoff.intervals, 0, CableBackoff::longest);
 }
 
 void describe(Fields& fields, CountsBaseline& baseline) {
@@ -170,7 +170,7 @@ void describe(Fields& fields, CountsBaseline& baseline) {
 }
 
 void describe(Fields& fields, EndRecord& record) {
-  fields("rests", record.memory.rests);
+  fields("rests", record.memory.backoffs);
   fields("local_port", record.memory.local_port);
   fields("numbers_tried", record.memory.numbers_tried);
   fields("baseline", record.baseline);
@@ -182,8 +182,8 @@ void describe(Fields& fields, EndRecord& record) {
 
 void describe(Fields& fields, CableRecord& record) {
   fields("node_guid", record.node_guid);
-  fields("firmware_signs", record.firmware_signs);
-  fields("link_signs", record.link_signs);
+  fields("firmware_signs", record.firmware_fingerprint);
+  fields("link_signs", record.link_fingerprint);
   fields("far_end", record.peer);
   fields("has_asked_peer", record.has_asked_peer);
   fields("read_at", record.read_at);

@@ -32,8 +32,8 @@ struct CableRecord {
   std::string node_guid;
   // Each of these names the circumstances of the latest read. The firmware's are the boot and its
   // version.
-  std::string firmware_signs;
-  std::string link_signs;
+  std::string firmware_fingerprint;
+  std::string link_fingerprint;
   std::string peer;  // its GUID and port; it stays while the far end is not known
   bool has_asked_peer = false;
   std::optional<Instant> read_at;

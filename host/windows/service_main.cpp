@@ -35,7 +35,7 @@ void report(DWORD state, int exit_code = 0) {
   ::SetServiceStatus(status_handle, &status);
 }
 
-DWORD WINAPI obey(DWORD control, DWORD /*type*/, void* /*data*/, void* /*context*/) {
+DWORD WINAPI handle_control(DWORD control, DWORD /*type*/, void* /*data*/, void* /*context*/) {
   if (control == SERVICE_CONTROL_STOP || control == SERVICE_CONTROL_SHUTDOWN) {
     report(SERVICE_STOP_PENDING);
     raise_signal(Signal::stop);
@@ -48,7 +48,8 @@ DWORD WINAPI obey(DWORD control, DWORD /*type*/, void* /*data*/, void* /*context
 }
 
 void WINAPI service_main(DWORD /*count*/, wchar_t** /*arguments*/) {
-  status_handle = ::RegisterServiceCtrlHandlerExW(wide(own_service).c_str(), obey, nullptr);
+  status_handle =
+      ::RegisterServiceCtrlHandlerExW(wide(own_service).c_str(), handle_control, nullptr);
   report(SERVICE_START_PENDING);
   log_to_event_log();
   exit_at_once((*service_work)());

@@ -106,7 +106,7 @@ struct CableRig {
                      .has_nvidia_driver = true,
                      .rate = {400, 4, "NDR"},
                      .lid = card_lid,
-                     .link_signs = "first",
+                     .link_fingerprint = "first",
                      .far_end = FarEndTarget{"leaf/12", 12, {switch_lid, true, true}}};
   HealthSettings health;
   History history;
@@ -180,7 +180,7 @@ TEST_CASE_METHOD(CableRig, "A link's event brings a read soon, and flaps at most
   for (int event = 0; event < 20; ++event) {
     run_for(2min);
     if (event % 2 == 0) {
-      target.link_signs += "x";
+      target.link_fingerprint += "x";
     } else {
       target.is_up = false;
       run_for(1s, 1s);
@@ -197,7 +197,7 @@ TEST_CASE_METHOD(CableRig, "A link's event brings a read soon, and flaps at most
 
   host->queries.clear();
   for (int flap = 0; flap < 600; ++flap) {
-    target.link_signs = std::to_string(flap);
+    target.link_fingerprint = std::to_string(flap);
     run_for(2s, 2s);
   }
   const auto gaps = gaps_between(host->times_of(switch_lid, PortRegister::general_info));
@@ -212,7 +212,7 @@ TEST_CASE_METHOD(CableRig, "What refuses or is silent rests ever longer, through
     return std::nullopt;
   };
   for (int hour = 0; hour < 96; ++hour) {
-    target.link_signs = std::to_string(hour);
+    target.link_fingerprint = std::to_string(hour);
     run_for(1h, 3min);
   }
   CHECK((cable().local.counts && cable().peer.obstacle == CableObstacle::no_answer));
@@ -221,15 +221,15 @@ TEST_CASE_METHOD(CableRig, "What refuses or is silent rests ever longer, through
   CHECK(std::erase(silent, 0s) == 2);
   for (const auto& gaps :
        {silent, gaps_between(host->times_of(card_lid, PortRegister::last_fall))}) {
-    const std::vector<Duration> rests{1h, 2h, 4h, 8h, 16h, 24h, 24h};
-    REQUIRE(gaps.size() == rests.size());
-    for (std::size_t index = 0; index < rests.size(); ++index)
-      CHECK((gaps[index] >= rests[index] && gaps[index] <= rests[index] + 10min));
+    const std::vector<Duration> backoffs{1h, 2h, 4h, 8h, 16h, 24h, 24h};
+    REQUIRE(gaps.size() == backoffs.size());
+    for (std::size_t index = 0; index < backoffs.size(); ++index)
+      CHECK((gaps[index] >= backoffs[index] && gaps[index] <= backoffs[index] + 10min));
   }
   CHECK(host->times_of(switch_lid, PortRegister::statistics).empty());
 
   host->fault = nullptr;
-  target.firmware_signs = "another boot";
+  target.firmware_fingerprint = "another boot";
   run_for(2min);
   CHECK(cable().peer.is_read());
 }
@@ -303,7 +303,7 @@ TEST_CASE_METHOD(CableRig, "Symbol errors are judged over both of UFM's windows"
   }
   SECTION("but not those of a link that trains, nor after somebody has cleared the counters") {
     errors += 500;
-    target.link_signs = "again";
+    target.link_fingerprint = "again";
     run_for(10min);
     CHECK(findings().empty());
     host->ends[card_lid] = {.symbol_errors = 9000};

@@ -8,7 +8,7 @@
 namespace ibmedic {
 
 // Keeps a question that was refused or went unanswered from being asked again for long.
-struct CableRest {
+struct CableBackoff {
   // In intervals of the collector. Each further failure doubles the rest, up to the longest.
   static constexpr int after_loss = 1;  // of a question that has been answered before
   static constexpr int after_refusal = 12;
@@ -20,7 +20,7 @@ struct CableRest {
   CableObstacle obstacle = CableObstacle::none;
   std::string reason;
 
-  bool is_resting(Duration now, Duration interval) const {
+  bool is_backing_off(Duration now, Duration interval) const {
     return intervals > 0 && now >= since && (now - since) / intervals < interval;
   }
   void end() { *this = {.was_answered = true}; }
@@ -33,6 +33,6 @@ struct CableRest {
     reason = std::move(words);
   }
 };
-using CableRests = std::map<std::string, CableRest>;  // by the question's name
+using CableBackoffs = std::map<std::string, CableBackoff>;  // by the question's name
 
 }  // namespace ibmedic
