@@ -146,6 +146,37 @@ Html cables(const Snapshot& snapshot) {
   return html;
 }
 
+struct BoardFirmware {
+  Strings versions;
+  bool is_judged = false;
+};
+
+std::map<std::string, BoardFirmware> firmware_by_board(const Report& report) {
+  const PortScope scope(report.snapshot, report.config->health);
+  std::map<std::string, BoardFirmware> boards;
+  for (const Device& device : report.snapshot.devices.or_empty()) {
+    BoardFirmware& board = boards[device.board_id.or_empty()];
+    if (device.firmware_version && !contains(board.versions, *device.firmware_version))
+      board.versions.push_back(*device.firmware_version);
+    for (const Port& port : device.ports.or_empty()) board.is_judged |= scope.judges(device, port);
+  }
+  return boards;
+}
+
+// As for `firmware_drift`, a board id may be in any letter case, and "*" is for judged cards only.
+const VersionRule* firmware_rule_for(const Expectations& expect, const std::string& board_id,
+                                     bool is_judged) {
+  const auto& rules = expect.firmware;
+  auto rule = rules.find(board_id);
+  if (rule == rules.end()) {
+    rule = std::find_if(rules.begin(), rules.end(), [&](const auto& each) {
+      return to_lower(each.first) == to_lower(board_id);
+    });
+  }
+  if (rule == rules.end() && is_judged) rule = rules.find("*");
+  return rule == rules.end() ? nullptr : &rule->second;
+}
+
 Html versions(const Report& report) {
   const Snapshot& snapshot = report.snapshot;
   const Expectations& expect = report.config->health.expect;
@@ -179,19 +210,12 @@ Html versions(const Report& report) {
   const std::string& next = snapshot.driver.or_empty().next_kernel.or_empty().release;
   add("Kernel, next boot", snapshot.system.kernel.is(next) ? "" : next, "", Component::next_kernel);
 
-  std::map<std::string, Strings> by_board;
-  for (const Device& device : snapshot.devices.or_empty()) {
-    Strings& seen = by_board[device.board_id.or_empty()];
-    if (device.firmware_version && !contains(seen, *device.firmware_version))
-      seen.push_back(*device.firmware_version);
-  }
-  for (const auto& [board, seen] : by_board) {
-    const auto rule = expect.firmware.find(expect.firmware.contains(board) ? board : "*");
-    const bool has_rule = rule != expect.firmware.end();
-    const bool is_suspect =
-        seen.size() > 1 ||
-        (has_rule && !seen.empty() && !rule->second.allows(Version::parse(seen[0]).or_empty()));
-    add("Firmware " + board, join(seen, ", "), has_rule ? rule->second.text() : "",
+  for (const auto& [id, board] : firmware_by_board(report)) {
+    const Strings& seen = board.versions;
+    const VersionRule* rule = firmware_rule_for(expect, id, board.is_judged);
+    const bool is_suspect = seen.size() > 1 || (rule != nullptr && !seen.empty() &&
+                                                !rule->allows(Version::parse(seen[0]).or_empty()));
+    add("Firmware " + id, join(seen, ", "), rule != nullptr ? rule->text() : "",
         is_suspect ? Component::firmware : Component::none);
   }
   add("VM size", vm_size_of(snapshot, expect), "", Component::none);

@@ -1,5 +1,6 @@
 """Entries of the config that are typed in another way, or that match nothing."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -29,6 +30,19 @@ def test_a_firmware_key_that_is_not_used_is_named(ibmedic, node, key, says):
     assert ibmedic.findings() == []
     [note] = notes_on(ibmedic, "expect.firmware")
     assert key in note and says in note
+
+
+@pytest.mark.parametrize("key, expected", [("*", []), ("mt_0000001121", ["28.43.1014"])])
+def test_the_page_expects_the_firmware_that_the_check_does(ibmedic, node, key, expected):
+    node.add_card("mlx5_9", replace(card.CX7, board_id="MT_0000001121", firmware="28.39.1002"))
+    ibmedic.configure(expect={"firmware": {"*": card.CX7.firmware, key: "28.43.1014"}})
+    page = ibmedic.serve().get("/")[2].decode()
+
+    def versions_beside(board):
+        return re.findall(r"28\.\d+\.\d+", page.split(f"Firmware {board}")[1].split("</tr>")[0])
+
+    assert versions_beside("MT_0000001121") == ["28.39.1002", *expected]
+    assert len(versions_beside(BOARD)) == 2
 
 
 def test_a_key_matches_a_management_board_and_the_star_does_not(ibmedic, node):
