@@ -60,7 +60,8 @@ TypedVersion respelt_version(std::string_view typed) {
   return version;
 }
 
-// A wildcard says what a short version means anyway, and a word after a whole one names a build.
+// Two endings need no warning. A wildcard, as in 24.10.*, means what 24.10 does anyway, and a word
+// after a whole version names a build.
 bool is_harmless_ending(const TypedVersion& version) {
   const std::string_view rest = version.rest;
   if (rest.find_first_not_of(".-*xX:") == std::string_view::npos) return true;

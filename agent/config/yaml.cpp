@@ -25,7 +25,8 @@ bool has_no_break_space(std::string_view text) {
 constexpr const char* no_break_space =
     "a no-break space; type a plain space, or put the value that needs it in quotes";
 
-// The typographer's spaces, and those of no width. Values may hold them, but indentation cannot.
+// These are Unicode's wide, thin and zero-width spaces. A value may hold them, but indentation
+// cannot.
 bool begins_with_odd_space(std::string_view text) {
   return text.starts_with("\u3000") || text.starts_with("\ufeff") ||
          (text.size() > 2 && text.starts_with("\xe2\x80") &&

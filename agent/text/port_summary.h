@@ -15,7 +15,7 @@ struct StateText {
   std::optional<Status> status;  // unset for a port that has no finding and is not judged healthy
 };
 
-// Words one port after another. What they all need is worked out once.
+// Describes the ports of one report. What they all need is worked out once.
 class PortSummary {
  public:
   explicit PortSummary(const Report& report);

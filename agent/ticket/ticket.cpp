@@ -19,7 +19,8 @@ std::size_t leave_out_the_middle(std::vector<T>& list) {
   return excess;
 }
 
-// These can explain what happened to a card next. They name the workloads of every card.
+// These events can explain what happened to a card next. Their workloads are those of every card,
+// so the ticket leaves them out.
 bool is_of_whole_node(const Event& event) {
   using enum EventKind;
   return event.card.empty() && contains(std::array{reboot, driver_changed, repair}, event.kind);
@@ -40,7 +41,7 @@ Events events_about(const TicketSubject& subject, const Events& all, WallTime no
   return events;
 }
 
-// What came before the present incident gives way first.
+// If there are too many events, those from before the present incident are left out first.
 void add_ticket_events(Ticket& ticket, const TicketSubject& subject, const TicketSources& sources) {
   constexpr Duration lead_up = 10min;
   WallTime began = ticket.made_at;

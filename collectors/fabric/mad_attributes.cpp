@@ -154,7 +154,8 @@ Result<AgentCounters> read_agent_counters(const AskAgent& ask, const AgentAbilit
                                                      : field(*basic, counter.offset, counter.width);
   };
   for (const CounterField& counter : error_fields) take(counter, abilities.wide_errors);
-  // An agent without this counter leaves its field zero. Some fill it and do not claim to.
+  // An agent without this counter leaves its field zero. Some count it without setting the
+  // capability bit.
   if (abilities.transmit_wait || abilities.wide_errors ||
       field(*basic, wait_field.offset, wait_field.width) != 0)
     take(wait_field, abilities.wide_errors);

@@ -18,7 +18,7 @@ class PortWithPlane : public MadPort {
   }
 
  private:
-  // Without it only the far end's counters are lost.
+  // This may have failed to open, which costs only the far end's counters.
   Result<std::unique_ptr<MadPort>> own_;
   std::unique_ptr<MadPort> plane_;
   unsigned plane_number_;

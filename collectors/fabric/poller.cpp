@@ -11,7 +11,7 @@ constexpr double jitter = 0.25;
 // manager is asked again.
 constexpr Duration shortest_gap = 10s;
 constexpr Duration longest_survey = 1min;
-// Each has a thread. Further ports wait for the next collection.
+// Each survey takes a thread, so further ports wait for the next collection.
 constexpr std::ptrdiff_t surveys_at_once = 64;
 
 bool calls_for_back_off(Obstacle obstacle) {
@@ -43,15 +43,16 @@ bool is_recent(const Survey& survey, const Round& round) {
   return age >= 0ms && age <= round.settings->fabric.interval * intervals;
 }
 
-// An earlier release stored neither the rate nor the count.
+// An earlier release stored neither the rate nor link_downed, so its surveys are compared by their
+// fingerprint.
 bool has_bounced(const StoredSurvey& known, const FabricPoller::Target& target) {
   return (known.gbps ? *known.gbps != target.gbps
                      : known.link_fingerprint != target.link_fingerprint) ||
          (known.downs && target.downs && *known.downs != *target.downs);
 }
 
-// A link that is down is named by where it last led. One that is up is named only by where it
-// leads now.
+// A link that is down keeps its last far end, so that a finding can name it. One that has come up
+// again has none until it is surveyed, since its cable may have been moved.
 void follow_cable(StoredSurvey& known, const FabricPoller::Target& target, bool may_have_moved) {
   FabricView& view = known.view;
   if (target.is_up && may_have_moved && view.peer)

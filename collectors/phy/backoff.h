@@ -9,7 +9,8 @@ namespace ibmedic {
 
 // Keeps a question that was refused or went unanswered from being asked again for long.
 struct CableBackoff {
-  // In intervals of the collector. Each further failure doubles the rest, up to the longest.
+  // These count intervals of the collector. Each further failure doubles the wait, up to the
+  // longest.
   static constexpr int after_loss = 1;  // of a question that has been answered before
   static constexpr int after_refusal = 12;
   static constexpr int longest = 288;

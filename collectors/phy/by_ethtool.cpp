@@ -27,7 +27,8 @@ std::optional<T> ask_driver(const EthtoolTask& task, CableBackoff& backoff, Cabl
     end.obstacle = backoff.obstacle;
     end.reason = backoff.reason;
   }
-  // Another process may have the right, and a refusal by the kernel costs the card nothing.
+  // A missing permission starts no backoff, since another process may have it, and the kernel
+  // refuses without asking the card.
   if (backoff.obstacle == CableObstacle::no_access) backoff = {};
   return std::nullopt;
 }
@@ -49,7 +50,8 @@ std::optional<BitErrorCounts> counts_from_ethtool(const Counts& statistics) {
     if (!errors) break;
     counts.raw.push_back(*errors);
   }
-  // A link that is up has received bits, so the driver has had no answer from the firmware.
+  // A link that is up has always received bits. Zero means that the firmware did not answer the
+  // driver.
   if (counts.bits == 0U || (!counts.symbol && !counts.corrected)) return std::nullopt;
   return counts;
 }

@@ -104,7 +104,8 @@ class RegisterReading {
     if (has_stopped_) return {};
     const bool is_unmapped = task_.is_switch && memory_.local_port == 0;
     const bool by_infiniband = is_unmapped && page != PortRegister::general_info;
-    // A switch that refuses InfiniBand's numbers may yet take its own.
+    // Each numbering has its own backoff, since a switch that refuses InfiniBand's port numbers may
+    // yet take its own.
     CableBackoff& backoff = memory_.backoffs[fmt::format(
         "{}{}", name_of(page), by_infiniband ? " by InfiniBand port" : "")];
     if (!is_backing_off(backoff)) {
@@ -133,7 +134,8 @@ class RegisterReading {
     return false;
   }
 
-  // The number is checked at every read, since it changes when the switch's ports are split.
+  // Finds the switch's own number for the port, by asking which InfiniBand port each candidate is.
+  // The known number is checked at every read, since it changes when the switch's ports are split.
   void find_local_port() {
     CableBackoff& backoff = memory_.backoffs[std::string(name_of(PortRegister::port_number))];
     const unsigned known = std::exchange(memory_.local_port, 0);
@@ -161,7 +163,7 @@ class RegisterReading {
     }
     if (answered) return;
     if (has_stopped_) {
-      // The number that got no answer has yet to be tried.
+      // The search starts over, since the number that got no answer may be the right one.
       tried = 0;
       note(CableObstacle::no_answer, "it does not say which of its ports this is");
     }

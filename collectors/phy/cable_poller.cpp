@@ -15,7 +15,7 @@ constexpr double event_jitter = 0.5;
 // However a link flaps, its cable is read no more often than this.
 constexpr Duration least_gap_between_reads = 1min;
 constexpr Duration longest_cable_read = 1min;
-// Each has a thread. Further cables wait for the next collection.
+// Each read takes a thread, so further cables wait for the next collection.
 constexpr std::ptrdiff_t cable_reads_at_once = 64;
 
 bool is_of_this_link(const CableRecord& record, const CableTarget& target) {
@@ -47,7 +47,8 @@ struct CablePoller::Slot {
   bool has_own_read = false;
   std::string storing_error;
 
-  // A link whose falls are not counted comes back with the same signs as before.
+  // Without link_downed, a link comes back with the fingerprint that it had. Clearing it has the
+  // cable read again.
   void note_link_down() {
     event_due.reset();
     if (record->link_fingerprint.empty()) return;
@@ -87,17 +88,18 @@ bool CablePoller::is_due(Slot& slot, const CableTarget& target, const Round& rou
   const bool has_news = !last || !is_of_this_link(record, target) ||
                         (target.far_end && !record.has_asked_peer) ||
                         record.view.local.obstacle == CableObstacle::not_read;
-  // A command that runs beside `serve` leaves the reading to it.
+  // A command waits longer than `serve` ever does, so that beside `serve` it sends no MAD.
   const double intervals = settings.one_shot ? 1 + interval_jitter : slot.jitter;
   if (!has_news) return now - *last >= settings.phy_interval * intervals;
   if (settings.one_shot) return true;
   if (!slot.event_due) {
-    // A cable that has never been read has had no event.
+    // The first read of a cable follows no link event, so it need not wait.
     const Duration wait =
         record.read_at ? std::min(wait_after_link_event, settings.phy_interval / 4) : 0s;
     slot.event_due = now + std::chrono::floor<Duration>(wait * jitter_factor(event_jitter));
   }
-  // The survey names the far end, and is worth one more wait.
+  // The far end can be asked only once the survey has found its address, so the read waits a little
+  // for that.
   return now >= *slot.event_due + (target.awaits_survey ? wait_after_link_event : 0s);
 }
 

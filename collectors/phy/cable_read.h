@@ -35,8 +35,8 @@ struct CableTarget {
   std::string why_no_far_end;
 };
 
-// Returns false if the lack of values is this process's own, such as a missing permission. Such a
-// read is not worth storing, since another process may do better.
+// Returns false if values are missing for a reason within this process, such as a missing
+// permission. Such a read is not worth storing, since another process may do better.
 bool read_cable(Host& host, const Round& round, const CableTarget& target, CableRecord& record);
 
 }  // namespace ibmedic

@@ -47,7 +47,8 @@ Result<CableModule> decode_sfp(const ReadEeprom& read) {
   CableModule module{type_of_module(is_passive, is_active ? no_separable_connector : 0),
                      names.text(20), names.text(40), names.text(68)};
   if ((is_passive || is_active) && names[18] != 0) module.meters = names[18];
-  // Only a module that measures, calibrates its own values and needs no change of address.
+  // Byte 92 must say that the module has diagnostics, calibrates them itself, and needs no change
+  // of address before they are read.
   if (is_passive || (names[92] & 0x64) != 0x60) return module;
 
   constexpr unsigned diagnostics = 0x51;

@@ -41,7 +41,7 @@ std::optional<unsigned> lane_with_most(const std::vector<double>& errors) {
   return static_cast<unsigned>(worst - errors.begin());
 }
 
-// Days are kept by their number and not by their age, so a step of the clock loses none.
+// A fixed count of days is kept, whatever their age, so that a step of the clock loses none.
 CableDay& day_in(std::vector<CableDay>& days, WallTime now) {
   const WallTime today = std::chrono::floor<std::chrono::days>(now);
   for (CableDay& day : days) {

@@ -30,8 +30,8 @@ struct CableRecord {
   static constexpr int format_version = 1;
 
   std::string node_guid;
-  // Each of these names the circumstances of the latest read. The firmware's are the boot and its
-  // version.
+  // These show whether the latest read still holds. The first has the boot id and the firmware's
+  // version, and the second the link's state, LID, rate and link_downed.
   std::string firmware_fingerprint;
   std::string link_fingerprint;
   std::string peer;  // its GUID and port; it stays while the far end is not known

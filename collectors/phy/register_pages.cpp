@@ -163,7 +163,7 @@ std::vector<FecBin> parse_fec_histogram(std::string_view ppcnt, std::string_view
   constexpr std::size_t bin_limit = 16;
   const RegisterWords ranges(pphcr, 0, 0x10 + 4 * bin_limit);
   const RegisterWords page(ppcnt, page_start, 8 * bin_limit);
-  // The other types are no histogram at all, and that of a test pattern.
+  // The other types mean that there is no histogram, or that it is of a test pattern.
   if (!ranges || !page || ranges.bits(0, 31, 28) < 1 || ranges.bits(0, 31, 28) > 3) return {};
   std::vector<FecBin> bins;
   for (const std::uint64_t blocks :

@@ -9,7 +9,7 @@
 
 namespace ibmedic {
 
-// What a reader says of one bridge. With neither, the bridge has no ACS.
+// What the privileged read says of one bridge. If neither member is set, the bridge has no ACS.
 struct AcsAnswer {
   std::optional<unsigned> control;
   std::string problem;

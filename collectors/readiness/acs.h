@@ -13,10 +13,10 @@ namespace ibmedic {
 // and ACS's control word. The result is absent only if the whole list was walked and has no ACS.
 Reading<unsigned> find_acs_control(OpenFile& config);
 
-// Gives that word for each of these bridges.
+// Gives the control word of each of these bridges.
 std::map<std::string, Reading<unsigned>> find_acs_of_bridges(Host& host, const Strings& addresses);
-// The part of that which needs privilege. It takes two numbers for each bridge: the domain, and the
-// bus, device and function.
+// This is the part of find_acs_of_bridges() that needs privilege. It takes two numbers for each
+// bridge: the domain, and the bus, device and function.
 Result<std::string> read_acs_of_bridges(Host& host, const ReadArguments& bridges);
 
 }  // namespace ibmedic

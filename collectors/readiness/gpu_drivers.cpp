@@ -26,7 +26,7 @@ bool is_loaded_without_stack(Host& host, const std::string& module) {
   return true;
 }
 
-// The rest of the file names the user who built the module.
+// Only the licence is kept, since the file also names the user who built the module.
 Result<std::string> extract_nvidia_licence(OpenFile& file) {
   return file.read_all(attribute_limit).then([](const std::string& text) -> Result<std::string> {
     if (!has_text(text, "Kernel Module")) return invalid("it names no kernel module");

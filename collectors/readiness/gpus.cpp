@@ -38,7 +38,7 @@ bool runs_in_virtual_machine(Host& host) {
   return false;
 }
 
-// The rest of the file has the GPU's UUID.
+// Only the first line is kept, so that no capture holds the GPU's UUID.
 Result<std::string> extract_gpu_model(OpenFile& file) {
   return file.read_all(attribute_limit).then([](const std::string& text) {
     return Result(text.substr(0, text.find('\n')));

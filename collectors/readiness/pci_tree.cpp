@@ -7,7 +7,7 @@
 namespace ibmedic {
 namespace {
 
-// The greater is the nearer.
+// How near two PCI functions are. The higher its rank, the nearer they are.
 struct Nearness {
   std::size_t shared_bridges = 0;
   bool shares_host_bridge = false;

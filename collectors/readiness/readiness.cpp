@@ -54,7 +54,8 @@ bool is_root_of_container(Host& host) {
                            "/run/secrets/kubernetes.io"}) {
     if (host.status(mark)) return true;
   }
-  // A pod that mounts the node's /dev leaves this file there, but only the node's has kmsg too.
+  // A pod that mounts the node's /dev leaves its termination-log there too, so that file marks a
+  // pod only in a /dev without kmsg.
   return host.status("/dev/termination-log") && !host.status("/dev/kmsg");
 }
 

@@ -7,7 +7,7 @@ namespace {
 
 // After a burst of searches that a sign has caused, the next waits this long for each process.
 constexpr Duration search_rest_per_process = 50ms;
-// The same for a listing of /proc, which any process that starts or ends gives cause for.
+// A listing of /proc waits longer, since every process that starts or ends calls for one.
 constexpr Duration listing_rest_per_process = 120ms;
 constexpr int search_burst = 6;
 // Where no sign would show that an old process has opened a device, a walk is due after this time

@@ -42,7 +42,8 @@ void forget_unseen_owners(Host& host, ContextOwners& contexts) {
   }
 }
 
-// Keeps one for each workload and device. Those of the present device begin at `first`.
+// Keeps the lowest limit of each workload on a device, whose entries begin at `first`. A workload
+// with a limit gets twice the room, so that many without one cannot crowd it out.
 void add_memlock(Workloads& workloads, std::size_t first, const std::string& device,
                  const Workload& workload, const Reading<HolderMemlock>& read) {
   if (read.failed()) workloads.memlock_problem = printable(read.error().message);
@@ -89,8 +90,8 @@ Reading<Workloads> HolderFinder::find(Host& host, const Round& round) {
   // A context loses its owner when the thread that made it ends, as in a program that daemonises.
   const bool needs_search =
       !contexts_ || count_contexts(*contexts_, false) > 0 || (references && named == 0);
-  // The rest may be a node that is open without a context, but is mostly channels for completions.
-  // So a command that has to be quick does not search for it.
+  // References that no context explains are mostly completion channels, and seldom a node that is
+  // open without a context. So a command that has to be quick does not search for them.
   const std::uint64_t unexplained =
       references.value_or(0) - std::min(references.value_or(0), named * references_per_context);
   bool has_looked = false;

@@ -26,7 +26,7 @@ class HolderFinder {
   Refresh names_pace_;
 };
 
-// Sorts them, and names no more than the limit.
+// Sorts the workloads, drops repeats, and only counts those beyond Holders::limit.
 Holders holders_from(std::vector<Workload> workloads);
 
 }  // namespace ibmedic

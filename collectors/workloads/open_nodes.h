@@ -36,7 +36,8 @@ std::string_view verbs_node_in(std::string_view link_target);
 
 // Looks at these processes, or at all if none is given.
 Result<OpenNodes> find_open_nodes(Host& host, const std::vector<ProcessId>& processes);
-// The part of that which needs privilege. The names of other open files never leave it.
+// This is the part of find_open_nodes() that needs privilege. The names of other open files never
+// leave it.
 Result<std::string> read_open_nodes(Host& host, const ReadArguments& processes);
 
 }  // namespace ibmedic

@@ -14,7 +14,8 @@ std::string process_of_thread(Host& host, ProcessId thread) {
   return all_digits(process) ? process : id;
 }
 
-// The oldest such ancestor counts, since a job can give its own processes any title.
+// The oldest slurmstepd among the ancestors counts, since a job can give its own processes any
+// title.
 std::string job_of_step_daemon(Host& host, std::string id) {
   constexpr int ancestor_limit = 64;
   std::string job;

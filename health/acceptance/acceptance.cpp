@@ -19,7 +19,7 @@ CheckResult& result_in(Assessment& assessment, std::string_view check) {
   return assessment.checks.emplace_back(CheckResult{std::string(check)});
 }
 
-// One fault is told once, by the more severe finding, and else by the usual one.
+// One fault is told once. The stricter finding replaces the usual one only if it is more severe.
 void merge_finding(Assessment& assessment, const Finding& finding) {
   result_in(assessment, finding.check);
   for (Finding& known : assessment.findings) {

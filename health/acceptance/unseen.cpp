@@ -24,8 +24,9 @@ constexpr const char* at_the_switch = "read that port on the switch itself";
 constexpr const char* in_a_minute = "check again in a minute, when no repair is under way";
 constexpr const char* once_more = "check again, with a longer --collect.timeout";
 
-// These checks look for every gap anew here. Their usual one may be only that a count's age is not
-// known, and names one port of several.
+// For these checks the usual reason for `unknown` is dropped, and the gaps are found anew. That
+// reason names only one port, and may be just that a count's age is not known, which does not
+// matter here.
 constexpr CheckId rejudged_checks[] = {CheckId::pcie_errors,     CheckId::no_subnet_manager,
                                        CheckId::link_flapping,   CheckId::link_errors,
                                        CheckId::link_quality,    CheckId::cable_fault,
@@ -322,7 +323,7 @@ class Search {
   void look_at_cable(const SeenPort& seen) {
     look_at_ends(seen, CheckId::link_quality, "The bit errors",
                  [](const CableEnd& end) { return averages_at(end).symbol.has_value(); });
-    // The plugs of a copper cable measure nothing, so either tells all.
+    // The plugs of a copper cable measure nothing, so it is enough to have read one end.
     const auto is_copper = [](const CableEnd& end) {
       return end.module && end.module->type == "copper";
     };

@@ -33,12 +33,13 @@ class HttpBatch {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // Past the first, the answers are read one after the other. The second is for those that stall.
+  // While the answers under way hold more than `crowded_bytes`, they are read one after the other.
+  // If they stall and pass `most_bytes`, the largest is given up.
   static constexpr std::size_t crowded_bytes = 8 * mebibyte;
   static constexpr std::size_t most_bytes = 32 * mebibyte;
   // What had come by the deadline is still read, for this long at most.
   static constexpr Duration grace = 1s;
-  // Where the processor is too slow for all, the first calls then end, and not all half-way.
+  // Calls start a few at a time, so that on a slow processor the first ones finish in time.
   static constexpr int starts_in_a_round = 16;
   static constexpr Duration lookup_poll = 2ms;
 

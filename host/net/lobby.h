@@ -15,8 +15,8 @@ class Lobby {
  public:
   static constexpr std::size_t most_connections = 128;
   static constexpr std::size_t most_threads = 64;
-  // The rest are kept for probes. Under TLS it takes a thread to tell a probe, so there the server
-  // must keep that reserve itself.
+  // The other threads are kept for the probes /-/healthy and /-/ready. Under TLS only a serving
+  // thread can see the path, so there the server must keep that reserve itself.
   static constexpr std::size_t most_threads_without_probes = 32;
 
   struct Settings {

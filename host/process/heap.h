@@ -2,8 +2,8 @@
 
 namespace ibmedic {
 
-// For after rare work that took much memory. One small block that is still in use would otherwise
-// keep all the free memory below it resident.
+// Call this after rare work that took much memory. One small block that is still in use would
+// otherwise keep all the free memory below it resident.
 void release_free_memory();
 
 }  // namespace ibmedic

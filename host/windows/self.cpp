@@ -27,6 +27,13 @@ bool is_console(HANDLE stream) {
   return ::GetConsoleMode(stream, &mode) != 0;
 }
 
+// Only a console that understands the escape codes for colours counts as a terminal.
+bool is_terminal(HANDLE stream) {
+  DWORD mode = 0;
+  return ::GetConsoleMode(stream, &mode) != 0 &&
+         ::SetConsoleMode(stream, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0;
+}
+
 // A console is written to in UTF-16, since it has a code page of its own. A file or a pipe gets
 // UTF-8.
 bool write_text(DWORD which, std::string_view text) {
@@ -90,13 +97,6 @@ Outcome print(std::string_view text) {
 void print_error(std::string_view text) {
   if (environment_variable(event_log_variable)) return log::error(trim(text));
   write_text(STD_ERROR_HANDLE, text);
-}
-
-// Only a console that understands the escape codes for colours counts as a terminal.
-static bool is_terminal(HANDLE stream) {
-  DWORD mode = 0;
-  return ::GetConsoleMode(stream, &mode) != 0 &&
-         ::SetConsoleMode(stream, mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING) != 0;
 }
 
 bool output_is_terminal() { return is_terminal(::GetStdHandle(STD_OUTPUT_HANDLE)); }
