@@ -85,7 +85,7 @@ void judge_falls(const Node& node, Verdict& verdict) {
     Tally tally;
     tally.add(downs_by_counter, falls, static_cast<std::uint64_t>(node.limits.flaps));
     tally.report(verdict, seen.subject, seen.link() + " has gone down since boot",
-                 "link_flapping.flaps",
+                 fmt::format("{}.flaps", name_of(CheckId::link_flapping)),
                  last_fall_words(node, seen) + advice_to_count_anew(node, seen, true, false));
   }
 }
@@ -115,8 +115,8 @@ void judge_link_counts(const Node& node, Verdict& verdict) {
     };
     const bool has_own = add_end(at_card, "");
     const bool has_far = far != nullptr && add_end(at_far_end, " at the far end");
-    tally.report(verdict, seen.subject, seen.link() + " has counted errors", "link_errors",
-                 advice_to_count_anew(node, seen, has_own, has_far));
+    tally.report(verdict, seen.subject, seen.link() + " has counted errors",
+                 name_of(CheckId::link_errors), advice_to_count_anew(node, seen, has_own, has_far));
   }
 }
 
@@ -131,7 +131,7 @@ void judge_transport_counts(const Node& node, Verdict& verdict) {
       if (rule.is_transport) tally.add(rule.counter, count.value_or(0), limit_of(node, rule));
     }
     tally.report(verdict, seen.subject, seen.link() + " has lost packets or connections since boot",
-                 "link_errors",
+                 name_of(CheckId::link_errors),
                  "The fault can be anywhere on the path, and `ibmedic probe --hosts` tells this "
                  "port from its partners. A reboot clears the counts.");
   }
@@ -207,7 +207,7 @@ void judge_pcie_counts(const Node& node, Verdict& verdict) {
     }
     const std::string subject = node.subject_of(*card);
     tally.report(verdict, subject, "The PCIe path of " + subject + " has counted errors since boot",
-                 "pcie_errors",
+                 name_of(CheckId::pcie_errors),
                  "`dmesg | grep AER` names the device that reported them. Reseat the card and its "
                  "riser, or try another slot. A reboot clears the counts.");
   }
