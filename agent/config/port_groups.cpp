@@ -87,8 +87,10 @@ Setting match_section(PortMatch& match) {
                one_or_more(scalar<std::string>("a PCI address", as_in_sysfs, Yaml::of_text,
                                                {Shape::Kind::pci_address})),
                "`0000:5e:00.1`, or `5e:00.1` in domain 0."),
+       // Intel's and Cornelis's board ids have spaces.
        setting("board_id", match.board_ids,
-               one_or_more(scalar<std::string>("a board id", checked_board_id, Yaml::of_text)),
+               one_or_more(scalar<std::string>("a board id", checked_board_id, Yaml::of_text),
+                           Bare::commas),
                "The card's PSID, in any letter case."),
        setting("port", match.ports, one_or_more(whole_number(1, 255)),
                "The port's number on its device.")});

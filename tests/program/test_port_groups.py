@@ -159,6 +159,14 @@ class TestGroups:
         assert "storage" in row
         assert b"storage" in ibmedic.serve().get("/")[2]
 
+    def test_a_board_id_may_have_spaces(self, ibmedic, node):
+        for added in node.cards[8:]:
+            node.write(f"{added.path}/board_id", "I40IW Board ID")
+        assert use_baseline(ibmedic)["port_groups"][1]["match"] == {"board_id": "I40IW Board ID"}
+        both = {"board_id": f"{card.CX7.board_id}, I40IW Board ID"}
+        group(ibmedic, {"name": "all", "match": both, "ports": 10})
+        assert ibmedic.findings() == []
+
     def test_each_has_its_own_rate(self, ibmedic, node):
         group(ibmedic, {**COMPUTE, "rate_gbps": 400}, {**STORAGE, "rate_gbps": 200})
         assert ibmedic.findings() == []
