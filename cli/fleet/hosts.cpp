@@ -135,10 +135,10 @@ Result<Hosts> hosts_of_arguments(const Strings& arguments, int usual_port) {
   HostSet set(usual_port);
   for (const std::string& argument : arguments) {
     if (!argument.starts_with('@')) {
-      if (split_typed_list(argument).empty())
+      const std::string list = with_plain_dashes(argument);
+      if (split_typed_list(list).empty())
         return invalid("an argument names no host; is a variable not set?");
-      if (const Outcome added = set.add_list(with_plain_dashes(argument)); !added)
-        return added.error();
+      if (const Outcome added = set.add_list(list); !added) return added.error();
       continue;
     }
     const std::string path = argument == "@-" ? "/dev/stdin" : argument.substr(1);

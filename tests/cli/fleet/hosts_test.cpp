@@ -30,6 +30,8 @@ TEST_CASE("Hosts are names, addresses, URLs and hostlists, each taken once", "[f
 TEST_CASE("A wrong host is refused with its cause", "[fleet]") {
   const std::pair<Strings, const char*> cases[] = {
       {{""}, "is a variable not set"},
+      {{"\u200B"}, "names no host"},
+      {{"\u00A0"}, "names no host"},
       {{"n1:0"}, "not an address"},
       {{"n1:65536"}, "not an address"},
       {{"::1"}, "not an address"},
