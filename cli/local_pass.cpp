@@ -50,7 +50,7 @@ PassContext LocalPass::context() {
                 "--state.dir=" + absolute_path(options_.state_directory),
                 "--config.file=" + absolute_path(options_.config_path())};
   for (const std::string& flag : options_.common_flags) {
-    if (has_text(flag, "collect")) probe.push_back(flag);
+    if (flag.starts_with("--collect") || flag.starts_with("--no-collector")) probe.push_back(flag);
   }
   const auto say = [](const std::string& line) { print(printable(line, attribute_limit) + "\n"); };
   return {.settings = config_->healing,

@@ -168,6 +168,17 @@ def test_a_probe_that_finds_the_port_in_use_is_no_pass(ibmedic, drifted):
     assert ibmedic.results() == ["failed"]
 
 
+def test_the_probe_gets_the_collectors_flags_and_no_relative_path(ibmedic, drifted):
+    configure(ibmedic, REPAIR, {"probe": True})
+    config = ibmedic.config.rename(ibmedic.directory / "collector.yaml")
+    flags = ["--config.file=collector.yaml", "--no-collector.mad"]
+    ibmedic.config.touch()
+    said = ibmedic.run("heal", "--dry-run", *flags, cwd=ibmedic.directory).stdout
+    [probe] = [line for line in said.splitlines() if line.endswith("to verify")]
+    assert f"--config.file={config} " in probe and probe.count("--config.file") == 1
+    assert "--no-collector.mad" in probe
+
+
 def test_a_node_without_an_uptime_is_not_repaired(ibmedic, drifted):
     configure(ibmedic, REPAIR)
     drifted.remove("/proc/uptime")
