@@ -28,6 +28,11 @@ bool needs_a_value(const Flag& flag) {
   return !flag.value.empty() && !(flag.value.starts_with('[') && flag.value.ends_with(']'));
 }
 
+// A device's name may begin with a dash, and advice prints it so. No flag has a colon in its name.
+bool is_port_with_dash(std::string_view word) {
+  return word.starts_with('-') && word.find(':') < word.find('=');
+}
+
 // Two commands can have a flag of one name, so the command that was named so far comes first.
 const Flag* find_flag(std::string_view name, std::string_view command,
                       const std::vector<Flag>& flags) {
@@ -64,12 +69,17 @@ Error unknown_flag(const std::string& name, std::string_view command,
 Result<Strings> respell_arguments(const Strings& typed, const std::vector<Flag>& flags) {
   const Strings commands = command_names();
   Strings words;
+  Strings operands;
   std::string command;
   bool wants_help = false;
   for (auto word = typed.begin(); word != typed.end(); ++word) {
     if (*word == "--") {
-      words.insert(words.end(), word, typed.end());
+      operands.insert(operands.end(), word + 1, typed.end());
       break;
+    }
+    if (is_port_with_dash(*word) && takes_an_argument(command, flags)) {
+      operands.push_back(*word);
+      continue;
     }
     words.push_back(*word);
     if (with_plain_dashes(*word).starts_with('-')) {
@@ -100,7 +110,9 @@ Result<Strings> respell_arguments(const Strings& typed, const std::vector<Flag>&
   const auto parts = split_words(command);
   const Strings names(parts.begin(), parts.end());
   words.insert(words.begin(), names.begin(), names.end());
-  if (wants_help) words.insert(std::find(words.begin(), words.end(), "--"), "--help");
+  if (wants_help) words.emplace_back("--help");
+  if (!operands.empty()) words.emplace_back("--");
+  words.insert(words.end(), operands.begin(), operands.end());
   return words;
 }
 

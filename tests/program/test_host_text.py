@@ -89,6 +89,17 @@ def test_advice_about_an_odd_name_can_be_pasted(ibmedic, node):
     assert ibmedic.check()["status"] == "ok"
 
 
+def test_a_port_whose_name_begins_with_a_dash_is_no_flag(ibmedic, node):
+    odd = node.add_card("-x", card.CX7)
+    ibmedic.check()
+    odd.port.down()
+    [finding] = ibmedic.check()["findings"]
+    assert "`ibmedic ack -x:1`" in finding["advice"]
+    assert '"-x:1"' in ibmedic.run("ticket", "-x:1", "--json").stdout
+    ibmedic.run("ack", "-x:1")
+    assert ibmedic.check()["status"] == "ok"
+
+
 def test_a_hook_gets_one_word_for_each_finding(ibmedic, node):
     name = "a module_missing:evil * %41\\n"
     odd = node.add_card(name, card.CX7)
