@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <future>
-#include <thread>
-
 #include "base/json.h"
+#include "cli/tasks.h"
 #include "collectors/workers.h"
 
 namespace ibmedic {
@@ -16,12 +14,12 @@ constexpr std::uint64_t peer_port_limit = 256;
 
 using Pending = std::future<Result<Measurement>>;
 
-Pending start_end(const ProbedPort& port, Role role, const SharedStream& stream) {
-  std::packaged_task<Result<Measurement>()> task([=] {
+Result<Pending> start_end(const ProbedPort& port, Role role, const SharedStream& stream) {
+  auto pending = start_task<Result<Measurement>>([=] {
     return run_exchange(role, *stream, port.subject, port.settings.then(open_rc_queue), port.pkey);
   });
-  Pending pending = task.get_future();
-  std::thread(std::move(task)).detach();
+  // A lack of threads is no fault of RDMA.
+  if (!pending) return invalid(pending.error().message);
   return pending;
 }
 
@@ -33,30 +31,32 @@ Error hung() {
   return failure("the driver has not returned within " + format_duration(port_limit));
 }
 
+Result<Measurement> probe_own_port(const ProbedPort& port) {
+  if (const Outcome allowed = check_partitions(port.pkey, port.pkey); !allowed)
+    return allowed.error();
+  const auto ends = make_stream_pair();
+  if (!ends) return ends.error();
+  const Deadline deadline = std::chrono::steady_clock::now() + port_limit;
+  const auto follower = start_end(port, Role::follower, ends->second);
+  if (!follower) return follower.error();
+  const auto measured = probe_port(port, Role::leader, ends->first);
+  return ends_by(*follower, deadline) ? measured : hung();
+}
+
 }  // namespace
 
 ProbeResults probe_in_loopback(const std::vector<ProbedPort>& ports) {
   ProbeResults results;
-  for (const ProbedPort& port : ports) {
-    if (const Outcome allowed = check_partitions(port.pkey, port.pkey); !allowed) {
-      results.push_back({port, allowed.error()});
-      continue;
-    }
-    results.push_back({port, make_stream_pair().then([&](const auto& ends) -> Result<Measurement> {
-                         const Deadline deadline = std::chrono::steady_clock::now() + port_limit;
-                         Pending leader = start_end(port, Role::leader, ends.first);
-                         const Pending follower = start_end(port, Role::follower, ends.second);
-                         return ends_by(leader, deadline) && ends_by(follower, deadline)
-                                    ? leader.get()
-                                    : hung();
-                       })});
-  }
+  for (const ProbedPort& port : ports) results.push_back({port, probe_own_port(port)});
   return results;
 }
 
 Result<Measurement> probe_port(const ProbedPort& port, Role role, const SharedStream& stream) {
-  Pending pending = start_end(port, role, stream);
-  return ends_by(pending, std::chrono::steady_clock::now() + port_limit) ? pending.get() : hung();
+  auto pending = start_end(port, role, stream);
+  // Without a queue the exchange calls no driver. It tells the other end, and keeps the two in
+  // step.
+  if (!pending) return run_exchange(role, *stream, port.subject, pending.error());
+  return ends_by(*pending, std::chrono::steady_clock::now() + port_limit) ? pending->get() : hung();
 }
 
 bool has_hung(const Result<Measurement>& measured) {

@@ -1,8 +1,6 @@
 #include "cli/sweep/asker.h"
 
 #include <deque>
-#include <system_error>
-#include <thread>
 
 #include "host/rdma/mad_pipeline.h"
 
@@ -69,22 +67,6 @@ void Asker::ask_each(std::size_t count, const QueryOf& query_of, const Take& tak
       take(flight.index, std::move(answer));
     }
   }
-}
-
-void Asker::for_each(std::size_t count, const std::function<void(std::size_t)>& task) const {
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t index = next++; index < count; index = next++) task(index);
-  };
-  std::vector<std::thread> others;
-  try {
-    while (others.size() + 1 < std::min<std::size_t>(pace_.in_flight, count))
-      others.emplace_back(work);
-  } catch (const std::system_error&) {
-    // With fewer threads it only takes longer.
-  }
-  work();
-  for (std::thread& other : others) other.join();
 }
 
 MadQuery query_along(const Route& route, unsigned attribute, unsigned port) {

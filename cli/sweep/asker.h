@@ -46,10 +46,6 @@ class Asker : public MadPort {
     ask_each(count, query_of, take, tries());
   }
 
-  // For queries that depend on each other, this calls `task` with each index. A task sends one at a
-  // time, so the number of threads is the limit on queries in flight.
-  void for_each(std::size_t count, const std::function<void(std::size_t)>& task) const;
-
   int tries() const { return pace_.fabric.tries; }
   const Pace& pace() const { return pace_; }
   Progress& progress() { return progress_; }

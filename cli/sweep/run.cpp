@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <future>
-#include <thread>
-
 #include "cli/sweep/local_port.h"
+#include "cli/tasks.h"
 #include "collectors/collection.h"
 #include "host/process/self.h"
 
@@ -78,18 +76,14 @@ Swept sweep_from_here(const SweepTask& task, const Options& options,
 
   // The thread owns all that it uses, since it may outlive this call.
   const auto progress = std::make_shared<Progress>();
-  std::packaged_task<Swept()> work([=, local = ports->front(), state = options.state_directory] {
+  const std::string& via = ports->front().subject;
+  auto result = start_task<Swept>([=, local = ports->front(), state = options.state_directory] {
     return sweep_through(*host, local, task, pace, state, *progress);
   });
-  std::future<Swept> result = work.get_future();
-  std::thread worker(std::move(work));
-  if (!wait_for(result, pace, *progress)) {
-    worker.detach();
-    const std::string& via = ports->front().subject;
+  if (!result) return failed_sweep(via, result.error());
+  if (!wait_for(*result, pace, *progress))
     return failed_sweep(via, failure("the driver of " + via + " hangs"));
-  }
-  worker.join();
-  Swept swept = result.get();
+  Swept swept = result->get();
   swept.ports_elsewhere = ports_elsewhere(*ports, swept.subnet);
   return swept;
 }

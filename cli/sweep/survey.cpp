@@ -2,6 +2,7 @@
 
 #include "cli/sweep/port_counters.h"
 #include "cli/sweep/walk.h"
+#include "cli/tasks.h"
 #include "collectors/fabric/mad_attributes.h"
 #include "collectors/phy/by_registers.h"
 
@@ -123,9 +124,9 @@ Result<Subnet> survey_subnet(Asker& asker, const SurveyRequest& request) {
   read_counters(asker, subnet, request, agents);
   if (request.wants_bit_errors) {
     asker.progress().step = "Reading bit errors";
-    asker.for_each(agents.size(), [&](std::size_t index) {
-      read_bit_errors(asker, subnet, request, agents[index]);
-    });
+    // Each thread sends one query at a time, so their number is the limit on queries in flight.
+    in_parallel(agents.size(), asker.pace().in_flight,
+                [&](std::size_t index) { read_bit_errors(asker, subnet, request, agents[index]); });
   }
   subnet.is_cut_off =
       subnet.at(subnet.start).far && asker.ask(query_along({}, attribute::node_info)).failed();

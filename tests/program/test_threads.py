@@ -114,3 +114,10 @@ def test_check_needs_one_thread_beside_its_two_processes(ibmedic, big_node, thre
     wrapper = ["env", "ASAN_OPTIONS=detect_leaks=0", *with_threads_at_most(ibmedic, threads)]
     done = ibmedic.run("check", code=STATUSES.index(status), wrapper=wrapper)
     assert ("no thread was free" in done.stdout) == (status == "unknown")
+
+
+def test_a_sweep_whose_last_thread_is_stuck_in_a_card_is_unknown(ibmedic, big_node):
+    wrapper = ["env", "ASAN_OPTIONS=detect_leaks=0", *with_threads_at_most(ibmedic, 3)]
+    with hanging(big_node.path(f"{big_node.cards[-1].path}/fw_ver")):
+        done = ibmedic.run("sweep", "--collect.timeout=2s", code=3, wrapper=wrapper)
+    assert done.stdout.startswith("UNKNOWN")

@@ -6,12 +6,15 @@
 #include <random>
 #include <thread>
 
-#include "cli/probe/hosts/in_parallel.h"
 #include "cli/probe/hosts/rails.h"
 #include "cli/probe/probe.h"
+#include "cli/tasks.h"
 
 namespace ibmedic::probing {
 namespace {
+
+// How many hosts are called, or answered, at once.
+constexpr std::size_t call_limit = 64;
 
 std::chrono::steady_clock::time_point in(Duration later) {
   return std::chrono::steady_clock::now() + later;
@@ -49,15 +52,16 @@ class Meeting {
     hosts_[self_.own].drop("it is this host");
   }
 
-  HostReports run(StreamListener& listener) {
-    auto answering = std::async(std::launch::async, [&] { answer_calls(listener); });
+  Result<HostReports> run(StreamListener& listener) {
+    auto answering = start_task<void>([&] { answer_calls(listener); });
+    if (!answering) return answering.error();
     call_the_roll();
     if (!refuses()) {
       lead_tests();
       share_results();
     }
     is_over_ = true;
-    answering.get();
+    answering->get();
 
     HostReports reports;
     for (const Colleague& host : hosts_) {
@@ -86,7 +90,7 @@ class Meeting {
         if (wanted(hosts_[host])) chosen.push_back(host);
       }
       lock.unlock();
-      in_parallel(chosen.size(), [&](std::size_t index) {
+      in_parallel(chosen.size(), call_limit, [&](std::size_t index) {
         if (is_still(wanted, chosen[index]) && (is_first || !has_passed(deadline)))
           call(chosen[index], Word::news, {});
       });
@@ -340,7 +344,7 @@ class Meeting {
 
 }  // namespace
 
-HostReports attend(const Attendee& attendee, StreamListener& listener) {
+Result<HostReports> attend(const Attendee& attendee, StreamListener& listener) {
   return Meeting(attendee).run(listener);
 }
 

@@ -30,6 +30,7 @@ struct Attendee {
 };
 
 // A host that refuses only tells the others so, and learns nothing of their tests.
-HostReports attend(const Attendee& attendee, StreamListener& listener);
+// It fails if no thread can be started to answer the others.
+Result<HostReports> attend(const Attendee& attendee, StreamListener& listener);
 
 }  // namespace ibmedic::probing

@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include "base/hostlist.h"
-#include "cli/probe/hosts/in_parallel.h"
+#include "cli/tasks.h"
 
 namespace ibmedic::probing {
 namespace {
+
+// How many names are resolved at once.
+constexpr std::size_t lookup_limit = 64;
 
 bool is_dotted(const std::string& host) {
   return host.find_first_not_of("0123456789.") == std::string::npos;
@@ -57,7 +60,7 @@ Result<Roster> parse_roster(std::string_view hostlist, int port) {
 }
 
 void resolve_roster(Roster& roster) {
-  in_parallel(roster.size(), [&](std::size_t index) {
+  in_parallel(roster.size(), lookup_limit, [&](std::size_t index) {
     roster[index].address = resolve_host(roster[index].listed.host);
   });
 }

@@ -74,7 +74,7 @@ struct Rack {
 
   std::future<HostReports> start(std::size_t host) {
     return std::async(std::launch::async, [this, host] {
-      HostReports reports = attend(hosts[host], *listeners[host]);
+      HostReports reports = *attend(hosts[host], *listeners[host]);
       leave(host);
       return reports;
     });
