@@ -1,6 +1,7 @@
 #include "cli/common_flags.h"
 
 #include "base/spelling.h"
+#include "cli/cpu_list.h"
 #include "collectors/collection.h"
 
 namespace ibmedic {
@@ -13,17 +14,10 @@ struct CollectorChoices {
 
 std::string default_listen_address() { return ":" + std::to_string(default_port); }
 
-Outcome parse_cpu_list(const std::string& text, std::vector<unsigned>& cpus) {
-  constexpr std::uint64_t cpu_limit = 1024;
-  const std::string plain = with_plain_dashes(text);
-  for (const std::string_view range : split(plain, ',')) {
-    const auto ends = split(range, '-');
-    const std::uint64_t first = parse_decimal(ends.front()).value_or(cpu_limit);
-    const std::uint64_t last = parse_decimal(ends.back()).value_or(cpu_limit);
-    if (ends.size() > 2 || first > last || last >= cpu_limit)
-      return invalid(quote(text) + " is not a list of CPUs under 1024, such as 0-1,64");
-    for (auto cpu = static_cast<unsigned>(first); cpu <= last; ++cpu) cpus.push_back(cpu);
-  }
+Outcome take_cpu_list(const std::string& text, std::vector<unsigned>& cpus) {
+  const auto listed = parse_cpu_list(with_plain_dashes(text), 1024);
+  if (!listed) return invalid(quote(text) + " is not a list of CPUs under 1024, such as 0-1,64");
+  cpus.insert(cpus.end(), listed->begin(), listed->end());
   return done;
 }
 
@@ -123,7 +117,7 @@ void add_serving_flags(Flags& flags, Options& options) {
       .default_value = std::to_string(web.max_requests);
   flags.add("--process.cpus", "LIST",
             "Run only on these CPUs, such as 0-1,64. Repairs are not pinned",
-            [&options](const std::string& text) { return parse_cpu_list(text, options.cpus); });
+            [&options](const std::string& text) { return take_cpu_list(text, options.cpus); });
   flags.add_switch("--process.low-priority", options.low_priority,
                    "Yield to jobs. Repairs keep the usual priority");
   flags.add_switch("--web.disable-exporter-metrics", web.disable_exporter_metrics,

@@ -7,7 +7,7 @@ namespace {
 
 int run_config(const std::string& format, const Config& config) {
   const int exit_code = conclude(format == "json" ? to_json_text(config) : to_text(config));
-  // They come last, since on a terminal the long config would push them out of sight.
+  // The warnings come last, since on a terminal the long config would push them out of sight.
   for (const std::string& warning : config.warnings)
     print_error("ibmedic: warning: " + printable(warning, attribute_limit) + "\n");
   return exit_code;

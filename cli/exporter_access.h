@@ -30,8 +30,8 @@ class ExporterAccess {
   Outcome prepare();
   Outcome can_reach(const ExporterAddress& address) const;
 
-  // The exporter is told to end its collection within `collection_time`, so that a hung card costs
-  // no answer.
+  // The exporter is told to end its collection within `collection_time`, so that it answers even if
+  // a card hangs.
   HttpRequest request(const ExporterAddress& address, std::string target, Duration timeout,
                       Duration collection_time, std::size_t body_limit) const;
   // An error says what to do about it. A route that the exporter lacks is Cause::absent.

@@ -20,7 +20,7 @@ struct FleetFlags {
   ExporterAccess access;
 };
 
-// It is absent if no flag asks for the timelines.
+// The result is absent if no flag asks for the timelines.
 Result<TimelineQuery> timeline_query_of(const EventQuery& typed) {
   if (typed.since.empty() && typed.until.empty() && typed.workload.empty()) return {};
   EventSelection range;

@@ -1,8 +1,7 @@
 #include <fmt/core.h>
 
-#include "base/stored.h"
 #include "cli/command.h"
-#include "healing/pass.h"
+#include "healing/journal/store.h"
 
 namespace ibmedic {
 namespace {

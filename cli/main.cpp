@@ -41,7 +41,7 @@ int run(const Strings& arguments) {
   Options& options = line->options;
   const CommandKind& command = *line->command;
   log::configure(options.log_level, options.log_format);
-  // What the loader has touched goes before the config is read, or the two would make the peak.
+  // The loader's pages are released before the config is read, to keep the peak of memory low.
   if (options.purpose == Purpose::serve) release_startup_pages();
   // An operator must be able to pause healing while the config is broken.
   if (command.needs == CommandKind::Needs::nothing) return line->run(options, nullptr);

@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "agent/api/verdict_json.h"
 #include "agent/monitor.h"
-#include "agent/text/verdict_text.h"
 #include "base/spelling.h"
 #include "cli/command.h"
 #include "cli/probe/hosts/hosts.h"
 #include "cli/probe/hosts/output.h"
+#include "cli/probe/output.h"
 #include "healing/gates/processes.h"
 #include "host/process/self.h"
 
@@ -81,29 +80,6 @@ Result<ProbeResults> probe(const ProbeFlags& own, const Options& options,
   return probe_with_peer(*ports, own.peer ? Role::leader : Role::follower, *stream);
 }
 
-Json result_json(const PortResult& result) {
-  Json json = Json::object({{"subject", result.port.subject}});
-  if (!result.measured) {
-    json.set("error", printable(result.measured.error().message, 1024));
-    return json;
-  }
-  json.set("other_end", result.measured->other_end);
-  json.set("latency_microseconds", result.measured->latency_microseconds);
-  json.set("gbps", result.measured->gbps);
-  return json;
-}
-
-std::string figures_text(const ProbeResults& results, bool is_loopback) {
-  std::string text;
-  for (const auto& [port, measured] : results) {
-    if (!measured) continue;
-    text += fmt::format("{}{}: data verified, {:.2f} us, {:.3g} Gb/s\n", printable(port.subject),
-                        is_loopback ? "" : " with the peer's " + measured->other_end,
-                        measured->latency_microseconds, measured->gbps);
-  }
-  return text.empty() ? text : "\n" + text;
-}
-
 FlagSpec::Take take_positive(std::optional<double>& field) {
   return [&field](const std::string& text) -> Outcome {
     field = parse_real(text).value_or(0);
@@ -143,7 +119,7 @@ int run_hosts_probe(const ProbeFlags& own, const Options& options, const SharedC
   return static_cast<int>(verdict.assessment.status);
 }
 
-// The port of a --listen without a host is that of every host, so it is needed first.
+// `--listen :PORT` sets the port of every listed host, so the list is parsed after all flags.
 Outcome finish_hosts(ProbeFlags& own) {
   if (!own.hostlist)
     return own.tolerance_percent ? invalid("--tolerance needs --hosts") : Outcome(done);
@@ -166,18 +142,9 @@ int run_probe(const ProbeFlags& own, const Options& options, const SharedConfig&
         "Loopback does not cross the cable. For that, run `ibmedic probe --listen` on another node "
         "and `ibmedic probe --peer HOST` here.");
   }
-  if (own.format == "json") {
-    Json json = to_json(assessment);
-    json.set("loopback", is_loopback);
-    json.set("ports", Json::array_of(results.or_empty(), result_json));
-    print(json.dump(2) + "\n");
-  } else {
-    const Palette palette = Palette::for_output();
-    print((assessment.status == Status::ok ? palette.of(Status::ok, "OK") + ": RDMA works"
-                                           : headline(assessment, palette)) +
-          "\n" + figures_text(results.or_empty(), is_loopback) +
-          details(assessment, palette, false));
-  }
+  const ProbeResults& ports = results.or_empty();
+  print(own.format == "json" ? probe_json(assessment, ports, is_loopback).dump(2) + "\n"
+                             : probe_text(assessment, ports, is_loopback, Palette::for_output()));
   return static_cast<int>(assessment.status);
 }
 

@@ -13,8 +13,8 @@ std::unique_ptr<SchedulerClient> make_scheduler_client(const ClusterSettings& se
 }
 
 Duration jittered(Duration length) {
-  std::random_device dice;
-  return std::chrono::round<Duration>(length * std::uniform_real_distribution(0.5, 1.5)(dice));
+  std::random_device entropy;
+  return std::chrono::round<Duration>(length * std::uniform_real_distribution(0.5, 1.5)(entropy));
 }
 
 std::string some_of(Strings names) {

@@ -40,7 +40,7 @@ WantedMarks Reconciler::wanted(const NodeRecord& seen, const Request& request) c
 
 Outcome Reconciler::write(const NodeRecord& seen, const WantedMarks& marks) {
   if (!needs_write(seen, marks, parts_.settings.scheduler)) return done;
-  // The note goes first, so that no crash leaves a mark that nobody looks for.
+  // The note is removed first, so that after a crash it cannot say that a marked node has no mark.
   parts_.marks.forget();
   return parts_.client.write(seen, marks);
 }

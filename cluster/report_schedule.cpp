@@ -13,14 +13,15 @@ constexpr int first_report_spread = 10;
 constexpr int rest_after_refusal = 20;
 
 // A text that changes whenever the wanted state may have.
-std::string signs_of(const ClusterSettings& settings, const NodeState& state) {
+std::string fingerprint_of(const ClusterSettings& settings, const NodeState& state) {
   const NodeRecord marked{.marks = {.fault = ""}};
-  std::string signs = wanted_marks(settings, state, marked).marks.fault.value_or("well");
+  std::string fingerprint = wanted_marks(settings, state, marked).marks.fault.value_or("well");
   if (const auto& claim = state.journal.or_empty().claim)
-    signs += fmt::format(" {} {}", name_of(claim->stage), claim->since.time.steady.count());
+    fingerprint += fmt::format(" {} {}", name_of(claim->stage), claim->since.time.steady.count());
   if (settings.scheduler == Scheduler::kubernetes)
-    signs += condition_of(settings, state.incidents, state.now).value_or(NodeCondition()).summary;
-  return signs;
+    fingerprint +=
+        condition_of(settings, state.incidents, state.now).value_or(NodeCondition()).summary;
+  return fingerprint;
 }
 
 }  // namespace
@@ -41,9 +42,9 @@ bool ReportSchedule::is_due(const ClusterSettings& settings, const NodeState& st
 
   const bool shows_condition = settings.scheduler == Scheduler::kubernetes;
   const bool wants_no_mark = !wanted.fault && wanted.repair == RepairMark::none;
-  std::string signs = signs_of(settings, state);
-  const bool is_first = !signs_;
-  if (std::exchange(signs_, std::move(signs)) != signs_) {
+  std::string fingerprint = fingerprint_of(settings, state);
+  const bool is_first = !fingerprint_;
+  if (std::exchange(fingerprint_, std::move(fingerprint)) != fingerprint_) {
     pause_ = interval_;
     const bool may_wait =
         is_first && !shows_condition && wants_no_mark && !state.journal.or_empty().claim;

@@ -5,7 +5,7 @@
 
 namespace ibmedic {
 
-// Decides when `serve` has the scheduler told. A node that is healthy and unmarked never does.
+// Decides when `serve` has the scheduler told. A healthy node without marks sends nothing.
 class ReportSchedule {
  public:
   // Every wait is a multiple of `interval`, the time between two collections.
@@ -16,14 +16,14 @@ class ReportSchedule {
   bool is_due(const ClusterSettings& settings, const NodeState& state, const MarksNote& note,
               bool has_failed);
   // The config has changed.
-  void start_over() { signs_.reset(); }
+  void start_over() { fingerprint_.reset(); }
 
  private:
   bool is_resting(const MarksNote& note, const Moment& now);
 
   Duration interval_;
   Jitter jitter_;
-  std::optional<std::string> signs_;
+  std::optional<std::string> fingerprint_;
   Duration due_at_{};
   Duration pause_{};
   std::optional<Moment> refused_at_;

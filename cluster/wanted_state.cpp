@@ -49,7 +49,7 @@ std::vector<OpenFinding> open_findings(const Incidents& incidents) {
 bool is_held(const Incident& incident) { return incident.relapses && incident.relapses->is_held; }
 
 // The subject is well just now, but its critical fault has come back before after such a break.
-bool is_between_bouts(const Incident& incident, const Moment& now, Duration hold) {
+bool may_recur_soon(const Incident& incident, const Moment& now, Duration hold) {
   return std::any_of(incident.troubles.begin(), incident.troubles.end(), [&](const auto& entry) {
     const Trouble& trouble = entry.second;
     return !trouble.is_present && trouble.severity == Severity::critical &&
@@ -81,7 +81,7 @@ std::optional<std::string> wanted_fault(const ClusterSettings& settings, const N
   if (settings.keep_jobs_off) {
     for (const auto& [subject, incident] : incidents.subjects) {
       is_faulty |= is_held(incident);
-      may_be_faulty |= is_between_bouts(incident, state.now, settings.hold);
+      may_be_faulty |= may_recur_soon(incident, state.now, settings.hold);
     }
     may_be_faulty |= incidents.blind_since.has_value();
     // After the incidents were lost, only the mark still says which check to wait for.
@@ -199,7 +199,7 @@ std::optional<NodeCondition> condition_of(const ClusterSettings& settings,
   bool is_early = incidents.blind_since && !has_lasted(*incidents.blind_since, now, settings.hold);
   Strings parts;
   for (const auto& [subject, incident] : incidents.subjects) {
-    is_early |= is_between_bouts(incident, now, settings.hold);
+    is_early |= may_recur_soon(incident, now, settings.hold);
     if (!is_held(incident)) continue;
     condition = {Status::critical, "link_relapsed"};
     parts.push_back(subject + " keeps failing, and is held until `ibmedic ack " +

@@ -20,13 +20,13 @@ class Attempt {
         context_(pass.context),
         plan_(std::move(plan)),
         steps_(pass, plan_, std::move(draft)),
-        hands_off_(context_.store.keep_collectors_off_rdma()) {}
+        rdma_lock_(context_.store.keep_collectors_off_rdma()) {}
 
   PassResult make() {
     const Remedy& remedy = plan_.remedy;
     const Journal past = pass_.journal;
-    if (!hands_off_)
-      return stop_at(blocks_of({{Gate::busy, GateAnswer::cannot_tell(hands_off_.error())}}));
+    if (!rdma_lock_)
+      return stop_at(blocks_of({{Gate::busy, GateAnswer::cannot_tell(rdma_lock_.error())}}));
     const auto baseline =
         take_baseline(context_.host, pass_.seen, remedy.disruptive ? past.unmet : std::nullopt);
     if (!baseline)
@@ -168,7 +168,7 @@ class Attempt {
   // Much may have changed since the pass that began the attempt, so a step that is left over passes
   // the gates anew. The limits on attempts do not apply, as this one is under way.
   Blocks gates_closed_to_resumed(Step step) {
-    if (!hands_off_) return blocks_of({{Gate::busy, GateAnswer::cannot_tell(hands_off_.error())}});
+    if (!rdma_lock_) return blocks_of({{Gate::busy, GateAnswer::cannot_tell(rdma_lock_.error())}});
     GateReadings gates =
         read_policy_gates(pass_.settings, pass_.journal, pass_.circumstances(), plan_);
     std::erase_if(gates, [&](const GateReading& reading) {
@@ -231,7 +231,7 @@ class Attempt {
       entry().after_steps = 0;
     }
     pass_.save();
-    hands_off_ = {};
+    rdma_lock_ = {};
     return verify_and_end();
   }
 
@@ -288,7 +288,7 @@ class Attempt {
   const Plan plan_;
   const NodeFacts facts_at_start_ = pass_.seen.facts;
   StepRunner steps_;
-  Result<std::unique_ptr<FileLock>> hands_off_;
+  Result<std::unique_ptr<FileLock>> rdma_lock_;
 };
 
 // Rebuilds the plan of a journalled attempt, whose remedy may no longer be in the config.

@@ -33,7 +33,7 @@ Blocks remember_refusal(PassState& pass, const Coordinator::Answer& answer) {
   return blocks;
 }
 
-// Asks whether the node may take a slot. Its jobs are no reason not to.
+// Asks whether the node may take a slot. Running jobs do not prevent that.
 Blocks ask_for_slot(PassState& pass, Work work, Coordinator::Answer& answer) {
   if (const auto& rest = pass.journal.fleet_rest;
       rest && elapsed(rest->since, pass.now()) < rest->length)
@@ -100,7 +100,7 @@ Blocks drain_for(PassState& pass, const Plan& plan, bool waits_for_jobs) {
   Blocks blocks = ask_for_slot(pass, Work::disruptive, answer);
   if (blocks.empty() && waits_for_jobs && !answer.has_jobs) {
     // The last job may have ended just now. If the gates are still closed, no drain will open them.
-    const auto hands_off = pass.context.store.keep_collectors_off_rdma();
+    const auto rdma_lock = pass.context.store.keep_collectors_off_rdma();
     blocks = blocks_of(pass.read_node_gates(plan, GateScope::all));
   }
   if (!blocks.empty()) return blocks;
@@ -131,7 +131,7 @@ bool is_drain_overdue(const PassState& pass) {
 }
 
 // A drain can take hours, so it is judged by every finding and not only by those that this pass
-// was started for, and it is kept through whatever passes by itself.
+// was started for, and a gate that soon opens by itself does not end it.
 bool review_drain(PassState& pass, bool is_overdue) {
   Journal& journal = pass.journal;
   if (!is_draining(journal) || journal.unfinished() != nullptr) return false;
@@ -171,7 +171,7 @@ void settle_claim(PassState& pass) {
   std::optional<FleetClaim>& claim = pass.journal.claim;
   Coordinator* coordinator = pass.context.coordinator;
   if (coordinator == nullptr) return claim.reset();
-  // The coordinator works from the stored journal, so what it tells is this claim only if saved.
+  // The coordinator works from the stored journal, so the claim is settled only if it was saved.
   const Outcome saved = pass.save();
   const Outcome told = coordinator->settle();
   if (!claim || claim->stage == ClaimStage::draining) return;

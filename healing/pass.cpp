@@ -45,7 +45,7 @@ class Pass {
     return PassResult::failed;
   }
 
-  // It finishes no attempt and tells the cluster nothing, since both would change the node's fate.
+  // It finishes no attempt and tells the cluster nothing, since a dry run must change nothing.
   PassResult run_dry(bool is_foreign) {
     if (is_foreign) pass_.start_afresh();
     const Journal before = journal_;
@@ -110,8 +110,8 @@ class Pass {
   }
 
   void settle() {
-    // The incidents stand still during an attempt, and the marks must not rest on those from
-    // before.
+    // The incidents are not updated during an attempt, so the node is read again before its marks
+    // are set.
     if (std::exchange(pass_.has_ended_attempt, false) && context_.coordinator != nullptr &&
         pass_.save())
       pass_.observe();

@@ -1,6 +1,5 @@
 #include "healing/pass_state.h"
 
-#include "healing/remedies/shipped.h"
 #include "host/process/self.h"
 
 namespace ibmedic {

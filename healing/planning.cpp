@@ -15,7 +15,7 @@ void add_gates(CheckedPlan& checked, const GateReadings& gates) {
 
 void read_node(PassState& pass, Depth depth, CheckedPlan& checked) {
   const Plan& plan = checked.plan;
-  const auto hands_off = pass.context.store.keep_collectors_off_rdma();
+  const auto rdma_lock = pass.context.store.keep_collectors_off_rdma();
   const bool is_for_person = depth == Depth::for_person;
   GateReadings gates = pass.read_node_gates(
       plan, is_for_person || plan.remedy.before.empty() ? GateScope::all : GateScope::before_steps);

@@ -82,8 +82,11 @@ Blocks StepRunner::let_start(Step step, const Command& command, const ProcessMar
   } else if (needs_last_look(step) && pass_.now().time.steady - looked_at_ >= freshness) {
     blocks = take_last_look(step);
   }
-  if (blocks.empty()) draft_.reset();
-  if (!blocks.empty()) pass_.journal = before;
+  if (blocks.empty()) {
+    draft_.reset();
+  } else {
+    pass_.journal = before;
+  }
   return blocks;
 }
 

@@ -20,7 +20,7 @@ void add_missing(Strings& all, const Strings& more) {
   }
 }
 
-// Leaves out the automounter's, which it takes away when it likes.
+// Automounted file systems are left out, since they are unmounted when idle.
 std::set<std::string> lasting_network_mounts(const std::vector<Mount>& mounts) {
   std::set<std::string_view> automatic;
   for (const Mount& mount : mounts) {
@@ -42,7 +42,8 @@ Baseline ports_modules_and_checks(Host& host, const Observation& now) {
   Baseline baseline;
   // Ports are recorded by PCI address and number, since a driver reload can rename every device.
   for (const Device& device : now.snapshot.devices.or_empty()) {
-    // A card's twin has only its name to go by, and the card's own port speaks for its planes.
+    // A multi-plane card's management device is known only by a name that can change, and the
+    // card's own port covers its planes.
     if (device.role == DeviceRole::subnet_management) continue;
     for (const Port& port : device.ports.or_empty()) {
       if (port.active()) baseline.ports.push_back(identity_of(device, port.number));

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::size_t status_limit = 2 * mebibyte;
 constexpr std::size_t timeline_limit = 8 * mebibyte;
-// The hosts share this many events, but each may have a few.
+// These events are divided among the hosts, but no host's share is below the minimum.
 constexpr std::size_t events_in_all = 50000;
 constexpr std::size_t events_at_least = 50;
 constexpr Duration skew_to_note = 5s;

@@ -41,7 +41,7 @@ void add_minorities(const Trait& trait, const Values& values, FleetFindings& fin
   if (values.size() < 2) return;
   const auto& [usual, most] = usual_of(values);
   for (const auto& [value, members] : values) {
-    // A node whose own cards differ has a finding for that, and is no fleet by itself.
+    // A node whose own cards differ has a finding for that, and is not compared with itself.
     if (value != usual && members != most)
       findings.push_back(difference(trait, value, members, usual, most.size()));
   }

@@ -83,7 +83,7 @@ Summary summarise(const Members& members, Severity of_differences) {
   add(like_findings(members, explained));
   add(differences(members, explained, of_differences));
   const auto rank = [](const FleetFinding& each) {
-    // A difference is what no node can see by itself, so it goes before their lesser remarks.
+    // No node can see a difference by itself, so it ranks above the nodes' own `info` findings.
     const bool is_remark =
         each.kind == FleetFinding::Kind::like_findings && each.finding.severity == Severity::info;
     return std::tuple(each.finding.severity, !is_remark,

@@ -7,11 +7,11 @@
 
 namespace ibmedic::fleet {
 
-// Members, by their places in one vector.
+// The pointers lead into one vector, so the set keeps the members' order.
 using Group = std::set<const Member*>;
 std::string hostlist_of(const Group& group);
 
-// Members with one thing to say.
+// The members that gave the same text.
 struct Case {
   Group members;
   std::string text;

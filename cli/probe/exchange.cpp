@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <functional>
 #include <random>
 #include <thread>
 
@@ -25,10 +26,10 @@ constexpr std::size_t round_trip_limit = 2000;
 constexpr std::size_t block_words = 16 * 1024;
 constexpr std::size_t outgoing = 0;
 constexpr std::size_t incoming = block_words;
-constexpr std::size_t ball_out = 2 * block_words;
-constexpr std::size_t ball_in = ball_out + 8;
-static_assert(ball_in < probe_words);
-constexpr std::uint64_t game_over = ~std::uint64_t{0};
+constexpr std::size_t ping_out = 2 * block_words;
+constexpr std::size_t ping_in = ping_out + 8;
+static_assert(ping_in < probe_words);
+constexpr std::uint64_t end_of_pings = ~std::uint64_t{0};
 
 // What one end tells the other after each step.
 struct Message {
@@ -85,7 +86,7 @@ class Exchange {
              return verify();
            });
          }},
-        {"the ping-pong", [&] { return leads_ ? serve_balls() : return_balls(); }},
+        {"the ping-pong", [&] { return leads_ ? time_round_trips() : echo_pings(); }},
         {"streaming", [&] { return leads_ ? stream_blocks() : done; }},
         {"streaming", [&] { return leads_ ? done : stream_blocks(); }}};
     for (const auto& [activity, step] : steps) {
@@ -165,34 +166,35 @@ class Exchange {
     return failure(fmt::format("{} of {} words arrived wrong", wrong, block_words));
   }
 
-  std::uint64_t ball() { return std::atomic_ref(queue_->memory()[ball_in]).load(); }
+  std::uint64_t last_ping() { return std::atomic_ref(queue_->memory()[ping_in]).load(); }
 
-  Outcome hit(std::uint64_t number) {
-    queue_->memory()[ball_out] = number;
-    return transfer(Operation::write, ball_out, ball_in, 1);
+  Outcome send_ping(std::uint64_t number) {
+    queue_->memory()[ping_out] = number;
+    return transfer(Operation::write, ping_out, ping_in, 1);
   }
 
-  Outcome serve_balls() {
+  Outcome time_round_trips() {
     std::vector<double> times;
     const auto end = Clock::now() + measuring_time;
     while (times.size() < 3 || (times.size() < round_trip_limit && Clock::now() < end)) {
       const std::uint64_t number = times.size() + 1;
       const auto start = Clock::now();
-      Outcome back =
-          hit(number).then([&](auto) { return wait_until([&] { return ball() == number; }); });
+      Outcome back = send_ping(number).then(
+          [&](auto) { return wait_until([&] { return last_ping() == number; }); });
       if (!back) return back;
       times.push_back(to_seconds(Clock::now() - start));
     }
     std::sort(times.begin(), times.end());
     latency_ = times[times.size() / 2] / 2 * 1e6;
-    return hit(game_over);
+    return send_ping(end_of_pings);
   }
 
-  Outcome return_balls() {
+  Outcome echo_pings() {
     for (std::uint64_t number = 1; number <= round_trip_limit + 1; ++number) {
-      Outcome step = wait_until([&] { return ball() == number || ball() == game_over; });
-      if (!step || ball() == game_over) return step;
-      if (step = hit(number); !step) return step;
+      Outcome step =
+          wait_until([&] { return last_ping() == number || last_ping() == end_of_pings; });
+      if (!step || last_ping() == end_of_pings) return step;
+      if (step = send_ping(number); !step) return step;
     }
     return invalid("the other end does not stop");
   }

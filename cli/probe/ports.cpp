@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cli/cpu_list.h"
 #include "cli/probe/exchange.h"
 
 namespace ibmedic {
@@ -16,21 +17,10 @@ PartitionKey choose_pkey(const Port& port) {
   return keys.empty() ? PartitionKey() : keys.front();
 }
 
-// The file is a list of numbers and ranges, such as "0-15,32-47".
 std::vector<unsigned> local_cpus_of(Host& host, const Device& device) {
-  constexpr std::uint64_t cpu_limit = 8192;
-  const std::string text =
-      host.read(fmt::format("/sys/class/infiniband/{}/device/local_cpulist", device.name))
-          .or_empty();
-  std::vector<unsigned> cpus;
-  for (const std::string_view range : split(trim(text), ',')) {
-    const auto first = parse_decimal(range.substr(0, range.find('-')));
-    const auto last = parse_decimal(range.substr(range.find('-') + 1));
-    if (!first || !last || *last >= cpu_limit) return {};
-    for (std::uint64_t cpu = *first; cpu <= *last; ++cpu)
-      cpus.push_back(static_cast<unsigned>(cpu));
-  }
-  return cpus;
+  const auto text =
+      host.read(fmt::format("/sys/class/infiniband/{}/device/local_cpulist", device.name));
+  return parse_cpu_list(text.or_empty(), 8192).value_or(std::vector<unsigned>());
 }
 
 // On Ethernet, this picks the GID that can be routed: that of RoCE v2 with an IPv4 address.

@@ -70,7 +70,7 @@ void report_silent_ports(Judgement& judgement, const PortIds& ports) {
        .advice = std::string(silence_advice)});
 }
 
-// Where a person can find the node, which a GUID that is shared does not tell.
+// A duplicate GUID does not identify a node, so this names the port that it is cabled to.
 std::string whereabouts(const Subnet& subnet, PortId id) {
   for (const SubnetPort& port : subnet.nodes[id.node].ports) {
     if (port.far && (id.port == 0 || &port == &subnet.at(id)))
@@ -90,10 +90,6 @@ void report_shared(Judgement& judgement, const std::string& check, const std::st
        .expected = fmt::format("one (a {} is an address)", what),
        .message = fmt::format("The {} {} is shared by {}.", what, value, some_of(places)),
        .advice = std::move(advice)});
-}
-
-std::string manager_words(const Subnet& subnet, const Manager& manager) {
-  return manager.place ? subnet.nodes[manager.place->node].name : manager.guid;
 }
 
 void judge_inactive_links(Judgement& judgement) {
@@ -154,9 +150,7 @@ void judge_identities(Judgement& judgement) {
       if (PortIds& bearers = by_guid[port.guid]; bearers.empty() || bearers.back().node != node)
         bearers.push_back(id);
       // Until a manager has activated it, a port keeps the LID that it had in any subnet.
-      const bool is_active =
-          port.status && port.status->state >= static_cast<int>(PortState::active);
-      if (is_active && port.status->lid != 0) by_lid[port.status->lid].push_back(id);
+      if (port.is_active() && port.status->lid != 0) by_lid[port.status->lid].push_back(id);
     }
   }
 
@@ -191,7 +185,7 @@ void judge_managers(Judgement& judgement) {
   std::vector<const Manager*> silent;
   std::string gap = subnet.walk_gap;
   for (const Manager& manager : subnet.managers) {
-    const std::string name = manager_words(subnet, manager);
+    const std::string name = subnet.words(manager);
     if (manager.state.is("master")) {
       masters.push_back(name);
     } else if (manager.state) {
@@ -230,7 +224,7 @@ void judge_managers(Judgement& judgement) {
   }
   for (const Manager* manager : silent) {
     if (subnet.is_cut_off) break;
-    const std::string name = manager_words(subnet, *manager);
+    const std::string name = subnet.words(*manager);
     judgement.report({.check = "subnet_managers",
                       .subject = name,
                       .observed = manager->state.error().message,

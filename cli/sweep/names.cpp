@@ -70,7 +70,7 @@ void name_nodes(Subnet& subnet, const NodeNames& names) {
     const std::string longer =
         node.name == node.guid ? node.name : fmt::format("{} ({})", node.name, node.guid);
     node.name = longer;
-    // Twins share even that.
+    // Nodes with a duplicate GUID are numbered too.
     while (bearers[node.name] > 0) node.name = fmt::format("{} #{}", longer, ++bearers[longer]);
     bearers[node.name] = 1;
   }

@@ -7,7 +7,7 @@
 // What nodes are called, and what their descriptions tell.
 namespace ibmedic::sweep {
 
-// Takes the first line off the text, and trims it. A list of a large file's lines would be larger.
+// Takes the first line off the text, and trims it. It needs less memory than split().
 std::string_view take_line(std::string_view& text);
 
 // Takes "0x0002c90300a1b2c3" and "0002:c903:00a1:b2c3", and gives the second form.

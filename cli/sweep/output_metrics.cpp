@@ -34,8 +34,7 @@ void add_summary(const Subnet& subnet, const Assessment& assessment, WallTime no
                             "The subnet managers that answer as `master` or `standby`");
   // The counts of a part would look like a subnet that has shrunk.
   if (!subnet.walk_gap.empty()) return;
-  const auto switches = static_cast<double>(std::count_if(
-      subnet.nodes.begin(), subnet.nodes.end(), [](const auto& node) { return node.is_switch; }));
+  const auto switches = static_cast<double>(subnet.switch_count());
   nodes.add({via, "switch"}, switches);
   nodes.add({via, "adapter"}, static_cast<double>(subnet.nodes.size()) - switches);
   links.add({via}, static_cast<double>(subnet.links.size()));

@@ -21,10 +21,10 @@ std::string rates_text(const Subnet& subnet) {
 std::string managers_text(const Subnet& subnet) {
   Strings parts;
   for (const Manager& manager : subnet.managers) {
-    parts.push_back(fmt::format(
-        "{} ({})", manager.place ? subnet.nodes[manager.place->node].name : manager.guid,
-        manager.state ? fmt::format("{}, priority {}", *manager.state, manager.priority)
-                      : manager.state.error().message));
+    parts.push_back(
+        fmt::format("{} ({})", subnet.words(manager),
+                    manager.state ? fmt::format("{}, priority {}", *manager.state, manager.priority)
+                                  : manager.state.error().message));
   }
   return parts.empty() ? "none found" : join(parts, ", ");
 }
@@ -34,8 +34,7 @@ std::string managers_text(const Subnet& subnet) {
 std::string sweep_text(const Subnet& subnet, const Assessment& assessment, const Palette& palette) {
   std::string text = headline(assessment, palette) + "\n";
   if (subnet.nodes.empty()) return text;
-  const auto switches = static_cast<std::size_t>(std::count_if(
-      subnet.nodes.begin(), subnet.nodes.end(), [](const auto& node) { return node.is_switch; }));
+  const std::size_t switches = subnet.switch_count();
   const auto add = [&](std::string_view label, const std::string& value) {
     text += fmt::format("{}  {}\n", palette.faint(label), value);
   };

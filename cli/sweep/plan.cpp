@@ -23,9 +23,10 @@ Result<std::vector<Json>> links_in_json(std::string_view text) {
 Result<PlannedEnd> end_in_json(const Json& json) {
   const auto guid = parse_guid(json["guid"].text().or_empty());
   const std::uint64_t port = json["port"].count().value_or(0);
-  if (!guid || port < 1 || port > 254) return invalid("an end needs a \"guid\" and a \"port\"");
+  if (!guid || port < 1 || port > highest_port)
+    return invalid("an end needs a \"guid\" and a \"port\"");
   std::string name = printable(json["name"].text().or_empty());
-  // A name that was made unique with the GUID names nothing else.
+  // A name that holds the GUID was made up by the sweep, and would match no description.
   if (has_text(name, *guid)) name.clear();
   return PlannedEnd{.name = name, .guid = *guid, .port = static_cast<unsigned>(port)};
 }

@@ -31,7 +31,7 @@ std::optional<std::string_view> take_between(std::string_view& text, char openin
 
 unsigned take_port(std::string_view& text) {
   const std::uint64_t port = parse_decimal(take_between(text, '[', ']').value_or("")).value_or(0);
-  return port <= 254 ? static_cast<unsigned>(port) : 0;
+  return port <= highest_port ? static_cast<unsigned>(port) : 0;
 }
 
 // A description may hold quotation marks of its own.

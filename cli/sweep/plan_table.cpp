@@ -33,7 +33,7 @@ std::optional<unsigned> parse_port_number(std::string_view cell) {
       return std::nullopt;
   }
   const std::uint64_t number = parse_decimal(text.substr(0, point)).value_or(0);
-  if (number < 1 || number > 254) return std::nullopt;
+  if (number < 1 || number > highest_port) return std::nullopt;
   return static_cast<unsigned>(number);
 }
 

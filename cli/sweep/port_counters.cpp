@@ -146,12 +146,9 @@ class CounterReading {
 }  // namespace
 
 Result<unsigned> usable_lid(const Subnet& subnet, PortId id) {
-  const auto is_active = [](const SubnetPort& port) {
-    return port.status && port.status->state >= static_cast<int>(PortState::active);
-  };
-  if (!is_active(subnet.at(subnet.start))) return failure("the local port is not active");
+  if (!subnet.at(subnet.start).is_active()) return failure("the local port is not active");
   if (!subnet.address_of(id).status) return failure("its LID is not known");
-  if (subnet.lid_of(id) == 0 || (!subnet.is_switch(id) && !is_active(subnet.at(id))))
+  if (subnet.lid_of(id) == 0 || (!subnet.is_switch(id) && !subnet.at(id).is_active()))
     return failure("it is not active");
   return subnet.lid_of(id);
 }

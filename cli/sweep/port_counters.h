@@ -4,7 +4,7 @@
 
 namespace ibmedic::sweep {
 
-// After this many ports in a row, the rest of a switch is given the same error.
+// Once this many ports in a row have failed, the switch's other ports get that error unasked.
 constexpr int failures_for_each_agent = 2;
 
 // The ports for which one LID answers.

@@ -15,6 +15,14 @@ bool SubnetPort::has_link() const {
   return far || (status && status->state > static_cast<int>(PortState::down));
 }
 
+bool SubnetPort::is_active() const {
+  return status && status->state >= static_cast<int>(PortState::active);
+}
+
+std::size_t Subnet::switch_count() const {
+  return std::count_if(nodes.begin(), nodes.end(), [](const auto& node) { return node.is_switch; });
+}
+
 unsigned Subnet::lid_of(PortId id) const {
   const auto& status = address_of(id).status;
   return status ? status->lid : 0;
@@ -51,6 +59,10 @@ std::string Subnet::words(PortId id) const {
 
 std::string Subnet::words(const Link& link) const {
   return words(link.one) + (link.one == link.other ? "" : " to " + words(link.other));
+}
+
+std::string Subnet::words(const Manager& manager) const {
+  return manager.place ? nodes[manager.place->node].name : manager.guid;
 }
 
 const Strings& error_counter_names() {

@@ -11,6 +11,8 @@
 // What one sweep has seen of a subnet. All its text is printable.
 namespace ibmedic::sweep {
 
+constexpr unsigned highest_port = 254;
+
 struct PortId {
   std::size_t node = 0;  // an index into Subnet::nodes
   unsigned port = 0;
@@ -48,6 +50,7 @@ struct SubnetPort {
   Result<BitErrors> bit_errors;
 
   bool has_link() const;
+  bool is_active() const;
   bool is_down() const { return status && !has_link(); }
 };
 
@@ -99,6 +102,7 @@ struct Subnet {
     return at({id.node, is_switch(id) ? 0 : id.port});
   }
   unsigned lid_of(PortId id) const;
+  std::size_t switch_count() const;
   Reading<Rate> rate_of(const Link& link) const;
   bool is_complete() const { return walk_gap.empty() && !has_run_out_of_time; }
   // Names something that does not answer, and so may hide other nodes. It is empty if all answer.
@@ -107,6 +111,7 @@ struct Subnet {
   std::string subject(PortId id) const;  // "leaf07:12"
   std::string words(PortId id) const;    // "leaf07 port 12"
   std::string words(const Link& link) const;
+  std::string words(const Manager& manager) const;
 };
 
 // The error counters that every performance agent has.

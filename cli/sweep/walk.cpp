@@ -16,7 +16,6 @@ namespace {
 constexpr std::size_t routes_for_each_switch = 3;
 // Every further query to a switch that has fallen silent would cost its whole timeout.
 constexpr int failures_for_each_route = 2;
-constexpr unsigned highest_port = 254;
 
 // Who answered at the far end of a port.
 struct Sighting {
@@ -260,8 +259,8 @@ class Walk {
     }
   }
 
-  // Silence is slow. So further tries wait until all else is found, and leave half of the time for
-  // the counters.
+  // Each unanswered query costs a timeout. So further tries wait until all else is found, and leave
+  // half of the time for the counters.
   void probe_again() {
     const std::vector<PortId> wave = std::exchange(unanswered_, {});
     if (asker_.tries() > 1)
@@ -297,7 +296,7 @@ class Walk {
     unread_.push_back({id.node, 0});
   }
 
-  // Whether nothing speaks against a cable between the two ports.
+  // Whether a cable between the two ports fits all that has been seen.
   bool may_be_cabled(PortId from, PortId to) {
     if (from == to || !subnet_.is_switch(to) || !has_free_port(to)) return false;
     const Sighting expected{subnet_.nodes[from.node].guid, from.port};
@@ -312,7 +311,7 @@ class Walk {
   }
 
   void settle_claims() {
-    // A twin must be explored before the next claim to its GUID can be judged.
+    // A second switch with the same GUID must be explored before the next claim to it is judged.
     std::set<std::string> unexplored;
     for (Claim& claim : std::exchange(claims_, {})) {
       if (subnet_.at(claim.from).far) continue;

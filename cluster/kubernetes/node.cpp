@@ -28,7 +28,7 @@ std::optional<std::string> foreign_cordon_manager(const Json& node) {
   return std::nullopt;
 }
 
-// The reboot that a repair waits for is no rival of that repair. kured's annotation outlasts the
+// A reboot that our own repair has asked for does not count. kured's annotation outlasts the
 // reboot, for good if the node asks for another.
 bool is_claimed_by_kured(const Json& node) {
   const auto since = annotation(node, kured_annotation).text();

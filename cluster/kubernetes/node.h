@@ -28,7 +28,7 @@ std::string maintainer_of(const Json& node);
 // Gives NodeRecord::other_owner.
 std::string other_owner_of(const Json& node);
 
-// The node that we run on, or else answer for, as it was last read or written.
+// The node that we run on, or that `unmark` works on, as it was last read or written.
 class OwnNode {
  public:
   explicit OwnNode(Api& api) : OwnNode(api, api.settings().node_name) {}

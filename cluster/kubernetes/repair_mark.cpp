@@ -107,7 +107,7 @@ Outcome mark_as_failed(Api& api, OwnNode& node, Fleet& fleet, const std::string&
   const bool is_new =
       fleet.holds_slot() || repair_mark_of(node.object(), fleet) != RepairMark::failed;
   if (!is_new) return done;
-  // A node that another has listed as failed has no words of its own yet.
+  // If another node has listed this one as failed, no cause is recorded here yet.
   const std::string earlier =
       annotation(node.object(), failure_annotation)
           .text()

@@ -87,7 +87,7 @@ Result<GateAnswer> volatile_state_gate(GateLook& look) {
                             "healing.allow can accept volatile_state");
 }
 
-// There the connections of SMB Direct close `busy` instead.
+// On Windows, storage over RDMA is SMB Direct, whose connections close `busy`.
 Result<GateAnswer> not_on_windows(GateLook& /*look*/) {
   return GateAnswer::open("it does not apply on Windows");
 }

@@ -191,7 +191,11 @@ void Journal::end_attempt(Ending ending, std::string detail, const Moment& now, 
   if (ending == Ending::healed || ending == Ending::failed || ending == Ending::interrupted)
     claim->has_failed = ending != Ending::healed;
   claim->has_failed |= leaves_harm;
-  ending == Ending::reboot_required ? claim->move_to(ClaimStage::rebooting) : claim->call_off();
+  if (ending == Ending::reboot_required) {
+    claim->move_to(ClaimStage::rebooting);
+  } else {
+    claim->call_off();
+  }
 }
 
 void Journal::reopen_after_reboot(const Moment& now) {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "cli/probe/hosts/meeting.h"
+#include "cli/probe/hosts/rendezvous.h"
 #include "host/process/self.h"
 
 namespace ibmedic::probing {
@@ -20,22 +20,23 @@ HostReport offer_of(const Result<std::vector<ProbedPort>>& ports) {
 
 Result<HostReports> take_part(HostsTask& task, const Strings& names) {
   resolve_roster(task.roster);
-  OwnSigns signs{task.listen, {host_name()}, is_own_address};
+  OwnIdentity identity{task.listen, {host_name()}, is_own_address};
   if (const auto name = environment_variable("SLURMD_NODENAME"))
-    signs.names.insert(signs.names.begin(), *name);
-  const auto own = find_own_host(task.roster, signs);
+    identity.names.insert(identity.names.begin(), *name);
+  const auto own = find_own_host(task.roster, identity);
   if (!own) return own.error();
   const auto listener = listen_for_streams(listening_address(task.roster[*own], task.listen));
   if (!listener) return listener.error();
 
-  Attendee attendee{names, *own, offer_of(task.ports), {.arrival = task.wait}};
-  attendee.call = [&](std::size_t index) -> Result<SharedStream> {
+  Participant participant{names, *own, offer_of(task.ports), {.arrival = task.wait}};
+  participant.call = [&](std::size_t index) -> Result<SharedStream> {
     const ListedHost& host = task.roster[index];
     if (!host.address) return invalid("its name cannot be resolved");
-    auto stream = connect_stream_once({*host.address, host.listed.port}, attendee.patience.answer);
+    auto stream =
+        connect_stream_once({*host.address, host.listed.port}, participant.timeouts.answer);
     return stream ? stream : failure(stream.error().message);
   };
-  attendee.test = [&](std::size_t index, Role role, const SharedStream& stream) {
+  participant.test = [&](std::size_t index, Role role, const SharedStream& stream) {
     ProbedPort port = task.ports->at(index);
     if (const Outcome idle = task.check_idle(); !idle) port.settings = idle.error();
     auto measured = probe_port(port, role, stream);
@@ -43,7 +44,7 @@ Result<HostReports> take_part(HostsTask& task, const Strings& names) {
     if (has_hung(measured)) task.ports->at(index).settings = failure("its driver hangs");
     return measured;
   };
-  return attend(attendee, **listener);
+  return run_rendezvous(participant, **listener);
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ void describe(Fields& fields, HostReport& report) {
 }
 
 void describe(Fields& fields, HostMessage& message) {
-  fields.required("word", message.word);
+  fields.required("word", message.kind);
   fields.required("from", message.from);
   fields("to", message.to);
   fields("roster_hash", message.roster_hash);
@@ -89,12 +89,12 @@ bool PairTest::has_figures() const {
   return is_figure(gbps_out) && is_figure(gbps_back) && is_figure(latency_microseconds);
 }
 
-std::string_view name_of(Word word) {
-  switch (word) {
-    case Word::news: return "news";
-    case Word::test: return "test";
-    case Word::later: return "later";
-    case Word::no: return "no";
+std::string_view name_of(MessageKind kind) {
+  switch (kind) {
+    case MessageKind::news: return "news";
+    case MessageKind::test: return "test";
+    case MessageKind::later: return "later";
+    case MessageKind::no: return "no";
   }
   return {};
 }

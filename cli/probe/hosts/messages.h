@@ -58,14 +58,14 @@ struct HostReport {
 using HostReports = std::vector<Result<HostReport>>;
 
 // A call brings `news` or asks for a `test`, and is answered with `news`, `later` or `no`.
-enum class Word { news, test, later, no };
-constexpr std::array<Word, 4> every(Word /*kind*/) {
-  return {Word::news, Word::test, Word::later, Word::no};
+enum class MessageKind { news, test, later, no };
+constexpr std::array<MessageKind, 4> every(MessageKind /*kind*/) {
+  return {MessageKind::news, MessageKind::test, MessageKind::later, MessageKind::no};
 }
-std::string_view name_of(Word word);
+std::string_view name_of(MessageKind kind);
 
 struct HostMessage {
-  Word word = Word::news;
+  MessageKind kind = MessageKind::news;
   std::string from;
   std::string to;
   std::uint64_t roster_hash = 0;

@@ -178,7 +178,7 @@ class HostsJudge {
       found.expected.push_back(
           fmt::format("at least {:g} Gb/s (--min-gbps)", marks_.least_gbps.value_or(0)));
     }
-    // A mark that was given takes the place of the comparison.
+    // --max-latency-us replaces the comparison with the rail.
     if (latency > marks_.most_microseconds.value_or(latency)) {
       found.observed.push_back(fmt::format("a latency of {:.2f} us", latency));
       found.expected.push_back(
@@ -309,14 +309,14 @@ class HostsJudge {
          .at_most = Severity::warning});
   }
 
-  // What only one pair of good ports shows lies between them.
+  // If two ports do well with others and badly together, the fault is on the path between them.
   void judge_path(const JudgedTest& judged) {
     const PairTest& test = judged.test;
     const std::string ends = fmt::format("{} and {}", judged_.subject_of(judged.leader),
                                          judged_.subject_of(judged.follower));
     const char* advice =
         "Look at the switches and cables between them, with `ibmedic sweep` or `ibtracert`.";
-    if (test.trouble.is_fault && test.trouble && at(judged.leader).best &&
+    if (test.trouble && test.trouble.is_fault && at(judged.leader).best &&
         at(judged.follower).best) {
       for (const PortPlace& end : {judged.leader, judged.follower})
         judged_.hosts[end.host].status = Status::critical;

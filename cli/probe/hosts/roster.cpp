@@ -65,28 +65,30 @@ void resolve_roster(Roster& roster) {
   });
 }
 
-Result<std::size_t> find_own_host(const Roster& roster, const OwnSigns& signs) {
-  using Sign = std::function<bool(const ListedHost&)>;
-  const auto by_name = [](const std::string& name) -> Sign {
+Result<std::size_t> find_own_host(const Roster& roster, const OwnIdentity& identity) {
+  using Matcher = std::function<bool(const ListedHost&)>;
+  const auto by_name = [](const std::string& name) -> Matcher {
     return
         [name](const ListedHost& host) { return is_same_name(host.listed.host, to_lower(name)); };
   };
-  const auto& listen = signs.listen;
+  const auto& listen = identity.listen;
   const bool is_told = listen && listen->host != every_address;
-  std::vector<Sign> tried;
+  std::vector<Matcher> tried;
   if (is_told) {
     tried = {by_name(listen->host),
              [&](const ListedHost& host) { return host.address.is(listen->host); }};
   } else {
-    for (const std::string& name : signs.names) tried.push_back(by_name(name));
-    tried.emplace_back(
-        [&](const ListedHost& host) { return host.address && signs.has_address(*host.address); });
+    for (const std::string& name : identity.names) tried.push_back(by_name(name));
+    tried.emplace_back([&](const ListedHost& host) {
+      return host.address && identity.has_address(*host.address);
+    });
   }
-  for (const Sign& sign : tried) {
+  for (const Matcher& matcher : tried) {
     Strings matches;
     std::size_t found = 0;
     for (std::size_t index = 0; index < roster.size(); ++index) {
-      if ((listen && roster[index].listed.port != listen->port) || !sign(roster[index])) continue;
+      if ((listen && roster[index].listed.port != listen->port) || !matcher(roster[index]))
+        continue;
       matches.push_back(roster[index].name);
       found = index;
     }
@@ -99,7 +101,7 @@ Result<std::size_t> find_own_host(const Roster& roster, const OwnSigns& signs) {
   return invalid(
       fmt::format("this node, {}, is not in the list by name or by address; say which host it is "
                   "with --listen HOST[:PORT]",
-                  signs.names.empty() ? "" : printable(signs.names.back())));
+                  identity.names.empty() ? "" : printable(identity.names.back())));
 }
 
 HttpAddress listening_address(const ListedHost& own, const std::optional<HttpAddress>& listen) {

@@ -22,12 +22,12 @@ using Roster = std::vector<ListedHost>;
 Result<Roster> parse_roster(std::string_view hostlist, int port);
 void resolve_roster(Roster& roster);
 
-struct OwnSigns {
+struct OwnIdentity {
   std::optional<HttpAddress> listen;  // as --listen gives it
   Strings names;                      // the most telling first
   std::function<bool(const std::string& address)> has_address;
 };
-Result<std::size_t> find_own_host(const Roster& roster, const OwnSigns& signs);
+Result<std::size_t> find_own_host(const Roster& roster, const OwnIdentity& identity);
 
 // A name can stand for another address here than on the other hosts, as Debian's 127.0.1.1 does.
 // So only an address that was typed limits where this host listens.

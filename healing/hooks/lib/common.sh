@@ -181,7 +181,7 @@ need_right_release() {
 }
 
 # Fails unless each of the packages is in the comma-separated list.
-need_leave_to_remove() {
+need_removal_allowed() {
   local allowed=$1 package others=()
   shift
   for package; do

@@ -4,9 +4,9 @@
 #include <future>
 #include <set>
 
-#include "cli/probe/hosts/meeting.h"
 #include "cli/probe/hosts/output.h"
 #include "cli/probe/hosts/rails.h"
+#include "cli/probe/hosts/rendezvous.h"
 #include "cli/probe/hosts/roster.h"
 #include "support/test.h"
 
@@ -74,7 +74,7 @@ struct Rack {
 
   std::future<HostReports> start(std::size_t host) {
     return std::async(std::launch::async, [this, host] {
-      HostReports reports = *attend(hosts[host], *listeners[host]);
+      HostReports reports = *run_rendezvous(hosts[host], *listeners[host]);
       leave(host);
       return reports;
     });
@@ -101,7 +101,7 @@ struct Rack {
   Strings names;
   std::vector<int> ports;
   std::vector<std::unique_ptr<StreamListener>> listeners;
-  std::vector<Attendee> hosts;
+  std::vector<Participant> hosts;
   std::map<std::string, double> rates;
   std::mutex mutex;
   std::map<std::size_t, Error> unreachable;
@@ -128,8 +128,12 @@ void check_that_the_rest_pass(const HostsVerdict& verdict, const std::set<std::s
 }
 
 HostMessage message_of(const Rack& rack, std::size_t from, std::size_t to) {
-  return {Word::news, rack.names[from],      rack.names[to], stable_hash(join(rack.names, ",")),
-          "",         rack.hosts[from].offer};
+  return {MessageKind::news,
+          rack.names[from],
+          rack.names[to],
+          stable_hash(join(rack.names, ",")),
+          "",
+          rack.hosts[from].offer};
 }
 
 // Stands in for a host, and gives each caller to `answer` for as long as it lives.
@@ -219,7 +223,7 @@ TEST_CASE("Hosts that are missing, silent or busy cost the others nothing", "[ho
   rack.unreachable[2] = invalid("its name cannot be resolved");
   rack.hosts[3].offer = {.refusal = "RDMA is in use by train.py"};
   // Every host already listens, and gets one whole call however short the wait is.
-  for (Attendee& host : rack.hosts) host.patience.arrival = 100ms;
+  for (Participant& host : rack.hosts) host.timeouts.arrival = 100ms;
   const HostsVerdict verdict = rack.run({0, 1, 2});
   check_that_the_rest_pass(verdict, {0, 1, 2, 3});
   CHECK(verdict.hosts[0].reason == "it did not come within 100ms (connect: Connection refused)");
@@ -295,13 +299,13 @@ TEST_CASE("A host that dies after the roll call costs the others nothing", "[hos
 TEST_CASE("A host that is late, or has another list, is turned away", "[hosts]") {
   Rack rack(3);
   rack.leave(2);
-  for (Attendee& host : rack.hosts) host.patience.arrival = 100ms;
+  for (Participant& host : rack.hosts) host.timeouts.arrival = 100ms;
   // A host leads a test only after its roll call, and stays in it while the late one calls.
   std::promise<std::size_t> leader;
   std::promise<void> called;
   const std::shared_future<void> has_called = called.get_future();
   std::once_flag once;
-  for (Attendee& host : rack.hosts) {
+  for (Participant& host : rack.hosts) {
     host.test = [&, own = host.own, usual = host.test](std::size_t port, Role role,
                                                        const SharedStream& stream) {
       if (role == Role::leader) std::call_once(once, [&] { leader.set_value(own); });

@@ -1,6 +1,6 @@
 #include <pthread.h>
 
-#include "cli/probe/hosts/meeting.h"
+#include "cli/probe/hosts/rendezvous.h"
 #include "cli/probe/probe.h"
 #include "cli/tasks.h"
 #include "support/test.h"
@@ -48,7 +48,7 @@ TEST_CASE("A probe that gets no thread tells its peer so") {
 TEST_CASE("A host that gets no thread to answer the others takes no part") {
   const auto listener = listen_for_streams({"127.0.0.1", 0});
   const NoNewThreads limit;
-  CHECK_THAT(error_of(probing::attend({.names = {"a", "b"}}, **listener)),
+  CHECK_THAT(error_of(probing::run_rendezvous({.names = {"a", "b"}}, **listener)),
              Contains("cannot start a thread"));
 }
 

@@ -3,7 +3,7 @@
 #include "cli/probe/exchange.h"
 #include "cli/probe/hosts/messages.h"
 
-// One host's part in `probe --hosts`. No host directs the others, so none is needed by them:
+// One host's part in `probe --hosts`. There is no coordinator, so any host may be missing:
 //
 // 1. It calls every other host, until all have answered or the wait is over.
 // 2. It leads the tests with its partners, and follows in those that others lead. A host is in one
@@ -11,18 +11,18 @@
 // 3. It gives its results to every host, and stays until it has theirs.
 namespace ibmedic::probing {
 
-struct Patience {
+struct Timeouts {
   Duration arrival = 2min;  // for the other hosts to start
   Duration answer = 10s;    // for one connection or message
   Duration tests = 5min;    // for one host to lead all of its tests
   Duration recall = 2s;     // between two calls to a host that is awaited
 };
 
-struct Attendee {
+struct Participant {
   Strings names;  // of every host
   std::size_t own = 0;
   HostReport offer;  // its ports, or its refusal
-  Patience patience;
+  Timeouts timeouts;
   // An error with Cause::invalid is one that waiting will not end.
   std::function<Result<SharedStream>(std::size_t host)> call;
   // Runs this end of one test. It is never called twice at once.
@@ -31,6 +31,6 @@ struct Attendee {
 
 // A host that refuses only tells the others so, and learns nothing of their tests.
 // It fails if no thread can be started to answer the others.
-Result<HostReports> attend(const Attendee& attendee, StreamListener& listener);
+Result<HostReports> run_rendezvous(const Participant& participant, StreamListener& listener);
 
 }  // namespace ibmedic::probing

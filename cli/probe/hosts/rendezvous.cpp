@@ -1,4 +1,4 @@
-#include "cli/probe/hosts/meeting.h"
+#include "cli/probe/hosts/rendezvous.h"
 
 #include <condition_variable>
 #include <list>
@@ -16,13 +16,13 @@ namespace {
 // How many hosts are called, or answered, at once.
 constexpr std::size_t call_limit = 64;
 
-std::chrono::steady_clock::time_point in(Duration later) {
+std::chrono::steady_clock::time_point from_now(Duration later) {
   return std::chrono::steady_clock::now() + later;
 }
 
-bool has_passed(std::chrono::steady_clock::time_point time) { return in(0ms) >= time; }
+bool has_passed(std::chrono::steady_clock::time_point time) { return from_now(0ms) >= time; }
 
-struct Colleague {
+struct PeerHost {
   enum class State { awaited, present, dropped };
 
   State state = State::awaited;
@@ -41,13 +41,13 @@ struct Colleague {
   }
 };
 
-class Meeting {
+class Rendezvous {
  public:
-  explicit Meeting(const Attendee& attendee)
-      : self_(attendee),
-        roster_hash_(stable_hash(join(attendee.names, ","))),
-        own_(attendee.offer),
-        hosts_(attendee.names.size()) {
+  explicit Rendezvous(const Participant& participant)
+      : self_(participant),
+        roster_hash_(stable_hash(join(participant.names, ","))),
+        own_(participant.offer),
+        hosts_(participant.names.size()) {
     own_.is_final = refuses();
     hosts_[self_.own].drop("it is this host");
   }
@@ -55,7 +55,7 @@ class Meeting {
   Result<HostReports> run(StreamListener& listener) {
     auto answering = start_task<void>([&] { answer_calls(listener); });
     if (!answering) return answering.error();
-    call_the_roll();
+    await_peers();
     if (!refuses()) {
       lead_tests();
       share_results();
@@ -64,16 +64,16 @@ class Meeting {
     answering->get();
 
     HostReports reports;
-    for (const Colleague& host : hosts_) {
-      reports.push_back(host.state == Colleague::State::dropped ? invalid(host.reason)
-                                                                : Result(host.report));
+    for (const PeerHost& host : hosts_) {
+      reports.push_back(host.state == PeerHost::State::dropped ? invalid(host.reason)
+                                                               : Result(host.report));
     }
     reports[self_.own] = own_;
     return reports;
   }
 
  private:
-  using Filter = std::function<bool(const Colleague&)>;
+  using Filter = std::function<bool(const PeerHost&)>;
   using Lock = std::unique_lock<std::mutex>;
 
   bool refuses() const { return !self_.offer.refusal.empty(); }
@@ -81,7 +81,7 @@ class Meeting {
   // Calls those that are `wanted` again and again, until none is left or the time is up. Returns
   // with the lock, so that the caller can give up on the rest.
   Lock keep_calling(const Filter& wanted, Duration patience) {
-    const auto deadline = in(patience);
+    const auto deadline = from_now(patience);
     const auto is_done = [&] { return std::none_of(hosts_.begin(), hosts_.end(), wanted); };
     for (bool is_first = true;; is_first = false) {
       std::vector<std::size_t> chosen;
@@ -92,10 +92,10 @@ class Meeting {
       lock.unlock();
       in_parallel(chosen.size(), call_limit, [&](std::size_t index) {
         if (is_still(wanted, chosen[index]) && (is_first || !has_passed(deadline)))
-          call(chosen[index], Word::news, {});
+          call(chosen[index], MessageKind::news, {});
       });
       lock.lock();
-      changed_.wait_until(lock, std::min(deadline, in(self_.patience.recall)), is_done);
+      changed_.wait_until(lock, std::min(deadline, from_now(self_.timeouts.recall)), is_done);
       if (is_done() || has_passed(deadline)) return lock;
     }
   }
@@ -105,12 +105,12 @@ class Meeting {
     return wanted(hosts_[host]);
   }
 
-  void call_the_roll() {
-    const Patience& patience = self_.patience;
+  void await_peers() {
+    const Timeouts& timeouts = self_.timeouts;
     const Duration wait =
-        refuses() ? std::min(patience.arrival, patience.answer) : patience.arrival;
-    const Lock lock = keep_calling(&Colleague::is_awaited, wait);
-    for (Colleague& host : hosts_) {
+        refuses() ? std::min(timeouts.arrival, timeouts.answer) : timeouts.arrival;
+    const Lock lock = keep_calling(&PeerHost::is_awaited, wait);
+    for (PeerHost& host : hosts_) {
       if (host.is_awaited())
         host.drop("it did not come within " + format_duration(wait) + " (" + host.reason + ")");
     }
@@ -122,35 +122,35 @@ class Meeting {
       own_.tests = std::move(led_);
       own_.is_final = true;
     }
-    const auto is_unsettled = [](const Colleague& host) {
+    const auto is_unsettled = [](const PeerHost& host) {
       return host.takes_part() && !(host.has_our_results && host.report.is_final);
     };
     // Another host may have started as late as this one's wait allowed, and waited as long itself.
-    const Duration wait = self_.patience.arrival + self_.patience.tests;
+    const Duration wait = self_.timeouts.arrival + self_.timeouts.tests;
     const Lock lock = keep_calling(is_unsettled, wait);
-    for (Colleague& host : hosts_) {
+    for (PeerHost& host : hosts_) {
       if (host.takes_part() && !host.report.is_final)
         host.drop("it did not finish within " + format_duration(wait));
     }
   }
 
-  HostMessage message_to(const std::string& name, Word word) const {
-    return {word, self_.names[self_.own], name, roster_hash_, "", own_};
+  HostMessage message_to(const std::string& name, MessageKind kind) const {
+    return {kind, self_.names[self_.own], name, roster_hash_, "", own_};
   }
 
-  void take_news(Colleague& host, const HostReport& report) {
-    if (host.state == Colleague::State::dropped) return;
-    host.state = Colleague::State::present;
+  void take_news(PeerHost& host, const HostReport& report) {
+    if (host.state == PeerHost::State::dropped) return;
+    host.state = PeerHost::State::present;
     host.failed_calls = 0;
     // Two calls can cross, so an older report can come after the final one.
     if (!host.report.is_final) host.report = report;
     changed_.notify_all();
   }
 
-  // A host that has gone after giving its results is no loss.
-  void take_failure(Colleague& host, const Error& error) {
+  // A host that leaves is dropped only if it has not given its results.
+  void take_failure(PeerHost& host, const Error& error) {
     constexpr int tries = 2;
-    if (host.state == Colleague::State::dropped) return;
+    if (host.state == PeerHost::State::dropped) return;
     host.reason = error.message;
     const bool is_lasting = error.cause == Cause::invalid;
     if (host.is_awaited()) {
@@ -165,25 +165,25 @@ class Meeting {
 
   Result<HostMessage> checked_reply(const HostMessage& reply, std::size_t host) const {
     if (reply.from != self_.names[host]) return invalid("its address leads to " + reply.from);
-    if (reply.word == Word::no) return invalid("it says that " + reply.reason);
+    if (reply.kind == MessageKind::no) return invalid("it says that " + reply.reason);
     return reply;
   }
 
   struct Answered {
-    Word word;
+    MessageKind kind;
     SharedStream stream;
   };
 
-  Result<Answered> call(std::size_t host, Word word, const std::vector<PortPair>& pairs) {
+  Result<Answered> call(std::size_t host, MessageKind kind, const std::vector<PortPair>& pairs) {
     const auto stream = self_.call(host);
     Lock lock(mutex_);
-    HostMessage message = message_to(self_.names[host], word);
+    HostMessage message = message_to(self_.names[host], kind);
     lock.unlock();
     message.pairs = pairs;
     const auto reply = stream.then([&](const SharedStream& open) {
       // A stream that cannot send also fails to receive, which says more.
       send_message(*open, message);
-      return receive_message(*open, self_.patience.answer, is_over_).then([&](const auto& got) {
+      return receive_message(*open, self_.timeouts.answer, is_over_).then([&](const auto& got) {
         return checked_reply(got, host);
       });
     });
@@ -194,7 +194,7 @@ class Meeting {
     }
     hosts_[host].has_our_results |= message.report.is_final;
     take_news(hosts_[host], reply->report);
-    return Answered{reply->word, *stream};
+    return Answered{reply->kind, *stream};
   }
 
   // Tests that those hosts have led count too, so that no two ports are tested twice.
@@ -211,7 +211,7 @@ class Meeting {
   }
 
   std::vector<PortPair> pairs_with(std::size_t host, std::span<const std::size_t> asked) const {
-    const Colleague& partner = hosts_[host];
+    const PeerHost& partner = hosts_[host];
     if (!partner.takes_part()) return {};
     auto pairs = match_rails(own_.ports, partner.report.ports);
     std::erase_if(pairs, [&](const PortPair& pair) {
@@ -221,7 +221,7 @@ class Meeting {
     return pairs;
   }
 
-  // This host is marked as being in a test meanwhile.
+  // The caller must have set `is_in_test_`.
   void run_tests(std::size_t host, const std::vector<PortPair>& pairs, Role role,
                  const SharedStream& stream) {
     for (const PortPair& pair : pairs) {
@@ -239,7 +239,7 @@ class Meeting {
     if (!measured) return {host, pair, Trouble::of(measured.error())};
     const PairTest test{
         host, pair, {}, measured->gbps, measured->other_ends_gbps, measured->latency_microseconds};
-    // The others would take this host for a stranger if it passed on the partner's nonsense.
+    // The other hosts reject a whole report with impossible figures, so those are not passed on.
     return test.has_figures() ? test : PairTest{host, pair, {"the other end gave no figures"}};
   }
 
@@ -250,8 +250,8 @@ class Meeting {
     if (pairs.empty()) return true;
     if (std::exchange(is_in_test_, true)) return false;
     lock.unlock();
-    const auto answered = call(host, Word::test, pairs);
-    const bool is_agreed = answered && answered->word == Word::news;
+    const auto answered = call(host, MessageKind::test, pairs);
+    const bool is_agreed = answered && answered->kind == MessageKind::news;
     if (is_agreed) run_tests(host, pairs, Role::leader, answered->stream);
     lock.lock();
     is_in_test_ = false;
@@ -259,15 +259,15 @@ class Meeting {
   }
 
   void lead_tests() {
-    const auto deadline = in(self_.patience.tests);
+    const auto deadline = from_now(self_.timeouts.tests);
     const auto partners = partners_in_order(self_.own, hosts_.size());
-    // Hosts that called each other at the same moment must not do so again.
-    std::minstd_rand dice(std::random_device{}());
+    // A random pause keeps two hosts from calling each other at the same moment again.
+    std::minstd_rand generator(std::random_device{}());
     for (std::size_t turn = 0; turn < partners.size() && !has_passed(deadline); ++turn) {
       // A host that is always in another test is passed over, and leaves time for the next ones.
-      const auto given_up = std::min(deadline, in(self_.patience.tests / 3));
+      const auto given_up = std::min(deadline, from_now(self_.timeouts.tests / 3));
       while (!try_to_lead(partners[turn], std::span(partners).first(turn)) && !has_passed(given_up))
-        std::this_thread::sleep_for(Duration(std::uniform_int_distribution(10, 200)(dice)));
+        std::this_thread::sleep_for(Duration(std::uniform_int_distribution(10, 200)(generator)));
     }
   }
 
@@ -295,7 +295,7 @@ class Meeting {
     if (message.roster_hash != roster_hash_ || host == hosts_.size())
       return "it was given another list of hosts";
     if (message.to != self_.names[self_.own] || host == self_.own) return "it is another host";
-    if (hosts_[host].state == Colleague::State::dropped) return "it has gone on without this host";
+    if (hosts_[host].state == PeerHost::State::dropped) return "it has gone on without this host";
     const auto is_unknown = [&](const PortPair& pair) {
       return pair.follower >= own_.ports.size();
     };
@@ -305,19 +305,19 @@ class Meeting {
   }
 
   void answer(const SharedStream& stream) {
-    const auto message = receive_message(*stream, self_.patience.answer, is_over_);
+    const auto message = receive_message(*stream, self_.timeouts.answer, is_over_);
     if (!message) return;
     const Strings& names = self_.names;
     const auto host = static_cast<std::size_t>(
         std::find(names.begin(), names.end(), message->from) - names.begin());
     Lock lock(mutex_);
-    HostMessage reply = message_to(message->from, Word::news);
+    HostMessage reply = message_to(message->from, MessageKind::news);
     reply.reason = objection_to(*message, host);
     const bool is_welcome = reply.reason.empty();
-    const bool is_asked = is_welcome && message->word == Word::test;
+    const bool is_asked = is_welcome && message->kind == MessageKind::test;
     const bool follows = is_asked && !std::exchange(is_in_test_, true);
-    if (!is_welcome) reply = {Word::no, reply.from, reply.to, roster_hash_, reply.reason};
-    if (is_asked && !follows) reply.word = Word::later;
+    if (!is_welcome) reply = {MessageKind::no, reply.from, reply.to, roster_hash_, reply.reason};
+    if (is_asked && !follows) reply.kind = MessageKind::later;
     // The caller may leave as soon as it has the reply, so its news is taken first.
     if (is_welcome) take_news(hosts_[host], message->report);
     lock.unlock();
@@ -330,7 +330,7 @@ class Meeting {
     changed_.notify_all();
   }
 
-  const Attendee& self_;
+  const Participant& self_;
   const std::uint64_t roster_hash_;
   std::atomic<bool> is_over_ = false;
 
@@ -338,14 +338,14 @@ class Meeting {
   std::condition_variable changed_;
   HostReport own_;
   std::vector<PairTest> led_;
-  std::vector<Colleague> hosts_;
+  std::vector<PeerHost> hosts_;
   bool is_in_test_ = false;
 };
 
 }  // namespace
 
-Result<HostReports> attend(const Attendee& attendee, StreamListener& listener) {
-  return Meeting(attendee).run(listener);
+Result<HostReports> run_rendezvous(const Participant& participant, StreamListener& listener) {
+  return Rendezvous(participant).run(listener);
 }
 
 }  // namespace ibmedic::probing
