@@ -12,8 +12,12 @@ constexpr std::string_view condition_type = "InfiniBandHealthy";
 std::string reason_of(const NodeCondition& condition) {
   if (condition.check.empty()) return condition.status == Status::ok ? "Healthy" : "CannotJudge";
   std::string reason;
-  for (const std::string_view word : split(condition.check, '_'))
-    reason += static_cast<char>(std::toupper(word[0])) + std::string(word.substr(1));
+  for (const std::string_view word : split(condition.check, '_')) {
+    // The id comes from a state file, and so can be any text.
+    if (word.empty()) continue;
+    reason += static_cast<char>(std::toupper(static_cast<unsigned char>(word[0])));
+    reason += word.substr(1);
+  }
   return reason;
 }
 

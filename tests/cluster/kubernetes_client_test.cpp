@@ -32,6 +32,12 @@ TEST_CASE("Only the API server's own 404 says that an object is gone") {
   CHECK(client_that_is_answered(404, "<html>")->read_node().failed());
 }
 
+TEST_CASE("A condition is shown even for a check's id that a damaged state file gave") {
+  const auto client = client_that_is_answered(
+      200, R"({"metadata": {"name": "n1", "resourceVersion": "1"}, "spec": {}})");
+  CHECK(static_cast<bool>(client->show({Status::critical, "port__down_", "port__down_ mlx5_0:1"})));
+}
+
 TEST_CASE("Patterns and selectors choose the pods that are no jobs") {
   const Json pod = *Json::parse(
       R"({"metadata": {"namespace": "web", "name": "proxy-1", "labels": {"app": "proxy"}}})");
