@@ -39,7 +39,7 @@ Assessment assess_sweep(const Swept& swept, const Standards& standards) {
   const Subnet& subnet = swept.subnet;
   Assessment assessment =
       subnet.nodes.empty()
-          ? Assessment{Status::unknown, {{"sweep", Status::unknown, subnet.walk_gap, true}}}
+          ? Assessment{Status::unknown, {{check_id::sweep, Status::unknown, subnet.walk_gap, true}}}
           : judge_subnet(subnet, standards);
   assessment.node = printable(host_name());
   if (!swept.ports_elsewhere.empty()) {

@@ -56,10 +56,11 @@ class ErrorJudge {
         baseline_(judgement.standards.baseline) {}
 
   void run() {
-    judgement_.applies("link_flapping");
-    judgement_.applies("link_errors");
+    judgement_.applies(check_id::of(CheckId::link_flapping));
+    judgement_.applies(check_id::of(CheckId::link_errors));
     for (const Link& link : cables_of(subnet_)) judge(link);
-    if (gaps_.count > 0) judgement_.unknown("link_errors", gaps_.words("counters"));
+    if (gaps_.count > 0)
+      judgement_.unknown(check_id::of(CheckId::link_errors), gaps_.words("counters"));
     if (within_limits_ > 0) {
       judgement_.note(fmt::format("Counts within the limits are on {}; --format json lists them.",
                                   count_of(within_limits_, "link")));
@@ -124,13 +125,15 @@ class ErrorJudge {
 
   // A link that goes down counts other errors too, so both are one finding.
   void report(const Link& link, const Excess& downs, const Excess& errors) {
-    const auto settings = judgement_.standards.health.checks.find("link_flapping");
+    const auto settings =
+        judgement_.standards.health.checks.find(check_id::of(CheckId::link_flapping));
     const bool is_flapping = !downs.observed.empty() && settings->second.enabled;
     Excess all = is_flapping ? downs : Excess();
     all.observed.insert(all.observed.end(), errors.observed.begin(), errors.observed.end());
     all.expected.insert(all.expected.end(), errors.expected.begin(), errors.expected.end());
     if (all.observed.empty()) return;
-    const std::string check = is_flapping ? "link_flapping" : "link_errors";
+    const std::string check =
+        is_flapping ? check_id::of(CheckId::link_flapping) : check_id::of(CheckId::link_errors);
     const std::string observed = join(all.observed, ", ");
     const bool is_recent = baseline_ != nullptr;
     judgement_.report(
@@ -150,7 +153,7 @@ class ErrorJudge {
 
   void report_stopped(const Link& link, const Strings& stopped) {
     judgement_.report(
-        {.check = "counter_saturated",
+        {.check = check_id::of(CheckId::counter_saturated),
          .severity = Severity::critical,
          .subject = subnet_.subject(link.one),
          .observed = join(stopped, ", "),
@@ -178,7 +181,7 @@ void judge_bit_errors(Judgement& judgement) {
   const Thresholds& limits = judgement.standards.health.thresholds;
   const auto [window, symbol_limit] = limits.long_errors;
   Gaps gaps;
-  judgement.applies("link_quality");
+  judgement.applies(check_id::of(CheckId::link_quality));
   for (const Link& link : cables_of(subnet)) {
     // Soon after the counters were cleared, a single error would pass the ratio.
     const double allowed_count =
@@ -201,7 +204,7 @@ void judge_bit_errors(Judgement& judgement) {
     }
     if (observed.empty()) continue;
     judgement.report(
-        {.check = "link_quality",
+        {.check = check_id::of(CheckId::link_quality),
          .severity = loses_data ? Severity::critical : Severity::warning,
          .subject = subnet.subject(link.one),
          .observed = join(observed, ", ") + " since the counters were cleared",
@@ -214,7 +217,8 @@ void judge_bit_errors(Judgement& judgement) {
                                           : "Error correction still hides this, so it can wait "
                                             "for a maintenance. ")});
   }
-  if (gaps.count > 0) judgement.unknown("link_quality", gaps.words("bit errors"));
+  if (gaps.count > 0)
+    judgement.unknown(check_id::of(CheckId::link_quality), gaps.words("bit errors"));
 }
 
 }  // namespace ibmedic::sweep

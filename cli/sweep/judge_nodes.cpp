@@ -61,7 +61,7 @@ void report_silent_ports(Judgement& judgement, const PortIds& ports) {
   const bool is_named = planned != judgement.planned.silent_node.end();
   const std::string places = some_of(words_of(judgement.subnet, ports));
   judgement.report(
-      {.check = "node_unresponsive",
+      {.check = check_id::node_unresponsive,
        .subject = is_named ? planned->second : judgement.subnet.subject(ports.front()),
        .observed = fmt::format("no answer over {} with a link", count_of(ports.size(), "port")),
        .expected = "an answer (every node has a management agent)",
@@ -108,7 +108,7 @@ void judge_inactive_links(Judgement& judgement) {
   }
   if (inactive.empty()) return;
   judgement.report(
-      {.check = "no_subnet_manager",
+      {.check = check_id::of(CheckId::no_subnet_manager),
        .subject = subnet.subject(inactive.front()->one),
        .observed = count_of(inactive.size(), "link") + " in INIT or ARMED",
        .expected = "ACTIVE (a master answers)",
@@ -121,14 +121,14 @@ void judge_inactive_links(Judgement& judgement) {
 
 void judge_silence(Judgement& judgement) {
   const Subnet& subnet = judgement.subnet;
-  if (subnet.is_cut_off) return judgement.unknown("node_unresponsive", subnet.walk_gap);
-  judgement.applies("node_unresponsive");
+  if (subnet.is_cut_off) return judgement.unknown(check_id::node_unresponsive, subnet.walk_gap);
+  judgement.applies(check_id::node_unresponsive);
   for (const auto& [key, ports] : group_silent_ports(judgement))
     report_silent_ports(judgement, ports);
   for (const SubnetNode& node : subnet.nodes) {
     if (!node.has_fallen_silent) continue;
     judgement.report(
-        {.check = "node_unresponsive",
+        {.check = check_id::node_unresponsive,
          .subject = node.name,
          .observed = "no answer about its ports",
          .expected = "an answer (every node has a management agent)",
@@ -162,17 +162,17 @@ void judge_identities(Judgement& judgement) {
     for (const PortId id : bearers) nodes.push_back(id.node);
     return reported.insert(nodes).second;
   };
-  judgement.applies("duplicate_guid");
+  judgement.applies(check_id::duplicate_guid);
   for (const auto& [guid, bearers] : by_guid) {
     if (!is_news(bearers)) continue;
-    report_shared(judgement, "duplicate_guid", "GUID", std::string(guid), bearers,
+    report_shared(judgement, check_id::duplicate_guid, "GUID", std::string(guid), bearers,
                   "Unplug all but one, since the subnet manager cannot route them. Then give each "
                   "the GUID on its label, with `flint --guid` and `sg`.");
   }
-  judgement.applies("duplicate_lid");
+  judgement.applies(check_id::duplicate_lid);
   for (const auto& [lid, bearers] : by_lid) {
     if (!is_news(bearers)) continue;
-    report_shared(judgement, "duplicate_lid", "LID", std::to_string(lid), bearers,
+    report_shared(judgement, check_id::duplicate_lid, "LID", std::to_string(lid), bearers,
                   "Have the master sweep the subnet again, as `kill -HUP` does for OpenSM. Two "
                   "subnets that were joined cause this.");
   }
@@ -198,9 +198,9 @@ void judge_managers(Judgement& judgement) {
     }
   }
   if (masters.empty()) {
-    if (!gap.empty()) return judgement.unknown("no_subnet_manager", gap);
+    if (!gap.empty()) return judgement.unknown(check_id::of(CheckId::no_subnet_manager), gap);
     return judgement.report(
-        {.check = "no_subnet_manager",
+        {.check = check_id::of(CheckId::no_subnet_manager),
          .severity = Severity::critical,
          .subject = "subnet",
          .observed = others.empty() ? "no manager" : some_of(others),
@@ -209,12 +209,12 @@ void judge_managers(Judgement& judgement) {
          .advice = "Start OpenSM, or the manager of a switch. Active links keep working meanwhile, "
                    "but no link that comes up can be used."});
   }
-  judgement.applies("no_subnet_manager");
+  judgement.applies(check_id::of(CheckId::no_subnet_manager));
   judge_inactive_links(judgement);
-  judgement.applies("subnet_managers");
+  judgement.applies(check_id::subnet_managers);
   if (masters.size() > 1) {
     judgement.report(
-        {.check = "subnet_managers",
+        {.check = check_id::subnet_managers,
          .subject = "subnet",
          .observed = count_of(masters.size(), "master"),
          .expected = "one (the others stand by)",
@@ -225,7 +225,7 @@ void judge_managers(Judgement& judgement) {
   for (const Manager* manager : silent) {
     if (subnet.is_cut_off) break;
     const std::string name = subnet.words(*manager);
-    judgement.report({.check = "subnet_managers",
+    judgement.report({.check = check_id::subnet_managers,
                       .subject = name,
                       .observed = manager->state.error().message,
                       .expected = "standby (its port says that a manager runs there)",

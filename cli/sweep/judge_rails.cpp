@@ -53,7 +53,7 @@ void report_host(Judgement& judgement, const std::string& host, const RailCables
                                       cable->adapter.device, place));
   }
   judgement.report(
-      {.check = "miswired",
+      {.check = check_id::miswired,
        .subject = host,
        .observed = join(observed, "; "),
        .expected = "one device name on each leaf (most leaves have that)",
@@ -78,7 +78,7 @@ void judge_rails(Judgement& judgement) {
   std::set<std::string> rail_names;
   for (const auto& [leaf, device] : rails) rail_names.insert(device);
   if (rail_names.size() < 2) return;
-  judgement.applies("miswired");
+  judgement.applies(check_id::miswired);
 
   std::map<std::string, std::set<std::string>> devices_of_host;
   for (const auto& [link, adapter] : cables) devices_of_host[adapter.host].insert(adapter.device);

@@ -92,11 +92,12 @@ void judge_rates(Judgement& judgement) {
   const Subnet& subnet = judgement.subnet;
   const std::map<LinkKind, double> usual = usual_rates(subnet);
   Strings at_half_rate;
-  judgement.applies("link_degraded");
+  judgement.applies(check_id::of(CheckId::link_degraded));
   for (const Link& link : subnet.links) {
     const auto rate = subnet.rate_of(link);
     if (!rate || !subnet.at(link.one).status || !subnet.at(link.other).status)
-      judgement.unknown("link_degraded", "an end of " + subnet.words(link) + " gave no rate");
+      judgement.unknown(check_id::of(CheckId::link_degraded),
+                        "an end of " + subnet.words(link) + " gave no rate");
     if (!rate) continue;
     const auto better = better_rate(judgement, link, *rate, usual.at(kind_of(subnet, link)));
     if (!better) continue;
@@ -105,7 +106,7 @@ void judge_rates(Judgement& judgement) {
       continue;
     }
     judgement.report(
-        {.check = "link_degraded",
+        {.check = check_id::of(CheckId::link_degraded),
          .severity = Severity::critical,
          .subject = subnet.subject(link.one),
          .observed = to_text(*rate),

@@ -28,11 +28,11 @@ class WiringJudge {
         is_told_(matched_.size()) {}
 
   void run() {
-    judgement_.applies("miswired");
-    judgement_.applies("link_missing");
+    judgement_.applies(check_id::miswired);
+    judgement_.applies(check_id::link_missing);
     for (const std::string& note : plan_.notes) judgement_.note(note);
     for (std::size_t cable = 0; cable < matched_.size(); ++cable) classify(cable);
-    if (!ambiguities_.empty()) judgement_.unknown("miswired", some_of(ambiguities_, 1));
+    if (!ambiguities_.empty()) judgement_.unknown(check_id::miswired, some_of(ambiguities_, 1));
     for (const std::size_t cable : misplaced_) {
       if (!is_told_[cable]) report_chain(chain_from(cable));
     }
@@ -177,7 +177,7 @@ class WiringJudge {
                           : fmt::format("Connect {} to {}.", words(fixed), words(target)));
     }
     const CableSide first = port(sides.front()) ? sides.front() : sides.front().opposite();
-    judgement_.report({.check = "miswired",
+    judgement_.report({.check = check_id::miswired,
                        .subject = subnet_.subject(*port(first)),
                        .observed = join(observed, "; "),
                        .expected = fmt::format("{} ({})", join(expected, "; "),
@@ -255,12 +255,12 @@ class WiringJudge {
       }
     }
     if (!unproven.empty())
-      judgement_.unknown("link_missing", "the walk did not reach " + some_of(unproven, 2));
+      judgement_.unknown(check_id::link_missing, "the walk did not reach " + some_of(unproven, 2));
   }
 
   void report_absence(const std::string& name, std::size_t first, const Strings& cables) {
     Finding finding{
-        .check = "link_missing",
+        .check = check_id::link_missing,
         .subject = name.empty() ? subnet_.subject(*port(first_side_of(first))) : name,
         .observed = "no link",
         .expected = fmt::format("{} ({})", some_of(cables), plan_.place_of(plan_.cables[first])),

@@ -51,9 +51,10 @@ std::string some_of(const Strings& items, std::size_t most) {
 Assessment judge_subnet(const Subnet& subnet, const Standards& standards) {
   Judgement judgement(subnet, standards);
   if (!subnet.is_complete()) {
-    judgement.unknown("sweep", subnet.walk_gap.empty()
-                                   ? "the deadline ended before all that was found had been read"
-                                   : subnet.walk_gap + ", so a part of the subnet may be left out");
+    judgement.unknown(check_id::sweep,
+                      subnet.walk_gap.empty()
+                          ? "the deadline ended before all that was found had been read"
+                          : subnet.walk_gap + ", so a part of the subnet may be left out");
   }
   if (standards.plan != nullptr) judge_wiring(judgement);
   judge_rails(judgement);

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "cli/sweep/check_ids.h"
 #include "cli/sweep/plan.h"
 #include "cli/sweep/subnet.h"
 #include "health/settings.h"
