@@ -1,8 +1,6 @@
 // Plans as people write them, and what comes of comparing them with a subnet.
 #include <fmt/core.h>
 
-#include <regex>
-
 #include "cli/sweep/output.h"
 #include "made_up_subnet.h"
 #include "support/test.h"
@@ -102,8 +100,16 @@ TEST_CASE("What is no plan is refused with what it should be", "[sweep]") {
 }
 
 TEST_CASE("Following the advice on misplaced cables makes the subnet as planned", "[sweep]") {
-  const std::regex move(
-      R"(Move the cable of (.+?) port (\d+) from (.+?) port (\d+) to (.+?) port (\d+)\.)");
+  // Takes "leaf1 port 2" and the words that follow it off the front of the advice.
+  const auto take_end = [](std::string_view& advice, std::string_view following) {
+    const std::size_t port = advice.find(" port ");
+    const std::size_t end = advice.find(following, port);
+    REQUIRE(end != std::string_view::npos);
+    const std::string node(advice.substr(0, port));
+    const auto number = parse_decimal(advice.substr(port + 6, end - port - 6));
+    advice.remove_prefix(end + following.size());
+    return MadeUpSubnet::End{node, number.value_or(0)};
+  };
   for (unsigned seed = 0; seed < 40; ++seed) {
     INFO("seed " << seed);
     Dice dice(seed);
@@ -121,15 +127,15 @@ TEST_CASE("Following the advice on misplaced cables makes the subnet as planned"
     std::vector<std::pair<MadeUpSubnet::End, MadeUpSubnet::End>> plugs;
     for (const Finding& finding : assessment.findings) {
       CHECK(finding.check == "miswired");
-      for (std::sregex_iterator at(finding.advice.begin(), finding.advice.end(), move), end;
-           at != end; ++at) {
-        const auto end_at = [&](int group) {
-          return MadeUpSubnet::End{at->str(group), parse_decimal(at->str(group + 1)).value_or(0)};
-        };
+      constexpr std::string_view opening = "Move the cable of ";
+      for (std::string_view advice = finding.advice; has_text(advice, opening);) {
+        advice.remove_prefix(advice.find(opening) + opening.size());
+        const MadeUpSubnet::End fixed = take_end(advice, " from ");
+        const MadeUpSubnet::End from = take_end(advice, " to ");
         // No cable is moved twice, so it still leads where the advice says.
-        CHECK(made.port(end_at(1)).far == end_at(3));
-        made.pull(end_at(1));
-        plugs.emplace_back(end_at(1), end_at(5));
+        CHECK(made.port(fixed).far == from);
+        made.pull(fixed);
+        plugs.emplace_back(fixed, take_end(advice, "."));
       }
     }
     for (const auto& [one, other] : plugs) made.connect(one, other);
