@@ -191,7 +191,7 @@ void Monitor::judge(Report& report) {
     report.assessment.notes.push_back(printable(warning, 1024));
   report.healing.journal = journal_;
   track_incidents(report, history);
-  timeline_.record(report, history);
+  timeline_.record(report);
   report.history_stored = history_.stored();
   if (!report.history_stored) {
     report.assessment.notes.push_back(

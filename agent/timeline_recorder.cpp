@@ -154,7 +154,7 @@ void TimelineRecorder::add_notes(Report& report) const {
     report.assessment.notes.push_back(std::move(note));
 }
 
-void TimelineRecorder::record(Report& report, const History& /*history*/) {
+void TimelineRecorder::record(Report& report) {
   if (directory_.empty()) return;
   const Snapshot& snapshot = report.snapshot;
   if (file_.is_queued()) {

@@ -18,7 +18,7 @@ class TimelineRecorder {
   // With no directory, nothing is read or stored. It must be made before the history is advanced.
   explicit TimelineRecorder(std::string directory);
 
-  void record(Report& report, const History& history);
+  void record(Report& report);
   // Records what this process has just done.
   Outcome record_deed(const Report& report, EventKind kind, const std::string& subject,
                       const std::string& message);

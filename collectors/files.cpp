@@ -35,11 +35,11 @@ struct Attributes::Failure {
   Duration next_pause{};
 };
 
-Attributes::Attributes(Files& files, std::string path)
-    : files_(files), path_(std::move(path)), directory_(files.host().hold(path_)) {}
+Attributes::Attributes(Files& files, const std::string& path)
+    : files_(files), directory_(files.host().hold(path)) {}
 
 Attributes::Attributes(Attributes& start, const std::string& relative_path)
-    : Attributes(start.files_, path_from(start.path_, relative_path)) {
+    : Attributes(start.files_, path_from(start.path(), relative_path)) {
   if (auto* nested = dynamic_cast<NestedDirectory*>(directory_.get()))
     nested->reach_from(*start.directory_, relative_path);
 }

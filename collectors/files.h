@@ -39,6 +39,12 @@ class Files {
     return parsed(host_->read(path, limit), path, parser);
   }
 
+  // The same for a file that stays open. The directory must have been refreshed in this round.
+  template <class Parser>
+  auto parse(HeldDirectory& directory, const std::string& name, Parser parser) {
+    return parsed_entry(noted(directory.read(name)), directory, name, parser);
+  }
+
   // Reads a one-line file as text that is safe in a metric's label. An empty file counts as absent.
   Reading<std::string> label(const std::string& path);
   Reading<Strings> list(const std::string& path) { return noted(host_->list(path)); }
@@ -50,6 +56,19 @@ class Files {
   std::vector<Error> take_problems() { return std::exchange(problems_, {}); }
 
  private:
+  friend class Attributes;
+
+  // Unlike parsed(), it puts the path together only for an error.
+  template <class Parser>
+  auto parsed_entry(const Reading<std::string_view>& text, const HeldDirectory& directory,
+                    const std::string& name, Parser parser) {
+    using Value = std::invoke_result_t<Parser, std::string_view>;
+    if (!text) return Value(text.error());
+    Value value = parser(*text);
+    if (value) return value;
+    return noted(Value(value.error().within(directory.path() + "/" + name)));
+  }
+
   std::shared_ptr<Host> host_;
   std::vector<Error> problems_;
 };
@@ -59,14 +78,14 @@ class Files {
 // log.
 class Attributes {
  public:
-  Attributes(Files& files, std::string path);
+  Attributes(Files& files, const std::string& path);
   // For a directory whose path is relative to `start`. That must outlive this object, and must be
   // refreshed before it in each round.
   Attributes(Attributes& start, const std::string& relative_path);
   ~Attributes();
 
   Files& files() { return files_; }
-  const std::string& path() const { return path_; }
+  const std::string& path() const { return directory_->path(); }
   HeldDirectory& directory() { return *directory_; }
 
   // Starts a round of reads. Returns true if the directory is new or has changed.
@@ -74,12 +93,7 @@ class Attributes {
 
   template <class Parser>
   auto parse(const std::string& name, Parser parser) {
-    using Value = std::invoke_result_t<Parser, std::string_view>;
-    const auto text = read(name);
-    if (!text) return Value(text.error());
-    Value value = parser(*text);
-    if (value) return value;
-    return files_.noted(Value(value.error().within(path_ + "/" + name)));
+    return files_.parsed_entry(read(name), *directory_, name, parser);
   }
 
   // These end the pause of all failing files, or of one, so that the next read tries again.
@@ -93,7 +107,6 @@ class Attributes {
   void note_failure(const std::string& name, const Error& error);
 
   Files& files_;
-  std::string path_;
   std::unique_ptr<HeldDirectory> directory_;
   std::vector<Failure> failures_;
   Duration now_{};

@@ -3,8 +3,8 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
-#include <system_error>
-#include <thread>
+
+#include "host/process/threads.h"
 
 namespace ibmedic {
 namespace {
@@ -99,21 +99,18 @@ struct Workers::Shared : std::enable_shared_from_this<Shared> {
 
   bool is_done() const { return reading == 0 && work_at_hand() == 0; }
 
-  void start_thread() {
-    if (threads == most_threads) return;
-    try {
-      std::thread([self = shared_from_this()] { self->work(); }).detach();
-      ++threads;
-      ++starting;
-    } catch (const std::system_error&) {
-      // The threads that exist do the work.
-    }
+  // If no thread can be started, those that exist do the work.
+  void add_thread() {
+    if (threads == most_threads || !start_thread([self = shared_from_this()] { self->work(); }))
+      return;
+    ++threads;
+    ++starting;
   }
 
   void set_to_work(std::size_t count) {
     for (count -= std::min(count, starting); count > 0; --count) {
       if (idle.empty()) {
-        start_thread();
+        add_thread();
       } else {
         idle.back()->notify_one();
         idle.pop_back();

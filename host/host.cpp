@@ -9,6 +9,7 @@ class UnheldDirectory : public HeldDirectory {
  public:
   UnheldDirectory(Host& host, std::string path) : host_(host), path_(std::move(path)) {}
 
+  const std::string& path() const override { return path_; }
   Result<bool> refresh() override {
     auto names = host_.list(path_);
     const bool changed = names != names_;

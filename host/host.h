@@ -52,18 +52,19 @@ class MemoryFile : public OpenFile {
   std::string_view bytes_;
 };
 
-// A sysfs directory whose files are read at every collection. It keeps them open, which costs the
+// A sysfs directory whose files are read again and again. It keeps them open, which costs the
 // driver nothing and saves looking up each path again. Only one thread may use it at a time.
 class HeldDirectory {
  public:
   virtual ~HeldDirectory() = default;
 
+  virtual const std::string& path() const = 0;
   // Call before each round of reads. True when the directory is new or its entries changed.
   virtual Result<bool> refresh() = 0;
   // Returns a number that changes when the directory is removed and made again.
   virtual std::uint64_t identity() const = 0;
   virtual Result<Strings> list() = 0;
-  // The returned text is valid until the next read.
+  // The returned text is valid until this thread reads from any held directory again.
   virtual Result<std::string_view> read(const std::string& name) = 0;
 };
 

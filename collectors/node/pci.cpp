@@ -74,35 +74,46 @@ class SensorReader : public Reader {
                    Duration /*stuck_for*/) override {}
 
  private:
+  struct Hwmon {
+    std::unique_ptr<HeldDirectory> directory;
+    Reading<Strings> files;
+    std::map<std::string, Sensor> sensors;
+  };
+
   void read_sensors() {
-    for (const std::string& monitor : files().list(subject()).or_empty()) {
-      const std::string directory = subject() + "/" + monitor;
-      for (const std::string& file : files().list(directory).or_empty()) {
+    const Strings names = files().list(subject()).or_empty();
+    std::erase_if(monitors_, [&](const auto& entry) { return !contains(names, entry.first); });
+    for (const std::string& name : names) {
+      Hwmon& monitor = monitors_[name];
+      if (!monitor.directory) monitor.directory = files().host().hold(subject() + "/" + name);
+      if (!monitor.directory->refresh().is(false) || !monitor.files)
+        monitor.files = files().noted(monitor.directory->list());
+      for (const std::string& file : monitor.files.or_empty()) {
         if (!file.starts_with("temp") || !file.ends_with("_input")) continue;
         if (found_.size() == sensor_limit) return;
-        read_sensor(directory, file.substr(0, file.rfind('_')));
+        read_sensor(monitor, file.substr(0, file.rfind('_')));
       }
     }
   }
 
   // Each temperature file costs a firmware command, so the critical one, which does not change, is
   // read once.
-  void read_sensor(const std::string& directory, const std::string& name) {
-    const std::string stem = join({directory, name}, "/");
-    Sensor& sensor = known_[stem];
+  void read_sensor(Hwmon& monitor, const std::string& name) {
+    Sensor& sensor = monitor.sensors[name];
     if (sensor.label.empty() || sensor.critical_celsius.failed()) {
+      const std::string stem = join({monitor.directory->path(), name}, "/");
       sensor.label = files().label(stem + "_label").value_or(printable(name));
       sensor.critical_celsius = files().parse(stem + "_crit", parse_millidegrees);
       if (sensor.critical_celsius.value_or(1) <= 0) sensor.critical_celsius = {};
     }
-    sensor.celsius = files().parse(stem + "_input", parse_millidegrees);
+    sensor.celsius = files().parse(*monitor.directory, name + "_input", parse_millidegrees);
     const auto same_label = [&](const Sensor& other) { return other.label == sensor.label; };
     if (std::any_of(found_.begin(), found_.end(), same_label))
       sensor.label += " " + std::to_string(found_.size());
     found_.push_back(sensor);
   }
 
-  std::map<std::string, Sensor> known_;
+  std::map<std::string, Hwmon> monitors_;
   std::vector<Sensor> found_;
   std::atomic<bool> outdated_ = true;
 };
@@ -177,27 +188,30 @@ class FunctionReader : public Reader {
            files().label("/sys/module/ib_core/parameters/netns_mode").is("N");
   }
 
-  PcieEnd read_end(const std::string& address, const std::string& path) {
+  PcieEnd read_end(const std::string& address, HeldDirectory& directory) {
+    directory.refresh();
     return {address,
-            files().parse(path + "/current_link_speed", parse_pcie_speed),
-            files().parse(path + "/max_link_speed", parse_pcie_speed),
-            files().parse(path + "/current_link_width", parse_pcie_width),
-            files().parse(path + "/max_link_width", parse_pcie_width),
-            {files().parse(path + "/aer_dev_correctable", parse_aer_total),
-             files().parse(path + "/aer_dev_nonfatal", parse_aer_total),
-             files().parse(path + "/aer_dev_fatal", parse_aer_total)}};
+            files().parse(directory, "current_link_speed", parse_pcie_speed),
+            files().parse(directory, "max_link_speed", parse_pcie_speed),
+            files().parse(directory, "current_link_width", parse_pcie_width),
+            files().parse(directory, "max_link_width", parse_pcie_width),
+            {files().parse(directory, "aer_dev_correctable", parse_aer_total),
+             files().parse(directory, "aer_dev_nonfatal", parse_aer_total),
+             files().parse(directory, "aer_dev_fatal", parse_aer_total)}};
   }
 
   void read_path() {
-    std::string path = subject();
-    function_.path.push_back(read_end(function_.address, path));
-    for (const std::string& bridge : bridges_in(files().host().read_link(subject()).or_empty())) {
-      path += "/..";
-      function_.path.push_back(read_end(bridge, path));
-    }
-    if (function_.path.size() == 1) return;
+    Strings addresses = bridges_in(files().host().read_link(subject()).or_empty());
+    addresses.insert(addresses.begin(), function_.address);
+    while (ends_.size() < addresses.size())
+      ends_.push_back(
+          files().host().hold(ends_.empty() ? subject() : ends_.back()->path() + "/.."));
+    ends_.resize(addresses.size());
+    for (std::size_t index = 0; index < ends_.size(); ++index)
+      function_.path.push_back(read_end(addresses[index], *ends_[index]));
+    if (ends_.size() == 1) return;
     function_.root_port_fatal =
-        files().parse(path + "/aer_rootport_total_err_fatal", parse_decimal);
+        files().parse(*ends_.back(), "aer_rootport_total_err_fatal", parse_decimal);
   }
 
   const std::string address_;
@@ -205,6 +219,7 @@ class FunctionReader : public Reader {
   Reading<PciFunction> identity_;
   std::atomic<bool> identified_ = false;
   PciFunction function_;
+  std::vector<std::unique_ptr<HeldDirectory>> ends_;  // from the function up to its root port
   const std::shared_ptr<SensorReader> sensors_;
   std::atomic<bool> outdated_ = true;
 };

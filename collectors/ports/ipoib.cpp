@@ -100,12 +100,13 @@ class InterfaceReader : public Reader {
   }
 
   void read_settings() {
-    interface_.administratively_up = files().parse(subject() + "/flags", parse_up_flag);
-    interface_.mtu = files().parse(subject() + "/mtu", parse_small_decimal);
+    HeldDirectory& directory = attributes_->directory();
+    interface_.administratively_up = files().parse(directory, "flags", parse_up_flag);
+    interface_.mtu = files().parse(directory, "mtu", parse_small_decimal);
     interface_.is_bond = static_cast<bool>(files().host().list(subject() + "/bonding"));
     interface_.is_bond_member =
         static_cast<bool>(files().host().list(subject() + "/bonding_slave"));
-    interface_.mode = files().parse(subject() + "/mode", parse_mode);
+    interface_.mode = files().parse(directory, "mode", parse_mode);
     // A child made by `ip link add` has neither a mode file nor a pkey file.
     if (interface_.mode.absent() && interface_.index && !interface_.is_bond) {
       const auto mode = files().host().ask_kernel("IPoIB mode " + name_, [&] {
@@ -113,9 +114,9 @@ class InterfaceReader : public Reader {
       });
       interface_.mode = files().parsed(mode, subject(), parse_mode);
     }
-    interface_.pkey = files().parse(subject() + "/pkey", parse_small_hex);
+    interface_.pkey = files().parse(directory, "pkey", parse_small_hex);
     if (!interface_.pkey)
-      interface_.pkey = files().parse(subject() + "/broadcast", parse_broadcast_pkey);
+      interface_.pkey = files().parse(directory, "broadcast", parse_broadcast_pkey);
   }
 
   const std::string name_;

@@ -9,11 +9,6 @@
 namespace ibmedic {
 namespace {
 
-Codec<std::string> any_text() {
-  return scalar<std::string>(
-      "text", [](const std::string& text) { return Result(text); }, Yaml::of_text);
-}
-
 // The error must not quote the value, which may be the password itself.
 Codec<std::string> bcrypt_hash() {
   const auto parse = [](const std::string& text) -> Result<std::string> {
@@ -46,17 +41,17 @@ class Loader {
     std::map<std::string, std::string> values;
     for (const char* name : {"Content-Security-Policy", "X-Frame-Options", "X-Content-Type-Options",
                              "X-XSS-Protection", "Strict-Transport-Security"})
-      headers.push_back(setting(name, values[name], any_text(), ""));
+      headers.push_back(setting(name, values[name], plain_text(), ""));
     // The key is accepted and has no effect, since the server never offers HTTP/2.
     bool http2 = false;
     const Setting whole = section(
         "",
         {section(
              "tls_server_config",
-             {setting("cert", tls.certificate, any_text(), ""),
+             {setting("cert", tls.certificate, plain_text(), ""),
               setting("cert_file", tls.certificate, file(), ""),
-              setting("key", tls.key, any_text(), ""), setting("key_file", tls.key, file(), ""),
-              setting("client_ca", tls.client_ca, any_text(), ""),
+              setting("key", tls.key, plain_text(), ""), setting("key_file", tls.key, file(), ""),
+              setting("client_ca", tls.client_ca, plain_text(), ""),
               setting("client_ca_file", tls.client_ca, file(), ""),
               setting("client_auth_type", tls.client_auth_type, auth_type, ""),
               setting("client_allowed_sans", tls.client_allowed_sans, list_of(plain_text()), ""),

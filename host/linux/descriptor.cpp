@@ -58,7 +58,7 @@ Error system_error(std::string_view subject, int number) {
   if (number == ENOENT || number == ENOTDIR) cause = Cause::absent;
   if (number == EACCES || number == EPERM) cause = Cause::denied;
   if (number == ETIMEDOUT) cause = Cause::timed_out;
-  return {cause, fmt::format("{}: {}", subject, std::generic_category().message(number))};
+  return {cause, std::string(subject).append(": ").append(std::generic_category().message(number))};
 }
 
 // The flags must be constants. Otherwise _FORTIFY_SOURCE calls another function in place of open(),

@@ -86,6 +86,8 @@ class LinuxDirectory : public NestedDirectory {
     relative_path_ = relative_path;
   }
 
+  const std::string& path() const override { return shown_as_; }
+
   Result<bool> refresh() override {
     if (looks_the_same()) return absence_ ? Result<bool>(*absence_) : false;
     Descriptor directory = open_directory(path_);
@@ -167,14 +169,14 @@ class LinuxDirectory : public NestedDirectory {
 
   // Reads once, with no second read to find the end, because each read of sysfs can be a firmware
   // command.
-  ssize_t read_from(const Descriptor& file) {
+  static ssize_t read_from(const Descriptor& file) {
     return ::pread(file.get(), buffer_, sizeof buffer_, 0);
   }
 
   Result<std::string_view> content(const std::string& name, ssize_t count) const {
     const auto size = static_cast<std::size_t>(count);
     if (size < sizeof buffer_) return std::string_view(buffer_, size);
-    return invalid(shown_as_ + "/" + name + ": longer than the limit of 255 bytes");
+    return invalid(shown_as_ + "/" + name + ": larger than the limit of 4 KiB");
   }
 
   Error error_for(const std::string& name, int number) const {
@@ -197,7 +199,8 @@ class LinuxDirectory : public NestedDirectory {
   bool settled_ = false;
   std::vector<Held> files_;
   std::size_t latest_ = 0;
-  char buffer_[256]{};
+  // All directories of a thread share it, so that it is in the processor's cache.
+  static inline thread_local char buffer_[attribute_limit + 1];
 };
 
 }  // namespace

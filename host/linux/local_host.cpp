@@ -7,6 +7,7 @@
 #include "host/host.h"
 #include "host/linux/descriptor.h"
 #include "host/linux/held_directory.h"
+#include "host/linux/node_root.h"
 
 namespace ibmedic {
 namespace {
@@ -32,41 +33,12 @@ bool is_live_sysfs(const std::string& path) {
          given.st_dev == own.st_dev;
 }
 
-// Follows symbolic links as the node would, so that an absolute link starts again at the node's
-// root and not at ours. openat2() can do this, but only since Linux 5.6.
-std::string resolve_in_root(const std::string& root, std::string rest) {
-  constexpr int link_limit = 40;
-  std::string resolved;
-  int links = 0;
-  while (!rest.empty()) {
-    const auto slash = rest.find('/');
-    const std::string name = rest.substr(0, slash);
-    rest.erase(0, slash == std::string::npos ? slash : slash + 1);
-    if (name.empty() || name == ".") continue;
-    if (name == "..") {
-      resolved.erase(std::min(resolved.rfind('/'), resolved.size()));
-      continue;
-    }
-    const std::string next = join({resolved, name}, "/");
-    const auto target = read_link_text(root + next, "");
-    if (!target) {
-      resolved = next;
-    } else if (++links > link_limit) {
-      return {};  // no file has the empty name
-    } else {
-      if (target->starts_with('/')) resolved.clear();
-      rest.insert(0, *target + "/");
-    }
-  }
-  return root + resolved;
-}
-
 class LocalHost : public Host {
  public:
   explicit LocalHost(const HostPaths& paths)
       : root_(without_final_slash(paths.rootfs)),
-        sysfs_(paths.sysfs.empty() ? root_ + "/sys" : without_final_slash(paths.sysfs)),
-        procfs_(paths.procfs.empty() ? root_ + "/proc" : without_final_slash(paths.procfs)),
+        sysfs_(paths.sysfs.empty() ? root_.path() + "/sys" : without_final_slash(paths.sysfs)),
+        procfs_(paths.procfs.empty() ? root_.path() + "/proc" : without_final_slash(paths.procfs)),
         live_(is_live_sysfs(sysfs_)) {}
 
   Instant now() override { return system_now(); }
@@ -109,15 +81,15 @@ class LocalHost : public Host {
   }
 
  private:
-  std::string locate(const std::string& path) const {
+  std::string locate(const std::string& path) {
     // The links under /sys and /proc are relative, so the kernel follows them correctly in any
     // root.
     if (is_under(path, "/sys")) return sysfs_ + path.substr(4);
     if (is_under(path, "/proc")) return procfs_ + path.substr(5);
-    return root_.empty() ? path : resolve_in_root(root_, path);
+    return root_.path().empty() ? path : root_.resolve(path);
   }
 
-  std::string root_;
+  NodeRoot root_;
   std::string sysfs_;
   std::string procfs_;
   bool live_;
@@ -130,7 +102,7 @@ std::shared_ptr<Host> open_local_host(const HostPaths& paths) {
 }
 
 std::string path_in_root(const std::string& rootfs, const std::string& path) {
-  return resolve_in_root(without_final_slash(rootfs), path);
+  return NodeRoot(without_final_slash(rootfs)).resolve(path);
 }
 
 Instant system_now() {

@@ -19,6 +19,9 @@ BUSY_FILES = [
     "net/*/statistics/?x_bytes",
     "net/*/statistics/?x_packets",
 ]
+READ_IN_EACH_SCRAPE = re.compile(
+    r"/((counters|hw_counters|statistics)/\w+|state|operstate|carrier_changes)$"
+)
 
 
 class BusyNode(Program):
@@ -132,10 +135,10 @@ def start_node_exporter(node):
 
 
 def files_of_each_scrape(ibmedic: Exporter) -> list[str]:
-    """It keeps just those files open that it reads in every collection."""
+    """It keeps those open, and also some that it reads only now and then."""
     links = Path(f"/proc/{ibmedic.started.process.pid}/fd").iterdir()
     paths = [os.path.realpath(link) for link in links]
-    return [path for path in paths if ibmedic.node.root in Path(path).parents and isfile(path)]
+    return [path for path in paths if READ_IN_EACH_SCRAPE.search(path) and isfile(path)]
 
 
 def start_floor(ibmedic: Exporter) -> Exporter:
