@@ -220,6 +220,46 @@ def test_a_running_server_follows_resets_renames_and_reloads(ibmedic, node):
     assert server.scrape()("ib_port_errors_total", counter="symbol_error") == 3
 
 
+def test_a_running_server_follows_the_files_that_it_reads_now_and_then(ibmedic, node):
+    adapter = node.cards[0]
+    adapter.set_temperature(61)
+    server = ibmedic.serve("--collect.interval=1s")
+    assert server.scrape()("ib_temperature_celsius") == 61
+
+    def shows(value, name, **labels):
+        harness.eventually(lambda: server.scrape()(name, **labels) == value)
+
+    # The kernel's file has a line for each kind of error, and the total comes last.
+    kinds = "".join(f"UncorrIntErr{number} 0\n" for number in range(27))
+    node.write(f"{adapter.pci_path}/aer_dev_nonfatal", f"{kinds}TOTAL_ERR_NONFATAL 7")
+    shows(7, "ib_pcie_errors_total", severity="nonfatal")
+    node.write("/sys/class/net/ib0/mtu", 1500)
+    shows(1500, "ib_ipoib_mtu_bytes")
+    node.remove(f"{adapter.pci_path}/current_link_width")
+    shows(None, "ib_pcie_width_lanes")
+    node.write(f"{adapter.pci_path}/current_link_width", 8)
+    shows(8, "ib_pcie_width_lanes")
+    node.remove(f"{adapter.pci_path}/hwmon")
+    adapter.set_temperature(70)
+    shows(70, "ib_temperature_celsius")
+
+
+@pytest.mark.parametrize(
+    "links",
+    [
+        {"/usr/bin": "/opt/tools"},
+        {"/usr/bin": "../../../../opt/tools"},
+        {"/usr/bin": "/next/tools", "/next": "opt"},
+        {"/usr/bin/ofed_info": "/opt/tools/../tools/./ofed_info"},
+    ],
+)
+def test_links_are_followed_inside_the_root(ibmedic, node, links):
+    node.write("/opt/tools/ofed_info", "echo MLNX_OFED_LINUX-9.8-7.6.5.4:")
+    for name, target in links.items():
+        node.raw_link(name, target)
+    assert ibmedic.metrics().labels("ib_driver_bundle_info") == {"version": "9.8-7.6.5.4"}
+
+
 def test_ipoib_is_found_by_type_and_mapped_to_its_port(ibmedic, node):
     second = node.add_card("mlx4_0", card.CX3, ports=2).ports[1]
     parent = node.add_ipoib("storage", second, "192.0.2.9/24")

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,12 +24,16 @@ def memory_limit_of_chart():
 
 
 def peak_bytes_of(command):
-    """Returns the most that the command, or any child that it has waited for, had resident."""
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0
-    return usage.ru_maxrss * 1024
+    """Returns the most that the command, or any child that it has waited for, had resident.
+
+    A process inherits its parent's peak, so a small one stands between the tests and the command.
+    """
+    measure = (
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return 1024 * int(subprocess.check_output([sys.executable, "-c", measure, *command]))
 
 
 def test_a_thousand_virtual_functions_fit_the_charts_memory_limit(ibmedic):
