@@ -18,6 +18,8 @@ from pathlib import Path
 
 import pytest
 
+from hosts.ports import free_port  # noqa: F401
+
 SOURCE = Path(__file__).resolve().parent.parent
 BINARY = Path(os.environ.get("IBMEDIC", SOURCE / "build/ibmedic"))
 PACKAGES = SOURCE / "build/packages"
@@ -30,7 +32,6 @@ PATIENT = "--collect.timeout=1m"
 LIMIT = 180
 # In this environment a `serve` that has a sanitizer looks for leaks as it stops. No read may hang.
 CHECK_LEAKS = os.environ | {"IBMEDIC_CHECK_LEAKS": "1"}
-PORT_CLAIMS = []
 
 
 def tool(name):
@@ -106,22 +107,6 @@ def is_alive(process):
         return Path(f"/proc/{process}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
     except OSError:
         return False
-
-
-def free_port():
-    """A port that stays this process's own, though nothing listens on it yet.
-
-    It lies below those that the kernel hands out, and a named socket tells other tests of it.
-    """
-    for port in range(21000, 32768):
-        claim = socket.socket(socket.AF_UNIX)
-        with contextlib.suppress(OSError), socket.socket() as probe:
-            claim.bind(f"\0ibmedic-test-port-{port}")
-            probe.bind(("127.0.0.1", port))
-            PORT_CLAIMS.append(claim)
-            return port
-        claim.close()
-    pytest.fail("no port is free")
 
 
 def undated(verdict):

@@ -2,6 +2,7 @@
 // at the socket RESPONDER (tests/responder.py). ibsim gives NVIDIA's MADs back unanswered, and the
 // responder's answer then takes their place.
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <dlfcn.h>
 #include <infiniband/umad.h>
 #include <poll.h>
@@ -22,6 +23,15 @@ static struct answer {
   unsigned char mad[mad_size];
   ssize_t size;
 } answers[256];
+
+// The simulator's library joins the fabric at the first look into /sys/class/infiniband*, and dies
+// if two threads look at once. With JOIN_AT_START it joins before there is a second thread.
+__attribute__((constructor)) static void join_at_start(void) {
+  if (!getenv("JOIN_AT_START")) return;
+  unsetenv("JOIN_AT_START");  // the fabric has no room for the program's helpers
+  DIR* devices = opendir("/sys/class/infiniband");
+  if (devices) closedir(devices);
+}
 
 // Sends the LID and the MAD. An answer of no bytes is silence.
 static void ask_responder(const ib_user_mad_t* request, const unsigned char* mad) {

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import socket
 import subprocess
 import time
 from pathlib import Path
@@ -13,6 +12,7 @@ import yaml
 
 from .catalog import RELEASE, eight_cards
 from .node import Node
+from .ports import free_port
 
 SOURCE = Path(__file__).resolve().parents[2]
 # The shipped rules wait minutes. Here each minute lasts two seconds.
@@ -27,25 +27,30 @@ def quickened(text: str) -> str:
     return re.sub(r"(\[|for: |group_wait: |group_interval: )(\d+)([smh])\b", shorten, text)
 
 
+def quickened_rules() -> str:
+    """The errors' windows stay, since no alert waits for them and the score counts over them."""
+    rules = (SOURCE / "alerts/ibmedic.rules.yml").read_text()
+    groups = re.split(r"(?=^  - name: )", rules, flags=re.MULTILINE)
+    return "".join(each if "name: ibmedic-errors" in each else quickened(each) for each in groups)
+
+
+def words_sent(bytes_per_second: float, slot: int, seconds: float) -> int:
+    load = 0.55 + 0.35 * math.sin(time.time() / 20 + slot)
+    return int(bytes_per_second * load * seconds / 4)
+
+
 def move_counters(node: Node, seconds: float = 1) -> None:
     for card in node.cards:
         line_rate = float(node.read(f"{card.port.path}/rate").split()[0]) * 125e6
-        load = 0.55 + 0.35 * math.sin(time.time() / 20 + card.slot)
-        words = int(line_rate * load * seconds / 4) * (
-            "ACTIVE" in node.read(f"{card.port.path}/state")
-        )
-        card.port.count(
-            port_xmit_data=words, port_rcv_data=words * 7 // 10, port_xmit_wait=words // 5000
-        )
+        is_active = "ACTIVE" in node.read(f"{card.port.path}/state")
+        words = words_sent(line_rate, card.slot, seconds) * is_active
+        waited = words * card.slot // 5000
+        card.port.count(port_xmit_data=words, port_rcv_data=words * 7 // 10, port_xmit_wait=waited)
         card.port.count(port_xmit_packets=words // 1024, port_rcv_packets=words // 1100)
 
 
 def free_addresses(count: int) -> list[str]:
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    addresses = [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
-    for each in sockets:
-        each.close()
-    return addresses
+    return [f"127.0.0.1:{free_port()}" for _ in range(count)]
 
 
 def with_own_templates(alertmanager: str) -> list[str]:
@@ -64,6 +69,7 @@ class Fleet:
 
     # What a repair does while its links are down.
     reloading = "sleep 10"
+    flags: list[str] = []  # for each exporter
 
     def __init__(self, directory: Path, program: Path, count: int) -> None:
         self.directory = directory
@@ -76,11 +82,15 @@ class Fleet:
         with (self.directory / f"{name}.log").open("wb") as log:
             self.processes.append(subprocess.Popen(list(map(str, command)), stdout=log, stderr=log))
 
+    def prepare(self, node: Node, index: int) -> None:
+        """A subclass can change a node here, before its exporter starts."""
+
     def _add_node(self, program: Path, index: int, rehearses: bool) -> Node:
         home = self.directory / f"node{index:02}"
         node = eight_cards(home / "root", 2)
         node.write("/proc/sys/kernel/hostname", home.name)
         node.add_extension()
+        self.prepare(node, index)
         ports = '"$IBMEDIC_ROOTFS"/sys/class/infiniband/*/ports/1/state'
         # As a real reload does, it takes the links down for a while.
         reload = f"""for port in {ports}; do echo '1: DOWN' >$port; done; {self.reloading}
@@ -109,13 +119,17 @@ class Fleet:
             "state.dir": home / "state",
             "web.listen-address": self.addresses[index],
         }
-        self._start(home.name, program, *(f"--{name}={value}" for name, value in flags.items()))
+        own = [f"--{name}={value}" for name, value in flags.items()]
+        self._start(home.name, program, *own, *self.flags)
         return node
 
     def set_targets(self, addresses: list[str]) -> None:
         targets = [{"targets": addresses, "labels": {"cluster": "sample", "pool": "gpu"}}]
         (self.directory / "targets.new").write_text(json.dumps(targets))
         (self.directory / "targets.new").rename(self.directory / "targets.json")
+
+    def scrape_config(self) -> dict[str, Any]:
+        return {"job_name": "ibmedic", "file_sd_configs": [{"files": ["targets.json"]}]}
 
     def monitor(self, prometheus: str, alertmanager: str, webhook: str | None = None) -> None:
         routing: dict[str, Any] = yaml.safe_load(
@@ -128,13 +142,9 @@ class Fleet:
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": ["rules.yml"],
             "alerting": {"alertmanagers": [{"static_configs": [{"targets": [self.alertmanager]}]}]},
-            "scrape_configs": [
-                {"job_name": "ibmedic", "file_sd_configs": [{"files": ["targets.json"]}]}
-            ],
+            "scrape_configs": [self.scrape_config()],
         }
-        (self.directory / "rules.yml").write_text(
-            quickened((SOURCE / "alerts/ibmedic.rules.yml").read_text())
-        )
+        (self.directory / "rules.yml").write_text(quickened_rules())
         for name, command, config, address, flags in [
             (
                 "alertmanager",
