@@ -1,6 +1,7 @@
 import js from '@eslint/js';
 import typescript from 'typescript-eslint';
 
+const readonly = (names) => Object.fromEntries(names.map((name) => [name, 'readonly']));
 const browser = ['document', 'fetch', 'location', 'setTimeout', 'AbortSignal', 'DOMParser', 'getSelection'];
 
 export default [
@@ -9,6 +10,11 @@ export default [
   ...typescript.configs.strict,
   {
     files: ['exporter/page/*.js'],
-    languageOptions: { globals: Object.fromEntries(browser.map((name) => [name, 'readonly'])) },
+    languageOptions: { globals: readonly(browser) },
+  },
+  {
+    files: ['tests/grafana/**/*.{cjs,js,jsx}'],
+    languageOptions: { globals: readonly(['console', 'document', 'module', 'process', 'require', 'URL', 'window']) },
+    rules: { '@typescript-eslint/no-require-imports': 'off' },
   },
 ];

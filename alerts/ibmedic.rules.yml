@@ -355,6 +355,25 @@ groups:
           * on (cluster, job, instance, device) group_left (board_id) ib_device_info
       - record: pool:ibmedic_findings:count
         expr: count by (cluster, pool, check, severity) (ibmedic_finding)
+      # What the dashboards call a node. One that stops answering keeps its name, and one that has never
+      # given a name goes by its `node` label or its address.
+      - record: node:ibmedic_name:info
+        expr: |-
+          group by (cluster, pool, job, instance, nodename) (
+            ibmedic_node_info
+            or on (cluster, job, instance) (node:ibmedic_name:info and on (cluster, job, instance) up == 0)
+            or on (cluster, job, instance) label_replace(label_replace(
+              up{job=~".*ibmedic.*"} or on (cluster, job, instance) ibmedic_node_status,
+            "nodename", "$1", "instance", "(.+)"), "nodename", "$1", "node", "(.+)")
+          )
+      # The worst finding of each port that has one: 3 if it is down, 2 for another critical one, 1 for a warning.
+      - record: port:ibmedic_finding:rank
+        expr: |-
+          max by (cluster, pool, job, instance, device, port) (label_replace(label_replace(
+            3 * subject:ibmedic_finding:located{check="port_down", severity!="info"}
+            or 2 * subject:ibmedic_finding:located{subject=~".+:[0-9]+", severity="critical"}
+            or subject:ibmedic_finding:located{subject=~".+:[0-9]+", severity="warning"},
+          "device", "$1", "subject", "(.+):.+"), "port", "$1", "subject", ".+:(.+)"))
 
       # Each rail may be a subnet of its own, so only ports of one name are compared.
       - alert: IBSubnetManagersDisagree
@@ -448,8 +467,10 @@ groups:
         expr: |-
           rate(ib_port_transmit_wait_total[5m]) / (rate(ib_port_transmit_bytes_total[5m]) / 4 > 0)
           unless ignoring (counter) max_over_time(ib_port_errors_saturated{counter=~"port_xmit_wait|port_xmit_data"}[5m])
+      - record: rail:ib_port_transmit_bytes:rate5m
+        expr: sum by (cluster, pool, device, port) (rate(ib_port_transmit_bytes_total[5m]))
       - record: pool:ib_port_transmit_bytes:rate5m
-        expr: sum by (cluster, pool) (rate(ib_port_transmit_bytes_total[5m]))
+        expr: sum by (cluster, pool) (rail:ib_port_transmit_bytes:rate5m)
 
       # Congestion spreads to every port, and an alert for each would cost more than all the other rules. So a cluster
       # has at most 50. A port that has one is ranked a million higher, so that it keeps its place while it is congested.

@@ -35,6 +35,12 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# install_node_modules FOLDER installs what that folder's package-lock.json lists, unless it is there.
+install_node_modules() {
+  command -v npm >/dev/null || install_packages node
+  [[ $1/node_modules -nt $1/package-lock.json ]] || (cd "$1" && npm ci --silent --ignore-scripts)
+}
+
 # build PRESET [TARGET]
 build() {
   local options=(-DIBMEDIC_SOURCES="$cache/sources")

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "responder", "repairs")
+pytest.register_assert_rewrite("harness", "browser", "responder", "repairs")
 
 from harness import Program  # noqa: E402
 from hosts import catalog  # noqa: E402

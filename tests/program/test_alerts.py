@@ -1,4 +1,4 @@
-"""The shipped rules, routes and dashboards, as files."""
+"""The shipped rules and routes, as files."""
 
 import json
 import re
@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from harness import SOURCE, tool
+from hosts.card import MLX5_COUNTERS
 
 RULES_FILE = SOURCE / "alerts/ibmedic.rules.yml"
 ROUTES_FILE = SOURCE / "alerts/alertmanager.yml"
@@ -131,28 +132,8 @@ def test_every_metric_that_a_rule_or_a_panel_names_exists():
     expressions = " ".join(rule["expr"] for rule in RULES) + " ".join(
         re.findall(r'"(?:expr|query)": "(.*)"', json.dumps(BOARDS, indent=1))
     )
+    # A counter of hw_counters is named after its file.
+    known |= {f"ib_port_hw_{name}_total" for name in MLX5_COUNTERS}
     expressions += " ".join(rule["annotations"]["description"] for rule in ALERTS.values())
     named = set(re.findall(r"(?<![\w:])(?:\w+:)?ib(?:medic)?_[\w:]+", expressions))
     assert len(named) > 40 and named <= known
-
-
-def test_every_panel_has_a_description_an_id_and_a_place_of_its_own():
-    assert [board["uid"] for board in BOARDS] == [
-        "ibmedic-fleet",
-        "ibmedic-healing",
-        "ibmedic-node",
-    ]
-    for board in BOARDS:
-        panels = [panel for panel in board["panels"] if panel["type"] != "row"]
-        assert all(
-            panel["description"] and panel["datasource"]["uid"] == "${datasource}"
-            for panel in panels
-        )
-        assert len({panel["id"] for panel in panels}) == len(panels)
-        cells = [
-            (place["x"] + x, place["y"] + y)
-            for place in [panel["gridPos"] for panel in board["panels"]]
-            for x in range(place["w"])
-            for y in range(place["h"])
-        ]
-        assert len(set(cells)) == len(cells) and max(x for x, _ in cells) == 23

@@ -15,15 +15,14 @@ import urllib.request
 import pytest
 
 from cable import Cable
-from harness import BINARY, LIMIT, NO_PROXY, SOURCE, Program, eventually, fetch, tool
-from hosts.fleet import Fleet, move_counters
+from harness import BINARY, LIMIT, NO_PROXY, Program, eventually, fetch, tool
+from hosts.fleet import Fleet
 from simulator import CABLES
 
 # The longest `for` of an alert that these faults can meet: five minutes, quickened.
 LONGEST_WAIT_SECONDS = 10
 # The other four are on the simulator: node2 on leaf1, and three on leaf2.
 MADE_UP = 18
-NODE2 = MADE_UP
 LEAF2 = CABLES["leaf2"] | {3: ("node5", "4xHDR")}
 
 
@@ -276,44 +275,7 @@ def test_a_dead_leaf_and_a_failing_cable_elsewhere_give_one_notification_each(fl
     )
 
 
-def test_every_query_of_every_panel_and_variable_returns_data(fleet):
-    fleet.drift(MADE_UP - 1)
-    fleet.drift(3)
-    fleet.nodes[4].cards[0].port.down()
-    fleet.nodes[5].write(fleet.nodes[5].cards[0].port.path + "/state", "junk")
-    values = {"$cluster": ".*", "$pool": ".*", "$__rate_interval": "10s", "$__range": "1h"}
-    waiting = set()
-    for path in SOURCE.glob("dashboards/*.json"):
-        board = json.loads(path.read_text())
-        waiting |= {
-            target["expr"] for panel in board["panels"] for target in panel.get("targets", [])
-        }
-        waiting |= {each["expr"].replace("[2m]", "[1h]") for each in board["annotations"]["list"]}
-        waiting |= {
-            each["query"] for each in board["templating"]["list"] if each["type"] == "query"
-        }
-    assert len(waiting) > 50
-
-    def has_data(text, node):
-        for name, value in (values | {"$node": node}).items():
-            text = text.replace(name, value)
-        if variable := re.fullmatch(r"label_values\((.*), (\w+)\)", text):
-            return fleet.api(f"label/{variable[2]}/values", **{"match[]": variable[1]})
-        return fleet.query(text)
-
-    for errors in range(1, 40):
-        move_counters(fleet.nodes[3])
-        fleet.nodes[3].cards[0].port.count(symbol_error=1)
-        fleet.fabric.console(f'PerformanceSet "leaf1"[2] PortCounters.SymbolErrorCounter={errors}')
-        fleet.after_next_evaluation()
-        waiting = {
-            text
-            for text in waiting
-            if not any(has_data(text, fleet.addresses[index]) for index in (3, NODE2))
-        }
-        if not waiting:
-            break
-    assert waiting == set()
+def test_no_rule_has_failed_on_any_of_that(fleet):
     assert {
         rule["health"] for group in fleet.api("rules")["groups"] for rule in group["rules"]
     } == {"ok"}

@@ -5,61 +5,21 @@ import time
 
 import pytest
 
-from harness import eventually, tool
+from browser import open_browser
+from harness import eventually
+from hosts import ready
 from hosts.fleet import move_counters
+from processes import slurm_cgroup, start_process
 from repairs import configure
 from simulator import Fabric
 from timelines import hold
 
-webdriver = pytest.importorskip("selenium.webdriver")
 MARKUP = "<img src=x onerror=alert(1)>&amp;'"
-QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
-
-
-class Browser(webdriver.Chrome):
-    def js(self, expression):
-        return self.execute_script(f"return {expression}")
-
-    def text(self, selector="main"):
-        return self.js(f"document.querySelector('{selector}').innerText")
-
-    def show(self, width, scheme="light", height=900):
-        self.execute_cdp_cmd(
-            "Emulation.setDeviceMetricsOverride",
-            dict(width=width, height=height, deviceScaleFactor=1, mobile=False),
-        )
-        self.execute_cdp_cmd(
-            "Emulation.setEmulatedMedia",
-            {"features": [{"name": "prefers-color-scheme", "value": scheme}]},
-        )
-
-    def check_looks(self, name):
-        backgrounds = set()
-        for width, scheme in [(1120, "light"), (1120, "dark"), (360, "light")]:
-            self.show(width, scheme)
-            assert self.js("document.documentElement.scrollWidth") <= width
-            backgrounds.add(self.js("getComputedStyle(document.body).backgroundColor"))
-            if folder := os.environ.get("IBMEDIC_SCREENSHOTS"):
-                self.show(width, scheme, min(self.js("document.body.scrollHeight"), 1500))
-                self.save_screenshot(f"{folder}/{name}-{width}-{scheme}.png")
-        assert len(backgrounds) == 2 and self.get_log("browser") == []
 
 
 @pytest.fixture(scope="module")
 def chromium():
-    options = webdriver.ChromeOptions()
-    options.binary_location = tool("chromium")
-    for flag in [
-        "headless",
-        "no-proxy-server",
-        *QUIET.split(),
-        *["no-sandbox"] * (os.geteuid() == 0),
-    ]:
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    with Browser(
-        service=webdriver.chrome.service.Service(tool("chromedriver")), options=options
-    ) as opened:
+    with open_browser() as opened:
         yield opened
 
 
@@ -74,6 +34,7 @@ def browser(chromium):
 def test_the_page_follows_its_node_from_health_to_sickness_to_silence(ibmedic, big_node, browser):
     big_node.write("/proc/sys/kernel/hostname", "gpu-0417")
     big_node.add_extension()
+    ready.add_verbs(big_node)
     configure(
         ibmedic, "echo SECRET; exit 1", cooldown="30m", expect={"firmware": {"*": "28.41.1000"}}
     )
@@ -90,9 +51,15 @@ def test_the_page_follows_its_node_from_health_to_sickness_to_silence(ibmedic, b
     assert (browser.text("h1"), browser.title) == ("OK", "gpu-0417: ok")
     browser.check_looks("healthy")
 
-    big_node.cards[3].port.down()
     big_node.write("/sys/module/mlx5_core/version", "23.10-2.1.3")
     eventually(lambda: move_counters(big_node, 0.05) or "the hook exited with 1" in browser.text())
+    # The job comes only now, since it would have held the repair back.
+    ready.set_memlock(big_node, 100, "unlimited")
+    cards = [f"/dev/infiniband/uverbs{number}" for number in range(4)]
+    start_process(big_node, 100, "python", *cards, cgroup=slurm_cgroup(4711))
+    eventually(lambda: move_counters(big_node, 0.05) or browser.text().count("4711") >= 4)
+    big_node.cards[3].port.down()
+    eventually(lambda: move_counters(big_node, 0.05) or "Held by 4711" in browser.text())
     text = browser.text()
     order = [
         "CRITICAL",

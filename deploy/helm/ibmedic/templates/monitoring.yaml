@@ -47,7 +47,8 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- toYaml .Values.dashboards.labels | nindent 4 }}
 data:
+  {{- /* Without their indentation they fit the 256 KiB that `kubectl apply` can record. */}}
   {{- range $path, $_ := .Files.Glob "files/*.json" }}
-  ibmedic-{{ base $path }}: {{ $.Files.Get $path | quote }}
+  ibmedic-{{ base $path }}: {{ $.Files.Get $path | mustFromJson | toRawJson | quote }}
   {{- end }}
 {{- end }}
