@@ -48,7 +48,7 @@ def test_no_link_or_annotation_is_hidden_in_a_menu():
 
 def test_the_chart_has_every_dashboard():
     linked = SOURCE.glob("deploy/helm/ibmedic/files/*.json")
-    assert {path.resolve() for path in linked} == set(SOURCE.glob("dashboards/*.json"))
+    assert {path.stem: json.loads(path.read_text()) for path in linked} == BOARDS
 
 
 def test_kubectl_can_apply_them_in_one_config_map():
