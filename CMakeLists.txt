@@ -92,6 +92,11 @@ set_source_files_properties(base/json.cpp cli/command_line.cpp host/net/http_req
 # OpenSSL's headers and Windows's define some of the same names.
 set_source_files_properties(host/net/http_exchange.cpp host/net/name_lookup.cpp host/net/tls_client.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# RapidJSON 1.1 adds to the null pointer of an empty buffer, which Clang's sanitizer takes for a fault.
+if(IBMEDIC_SANITIZERS AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  set_source_files_properties(base/stored_writer.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                              COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+endif()
 
 add_layer(base LIBRARIES with_json with_rapidjson)
 add_layer(model USES base)

@@ -61,6 +61,8 @@ class Fabric:
         (self.directory / "net").write_text(net)
         # ibsim's libumad2sim.so copies more bytes than it has allocated, which ASan would report.
         (self.directory / "suppressions").write_text("interceptor_via_lib:libumad2sim.so\n")
+        # It also sets up its mutex while other threads use it, and TSan hangs as it reports that.
+        (self.directory / "races").write_text("called_from_lib:libumad2sim.so\n")
         self.simulator = ibmedic.start(
             ["stdbuf", "-oL", tool("ibsim"), *room, "-s", self.directory / "net"],
             stdin=subprocess.PIPE,
@@ -85,6 +87,7 @@ class Fabric:
             "SIM_HOST": node,
             "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0:"
             f"suppressions={self.directory}/suppressions",
+            "TSAN_OPTIONS": f"halt_on_error=1:suppressions={self.directory}/races",
         }
         return {"env": environment | more, "cwd": self.directory}
 
