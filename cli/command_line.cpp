@@ -30,11 +30,22 @@ CLI::Option* bind_value(CLI::App& owner, const FlagSpec& flag) {
   return option->required(!flag.name.starts_with('-'));
 }
 
+// CLI11 lets a switch take a value, and would throw past its own handlers for one it cannot read.
+std::string fault_in_switch_value(const std::string& value) {
+  try {
+    CLI::detail::to_flag_value(value);
+    return {};
+  } catch (const std::logic_error&) {
+    return quote(value) + " is neither true nor false";
+  }
+}
+
 void bind_flags(CLI::App& owner, const Flags& flags) {
   for (const FlagSpec& flag : flags.declared()) {
     const auto turn = [&flag](std::int64_t count) { flag.turn(count > 0); };
     CLI::Option* option =
         flag.turn ? owner.add_flag_function(flag.name, turn, flag.help) : bind_value(owner, flag);
+    if (flag.turn) option->check(fault_in_switch_value);
     option->group(flag.help.empty() ? hidden : flag.heading);
     flag.repeats ? option->take_all() : option->take_last();
     if (!flag.excludes.empty()) option->excludes(flag.excludes);

@@ -52,6 +52,11 @@ def tool(name):
 
 
 @functools.cache
+def threads_of_tsan():
+    """TSan starts a thread of its own in each process, before the program can set it any limits."""
+    return 1 if b"__tsan_init" in BINARY.read_bytes() else 0
+
+
 def is_sanitized():
     return bool(re.search(rb"__[at]san_init", BINARY.read_bytes()))
 

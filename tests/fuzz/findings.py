@@ -23,6 +23,7 @@ ALL = dict(
     escape_in_a_survey=("documents", "sample_2", ("leaf07", r"\u001b")),
     escape_in_a_held_link=("documents", "sample_3", ("mlx5_1:1", r"\u001b")),
     largest_count=("documents", "sample_0", ('row": 2', 'row": 1073741824')),
+    word_for_a_switch=("requests", "@@ arguments\ncheck\n--json=maybe"),
     escape_in_a_pod=("cluster", "sample_0", ('"job"', r'"\u001b"')),
     line_end_in_a_lease=("cluster", "sample_0", ("slot-0", r"slot\r\n")),
 )

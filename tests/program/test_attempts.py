@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BINARY, eventually, is_alive, seconds_for, tool
+from harness import eventually, is_alive, seconds_for, threads_of_tsan, tool
 from hosts.catalog import RELEASE
 from repairs import (
     REPAIR,
@@ -307,7 +307,5 @@ def test_the_listening_process_can_start_nothing_and_keeps_two_capabilities(ibme
     threads = [status(each) for each in Path(f"/proc/{server.process.pid}").glob("task/*/status")]
     assert {(each["Seccomp"], each["NoNewPrivs"]) for each in threads} == {("2", "1")}
     kept = int(own, 16) & (1 << 2 | 1 << 34)
-    # TSan starts a thread of its own before the capabilities are given up.
-    allowed = 1 if b"__tsan_init" in BINARY.read_bytes() else 0
-    assert sum(int(each["CapPrm"], 16) != kept for each in threads) <= allowed
+    assert sum(int(each["CapPrm"], 16) != kept for each in threads) <= threads_of_tsan()
     assert status(ibmedic.directory / "hooks")["CapEff"] == own

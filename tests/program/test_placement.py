@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import eventually
+from harness import eventually, threads_of_tsan
 from repairs import AT_ONCE
 
 
@@ -19,9 +19,11 @@ def test_every_thread_is_pinned_and_yields_and_a_repair_does_neither(ibmedic, dr
     server = ibmedic.serve(*flags, start_new_session=True)
     server.scrape()
     server.wait_until_at_rest()
-    for thread in map(int, os.listdir(f"/proc/{server.process.pid}/task")):
-        assert os.sched_getaffinity(thread) == {max(own)}
-        assert os.getpriority(os.PRIO_PROCESS, thread) == 19
+    placements = [
+        (os.sched_getaffinity(thread), os.getpriority(os.PRIO_PROCESS, thread))
+        for thread in map(int, os.listdir(f"/proc/{server.process.pid}/task"))
+    ]
+    assert sum(each != ({max(own)}, 19) for each in placements) <= threads_of_tsan()
     eventually(seen.exists)
     assert seen.read_text().split() == [str(len(own)), str(os.nice(0))]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import SOURCE, STATUSES, Server, eventually, is_sanitized, tool
+from harness import SOURCE, STATUSES, Server, eventually, is_sanitized, threads_of_tsan, tool
 from hosts import catalog
 from mirror import HANG, mounted
 
@@ -84,6 +84,8 @@ def with_threads_at_most(ibmedic, count):
     """The limit does not bind root, and counts all threads of a user, so a test has its own."""
     if os.geteuid() != 0:
         pytest.skip("changing the user needs root")
+    if threads_of_tsan():
+        pytest.skip("TSan's own threads count against the limit")
     user = 1_000_000 + 64 * os.getpid() + count
     ibmedic.state.mkdir()
     os.chown(ibmedic.state, user, user)

@@ -187,3 +187,11 @@ def test_an_extensions_code_is_read_if_it_is_a_whole_number(ibmedic, node, writt
     metrics = ibmedic.metrics()
     assert metrics("ib_extension_code") == code
     assert metrics("ib_extension_status", status="error") == 1
+
+
+@pytest.mark.parametrize("value", ["maybe", "x", "9" * 20])
+def test_a_switch_refuses_a_value_that_is_neither_true_nor_false(ibmedic, node, value):
+    done = ibmedic.run("check", f"--json={value}", code=None)
+    assert done.returncode == ibmedic.run("check", "--no-such-flag", code=None).returncode
+    assert f'--json: "{value}" is neither true nor false' in done.stderr
+    assert ibmedic.run("check", "--json=yes").stdout.startswith("{")
